@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+namespace nextok::base {
+// XXH64 runs at about the speed of memory. It guards against accidents, not against forgery.
+namespace xxh64 {
+
+static_assert(std::endian::native == std::endian::little);
+
+inline constexpr std::uint64_t kPrime1 = 0x9E3779B185EBCA87;
+inline constexpr std::uint64_t kPrime2 = 0xC2B2AE3D27D4EB4F;
+inline constexpr std::uint64_t kPrime3 = 0x165667B19E3779F9;
+inline constexpr std::uint64_t kPrime4 = 0x85EBCA77C2B2AE63;
+inline constexpr std::uint64_t kPrime5 = 0x27D4EB2F165667C5;
+inline constexpr std::size_t kStripe = 32;
+
+template <class Word>
+std::uint64_t take(std::span<const std::byte>& bytes) {
+  Word word = 0;
+  std::memcpy(&word, bytes.data(), sizeof word);
+  bytes = bytes.subspan(sizeof word);
+  return word;
+}
+
+inline std::uint64_t stir(std::uint64_t lane, std::uint64_t word) {
+  return std::rotl(lane + word * kPrime2, 31) * kPrime1;
+}
+
+inline std::uint64_t take_stripes(std::span<const std::byte>& bytes, std::uint64_t seed) {
+  std::array<std::uint64_t, 4> lanes = {seed + kPrime1 + kPrime2, seed + kPrime2, seed,
+                                        seed - kPrime1};
+  std::span<const std::byte> rest = bytes;
+  while (rest.size() >= kStripe) {
+    for (std::uint64_t& lane : lanes) {
+      lane = stir(lane, take<std::uint64_t>(rest));
+    }
+  }
+  bytes = rest;
+  std::uint64_t sum = std::rotl(lanes[0], 1) + std::rotl(lanes[1], 7) + std::rotl(lanes[2], 12) +
+                      std::rotl(lanes[3], 18);
+  for (const std::uint64_t lane : lanes) {
+    sum = (sum ^ stir(0, lane)) * kPrime1 + kPrime4;
+  }
+  return sum;
+}
+
+inline std::uint64_t hash(std::span<const std::byte> bytes, std::uint64_t seed = 0) {
+  std::uint64_t sum = bytes.size();
+  sum += bytes.size() >= kStripe ? take_stripes(bytes, seed) : seed + kPrime5;
+  while (bytes.size() >= 8) {
+    sum = std::rotl(sum ^ stir(0, take<std::uint64_t>(bytes)), 27) * kPrime1 + kPrime4;
+  }
+  if (bytes.size() >= 4) {
+    sum = std::rotl(sum ^ (take<std::uint32_t>(bytes) * kPrime1), 23) * kPrime2 + kPrime3;
+  }
+  while (!bytes.empty()) {
+    sum = std::rotl(sum ^ (take<std::uint8_t>(bytes) * kPrime5), 11) * kPrime1;
+  }
+  sum = (sum ^ (sum >> 33U)) * kPrime2;
+  sum = (sum ^ (sum >> 29U)) * kPrime3;
+  return sum ^ (sum >> 32U);
+}
+
+}  // namespace xxh64
+
+using xxh64::hash;
+
+}  // namespace nextok::base
