@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace nextok::sampling {
+
+// A row is read in blocks of this many logits, and most blocks are read once only.
+inline constexpr std::size_t kBlock = 128;
+
+constexpr std::size_t blocks_in(std::size_t size) { return (size + kBlock - 1) / kBlock; }
+
+// What logit_bias adds to each score of a block; -inf bans.
+struct BiasPage {
+  std::array<float, kBlock> bias = {};
+};
+
+// How often each token of a block stands in the two windows of the history.
+struct CountPage {
+  std::array<std::int32_t, kBlock> repeats = {};
+  std::array<std::int32_t, kBlock> uses = {};
+  std::size_t total = 0;
+};
+
+// A page for each block that has something to say, so that memory follows the ids in use while
+// applying a page stays one vector pass however full it is.
+template <class Page>
+class BlockPages {
+ public:
+  [[nodiscard]] const Page* find(std::size_t block) const {
+    return block < slots_.size() && slots_[block] != 0 ? &pages_[slots_[block] - 1U] : nullptr;
+  }
+
+  // The block's page, blank if it had none.
+  Page& open(std::size_t block) {
+    if (block >= slots_.size()) {
+      slots_.resize(block + 1);
+    }
+    if (slots_[block] == 0) {
+      pages_.emplace_back();
+      blocks_.push_back(static_cast<std::uint16_t>(block));
+      slots_[block] = static_cast<std::uint16_t>(pages_.size());
+    }
+    return pages_[slots_[block] - 1U];
+  }
+
+  void close(std::size_t block) {
+    const std::uint16_t slot = slots_[block];
+    pages_[slot - 1U] = pages_.back();
+    blocks_[slot - 1U] = blocks_.back();
+    slots_[blocks_.back()] = slot;
+    slots_[block] = 0;
+    pages_.pop_back();
+    blocks_.pop_back();
+  }
+
+  void reserve(std::size_t pages, std::size_t blocks) {
+    pages_.reserve(pages);
+    blocks_.reserve(pages);
+    slots_.reserve(blocks);
+  }
+
+  // The blocks that have a page, in no order.
+  [[nodiscard]] std::span<const std::uint16_t> blocks() const { return blocks_; }
+
+ private:
+  std::vector<std::uint16_t> slots_;  // By block: 1 + the page's index, or 0.
+  std::vector<Page> pages_;
+  std::vector<std::uint16_t> blocks_;  // By page.
+};
+
+}  // namespace nextok::sampling

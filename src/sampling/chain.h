@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "nextok/sampling/logits.h"
+#include "nextok/sampling/settings.h"
+#include "sampling/arithmetic.h"
+#include "sampling/blocks.h"
+#include "sampling/dry.h"
+#include "sampling/philox.h"
+#include "sampling/statistics.h"
+#include "sampling/token_counts.h"
+
+namespace nextok::sampling {
+
+// Valid settings, in the form that a pick uses them.
+struct Chain {
+  // `spelled` stands for dry_sequence_breakers.
+  explicit Chain(SamplingSettings given, std::optional<TokenSequences> spelled = {});
+
+  // Whether the pick is the best token after the penalties, whatever the filters.
+  [[nodiscard]] bool greedy() const { return is_greedy; }
+  [[nodiscard]] bool has_top_p() const { return top_p < 1; }
+  [[nodiscard]] bool has_min_p() const { return settings.min_p > 0; }
+  [[nodiscard]] bool has_typical_p() const { return settings.typical_p < 1; }
+  [[nodiscard]] bool has_xtc() const {
+    return settings.xtc_probability > 0 && settings.xtc_threshold <= 0.5;
+  }
+  [[nodiscard]] bool xtc_applies(const Dice& dice) const {
+    return has_xtc() && dice.roll(Stream::xtc).value() < settings.xtc_probability;
+  }
+
+  // The lowest score that min_p keeps, where the filters see this temperature.
+  [[nodiscard]] float min_p_floor(float best, float seen_temperature) const;
+
+  void check_vocabulary(std::size_t size) const;
+
+  SamplingSettings settings;
+  std::uint64_t seed = 0;
+  bool is_greedy = true;
+  bool needs_dice = false;
+  float temperature = 0;
+  float filter_temperature = 1;  // The one that the filters see.
+  std::size_t top_k = 0;         // With the prefilter folded in; 0 is off.
+  double top_p = 1;
+  double log_min_p = 0;
+  double min_p_offset = 0;
+  float top_n_sigma = 0;
+  std::optional<DynamicTemperature> dynamic;
+  TokenSequences breakers;
+  Token largest_in_breakers = -1;
+  bool is_spelled = false;  // Whether `breakers` were given.
+  Dry dry;
+  Penalties penalties;
+  bool penalties_can_raise = false;
+  Windows windows;
+  BlockPages<BiasPage> bias;  // With the bans.
+  std::vector<std::size_t> raised_blocks;
+  Token largest_biased = -1;
+  Token largest_banned = -1;
+};
+
+// All that one pick depends on, checked.
+struct Pick {
+  const Chain* chain = nullptr;
+  Logits logits;
+  TokenMask mask;
+  const BlockPages<CountPage>* counts = nullptr;  // Null for an empty history.
+  Dice dice;
+  std::span<const Token> history = {};
+};
+
+}  // namespace nextok::sampling

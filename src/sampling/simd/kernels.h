@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "nextok/sampling/logits.h"
+#include "sampling/arithmetic.h"
+#include "sampling/blocks.h"
+#include "sampling/philox.h"
+#include "sampling/rank.h"
+#include "sampling/statistics.h"
+
+namespace nextok::sampling {
+
+// The widest vector, in floats.
+inline constexpr std::size_t kWidest = 16;
+inline constexpr std::size_t kWeighed = 4 * kWidest;
+
+// The most scores that a summing kernel takes at once, which bounds its rounding error.
+inline constexpr std::size_t kChunk = 16 * kBlock;
+
+// A score's bin is its exponent_of() times this, truncated.
+inline constexpr float kBinsPerExponent = -64;
+
+// rough_mass() is at least the true sum and at most this many times it, rounding aside.
+inline constexpr double kRoughMassExcess = 1.0616;
+
+struct Moments {
+  double mass = 0;      // The sum of 2^y.
+  double weighted = 0;  // The sum of y 2^y.
+};
+
+// The loops that run on vectors, for one instruction set.
+struct Kernels {
+  std::string_view name;
+
+  // The one pass: each whole block's maximum. Returns true if the blocks may hold a NaN.
+  bool (*scan)(const void* row, LogitType type, std::size_t blocks, float* maxima);
+  // Any count.
+  void (*widen)(const void* row, LogitType type, std::size_t count, float* scores);
+
+  // These three take a multiple of kBlock. match() sets a bit for each score from low to high.
+  float (*max)(const float* scores, std::size_t count);
+  std::size_t (*count_at_least)(const float* scores, std::size_t count, float low);
+  void (*match)(const float* scores, std::size_t count, float low, float high, std::uint64_t* bits);
+
+  // Copies a multiple of 32 scores, or changes them in place, with -inf where the mask says.
+  void (*apply_mask)(const std::uint32_t* words, const float* from, std::size_t count, float* to);
+
+  // These change the scores of one block. apply_floor() drops those below the floor.
+  void (*apply_bias)(const float* biases, float* scores);
+  void (*apply_penalties)(const CountPage& page, const Penalties& penalties, float* scores);
+  void (*apply_floor)(float floor, float* scores);
+
+  // Best first, in quadratic time but with no branches. Any count; zeros follow the ranks up to a
+  // multiple of kWidest.
+  void (*sort_few)(const Rank* ranks, std::size_t count, Rank* sorted);
+
+  // `before` plus the running sums of weight_of(), for a multiple of kWeighed scores.
+  void (*running_sums)(const float* scores, std::size_t count, float best, float temperature,
+                       std::uint64_t before, std::uint64_t* sums);
+  // Adds each score's weight to the sum of its bin, for a multiple of kBlock scores.
+  void (*add_to_bins)(const float* scores, std::size_t count, float best, float temperature,
+                      std::uint64_t* sums);
+  // These two take a multiple of kBlock scores, and leave the counting of candidates to the caller.
+  void (*add_to_totals)(const float* scores, std::size_t count, float best, float temperature,
+                        Totals& totals);
+  void (*add_gaps)(const float* scores, std::size_t count, float best, GapSums& sums);
+  // Sums over y = (score - best) * scale, for a multiple of kBlock scores.
+  float (*rough_mass)(const float* scores, std::size_t count, float best, float scale);
+  Moments (*moments)(const float* scores, std::size_t count, float best, float scale);
+
+  // Sets a bit for each id of a block whose first Gumbel word is at least `word`.
+  void (*match_noise)(const Dice& dice, std::size_t block, std::uint32_t word, std::uint64_t* bits);
+};
+
+// Every set of kernels that this CPU can run, best first.
+const std::vector<Kernels>& supported_kernels();
+
+// The best of those, or the one that NEXTOK_SIMD forces.
+const Kernels& active_kernels();
+
+}  // namespace nextok::sampling
