@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "nextok/decode/vocabulary.h"
+#include "nextok/sampling/logits.h"
+#include "nextok/token.h"
+
+namespace nextok {
+
+// The tokens that may come next. It starts as all of them, and only narrows.
+class AllowedTokens {
+ public:
+  // Allows every token of a row of this size again.
+  void reset(std::size_t size);
+
+  // Keeps the tokens that a mask allows, and none past its end. The first mask is not copied, so it
+  // must stay as it is until the token is picked.
+  void intersect(TokenMask mask);
+
+  // Ids outside the row are ignored.
+  void ban(std::span<const Token> tokens);
+  void keep_only(std::span<const Token> tokens);
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] TokenMask mask() const { return owns_ ? TokenMask(words_) : borrowed_; }
+
+ private:
+  void own();
+
+  std::size_t size_ = 0;
+  bool owns_ = false;
+  TokenMask borrowed_;
+  std::vector<std::uint32_t> words_;
+  std::vector<std::uint32_t> spare_words_;
+};
+
+// The reply as it has been picked, with the tokens that are not confirmed yet.
+struct ReplySoFar {
+  std::span<const Token> tokens;
+  Region region = Region::visible;  // The one that the next token starts in.
+  // What the tokens spell before the reply's text begins: so many bytes that healing took off the
+  // prompt, or else a leading space that the tokenizer puts before any text.
+  std::size_t replayed = 0;
+  bool drops_space = false;
+};
+
+// Narrows what may be picked. It serves one generation at a time, which starts by rolling it back
+// to 0, and is called on the thread that picks.
+class Constraint {
+ public:
+  Constraint() = default;
+  Constraint(const Constraint&) = delete;
+  Constraint(Constraint&&) = delete;
+  Constraint& operator=(const Constraint&) = delete;
+  Constraint& operator=(Constraint&&) = delete;
+  virtual ~Constraint() = default;
+
+  // Called before each pick, perhaps more than once.
+  virtual void restrict(const ReplySoFar& reply, AllowedTokens& allowed) = 0;
+
+  // One that keeps state of its own follows the reply through these two.
+  virtual void advance(Token /*token*/) {}
+  virtual void rollback(std::size_t /*reply_size*/) {}
+
+  // One whose whole mask would be slow to make may offer to test a few candidates instead. sift()
+  // then erases exactly those that restrict() would forbid. The pick is the same either way, and
+  // restrict() is still called where the settings, or the caller, need the whole mask.
+  [[nodiscard]] virtual bool would_sift(const ReplySoFar& /*reply*/) { return false; }
+  virtual void sift(const ReplySoFar& /*reply*/, std::vector<Token>& /*candidates*/) {}
+};
+
+}  // namespace nextok

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "nextok/decode/request.h"
+#include "nextok/sampling/history.h"
+#include "nextok/sampling/logits.h"
+#include "nextok/sampling/logprobs.h"
+#include "nextok/sampling/sampler.h"
+
+namespace nextok {
+
+// A token, with all that had to be read from its row before the next forward pass overwrote it.
+struct Picked {
+  Token token = 0;
+  Region region = Region::visible;
+  bool ends = false;          // It is an end token or a stop token.
+  bool end_was_best = false;  // An end token had the highest raw logit.
+  bool has_logprobs = false;
+  Logprobs raw = {};
+  Logprobs policy = {};
+};
+
+using RowObserver = std::function<void(const Picked& picked, Logits logits, TokenMask mask)>;
+
+// The half of a generation that advances as each token is picked, ahead of its confirmation: the
+// history, the constraints and the region. One thread uses it at a time.
+class PickState {
+ public:
+  // Throws SettingError.
+  explicit PickState(const DecodeRequest& request, RowObserver on_row = {});
+  PickState(const PickState&) = delete;
+  PickState(PickState&& other) noexcept;
+  PickState& operator=(const PickState&) = delete;
+  PickState& operator=(PickState&& other) noexcept;
+  ~PickState();
+
+  // Picks the next token from its row, and advances past it. If it throws, nothing has advanced.
+  Picked pick(Logits logits);
+
+  // The same for a token that was chosen by other means, and that the chain keeps.
+  Picked take(Token token, Logits logits);
+
+  // What the sampler needs to pick the next token. Its mask is that of mask().
+  [[nodiscard]] PickContext context(std::size_t row_size);
+
+  // The same for this row alone: its mask may lack tokens that the chain would drop anyway.
+  [[nodiscard]] PickContext context_for(Logits logits);
+
+  // Whether mask() has this token.
+  [[nodiscard]] bool allows_next(Token token, std::size_t row_size);
+
+  // The two halves of pick(), for a runtime that picks on its own device. The mask stays valid
+  // until the next call of mask() or pick().
+  [[nodiscard]] TokenMask mask(std::size_t row_size);
+  void advance(Picked& picked);  // Sets its `region` and `ends`.
+
+  // False when mask() is the same at every step.
+  [[nodiscard]] bool mask_varies() const;
+
+  // Rolling back undoes every token since the checkpoint.
+  [[nodiscard]] std::size_t checkpoint() const { return history().reply().size(); }
+  void rollback(std::size_t checkpoint);
+
+  [[nodiscard]] const Sampler& sampler() const;
+  [[nodiscard]] const History& history() const;
+
+  // Of settings that were set aside.
+  [[nodiscard]] const std::vector<std::string>& warnings() const;
+
+  // The time spent in pick().
+  [[nodiscard]] std::chrono::nanoseconds picking_time() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace nextok

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "nextok/decode/vocabulary.h"
+#include "nextok/token.h"
+
+namespace nextok {
+
+// Whole UTF-8 characters of one region.
+struct TextPiece {
+  std::string_view text;
+  Region region = Region::visible;
+  bool is_marker = false;  // The text is the marker that opens or closes the region.
+};
+
+struct TextOptions {
+  // These end visible text, and none of them is delivered. One that is a marker, or a control
+  // token's spelling, stops at that marker or token.
+  std::span<const std::string> stop = {};
+  Region region = Region::visible;
+  bool starts_text = false;  // Drops the tokenizer's space prefix.
+  std::size_t skip = 0;      // How many bytes at the start are not new, and so are not delivered.
+};
+
+// Turns tokens into text, in constant time for each. It holds back only what may yet become a
+// character, a marker or a stop string. Bytes that are not UTF-8 become U+FFFD.
+class TextStream {
+ public:
+  // Throws SettingError for a stop string that is empty or not UTF-8.
+  explicit TextStream(const Vocabulary& vocabulary, const TextOptions& options = {});
+  TextStream(const TextStream&) = delete;
+  TextStream(TextStream&& other) noexcept;
+  TextStream& operator=(const TextStream&) = delete;
+  TextStream& operator=(TextStream&& other) noexcept;
+  ~TextStream();
+
+  // Each returns the pieces that became final, valid until the next call. Without `may_stop`, a
+  // stop string that this token completes is text like any other.
+  std::span<const TextPiece> push(Token token, bool may_stop = true);
+  std::span<const TextPiece> flush();
+
+  // Once a stop string is complete, further tokens are ignored.
+  [[nodiscard]] bool stopped() const;
+
+  // All the pieces so far, joined.
+  [[nodiscard]] const std::string& text() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace nextok

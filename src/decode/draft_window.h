@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "decode/draft_planner.h"
+#include "decode/rejection.h"
+#include "nextok/decode/drafter.h"
+#include "nextok/decode/pick_state.h"
+
+namespace nextok::decoding {
+
+// The drafts of one step: has the drafter make them, and later picks from their rows.
+class Drafts final : public DraftWindow {
+ public:
+  // Throws SettingError.
+  Drafts(Speculation speculation, PickState& picks);
+
+  // Leaves the pick state as it was.
+  void make(std::size_t limit, std::size_t row_size);
+  void clear();
+
+  [[nodiscard]] std::span<const Token> drafts() const { return drafts_; }
+
+  // Picks from the row that follows `index` accepted drafts.
+  Picked verify(std::size_t index, Logits logits);
+
+  DraftPlanner& planner() { return planner_; }
+
+  [[nodiscard]] std::span<const Token> tokens() const override {
+    return picks_->history().tokens();
+  }
+  [[nodiscard]] bool wants_more() const override;
+  void offer(Logits logits) override;
+  void offer(Token token, std::size_t evidence) override;
+
+ private:
+  struct Offer {
+    Token token = 0;
+    std::size_t evidence = 0;
+    Weights weights = {};  // What it was drawn from, in rejection mode.
+  };
+
+  Offer pick_draft(Logits logits);
+  void consider(Offer offer);
+  [[nodiscard]] sampling::Dice dice(const PickContext& context) const;
+
+  Speculation speculation_;
+  PickState* picks_;
+  std::optional<Sampler> greedy_;  // The request's bias and penalties, at temperature 0.
+  DraftPlanner planner_;
+
+  std::size_t limit_ = 0;
+  std::size_t row_size_ = 0;
+  std::vector<Token> drafts_;
+  std::vector<Offer> offers_;  // The drafts, and perhaps one more that the planner turned down.
+};
+
+}  // namespace nextok::decoding

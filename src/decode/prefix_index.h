@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "nextok/decode/vocabulary.h"
+
+namespace nextok::decoding {
+
+// The text tokens, grouped by their first two bytes. A full sort would take longer than all the
+// rest of building a vocabulary, and a group is small enough to search.
+class PrefixIndex {
+ public:
+  PrefixIndex() = default;
+  explicit PrefixIndex(std::span<const TokenInfo> tokens);
+
+  // Calls visit(token) for each text token that starts with `bytes`, or that `bytes` starts with.
+  template <class Visit>
+  void for_each_agreeing(const Vocabulary& vocabulary, std::string_view bytes,
+                         const Visit& visit) const {
+    if (starts_.empty() || bytes.empty()) {
+      return;
+    }
+    const std::size_t alone = group_of(bytes.substr(0, 1));
+    if (bytes.size() == 1) {
+      std::ranges::for_each(groups(alone, alone + kGroupsForFirstByte), visit);
+      return;
+    }
+    std::ranges::for_each(groups(alone, alone + 1), visit);
+    for (const Token token : groups(group_of(bytes), group_of(bytes) + 1)) {
+      if (const std::string_view own = vocabulary.bytes(token);
+          own.starts_with(bytes) || bytes.starts_with(own)) {
+        visit(token);
+      }
+    }
+  }
+
+ private:
+  static constexpr std::size_t kGroupsForFirstByte = 257;  // No second byte, or any of 256.
+
+  static std::size_t group_of(std::string_view bytes);
+  [[nodiscard]] std::span<const Token> groups(std::size_t first, std::size_t end) const {
+    return std::span(tokens_).subspan(starts_[first], starts_[end] - starts_[first]);
+  }
+
+  std::vector<Token> tokens_;
+  std::vector<std::uint32_t> starts_;
+};
+
+}  // namespace nextok::decoding
