@@ -1,0 +1,95 @@
+#include "kv/codec.h"
+
+#include <cstring>
+#include <limits>
+
+#include "kv/narrow.h"
+
+namespace nextok::kv {
+namespace {
+
+template <class Number>
+void write(Record& record, std::size_t byte, Number number) {
+  std::memcpy(&record[byte], &number, sizeof(number));
+}
+
+template <class Number>
+float read(const Record& record, std::size_t byte) {
+  Number number;
+  std::memcpy(&number, &record[byte], sizeof(number));
+  return widen(number);
+}
+
+void decode_affine(const Layout& layout, const Record& record, float* channels) {
+  for (std::size_t group = 0; group < layout.groups; ++group) {
+    const float scale = read<Float16>(record, layout.scale_in_record(group));
+    const float bias = read<Float16>(record, layout.bias_in_record(group));
+    for (std::size_t i = group * layout.group; i < (group + 1) * layout.group; ++i) {
+      std::byte code{};
+      if (layout.type == Type::affine8) {
+        code = record[i];
+      } else {
+        const std::byte pair = record[i / kRun * kRunBytes + i % kRunBytes];
+        code = i % kRun < kRunBytes ? pair & std::byte{15} : pair >> 4U;
+      }
+      channels[i] = static_cast<float>(std::to_integer<int>(code)) * scale + bias;
+    }
+  }
+}
+
+template <class Number>
+void decode_numbers(const Layout& layout, const Record& record, float* channels) {
+  for (std::size_t i = 0; i < layout.head_size; ++i) {
+    channels[i] = read<Number>(record, i * sizeof(Number));
+  }
+}
+
+}  // namespace
+
+float largest(Type type) {
+  if (type == Type::f32) {
+    return std::numeric_limits<float>::max();
+  }
+  return type == Type::bf16 ? kLargestBF16 : kLargestF16;
+}
+
+void encode(const Kernels& kernels, const Layout& layout, const float* channels,
+            const float* unrotated_key, Record& record) {
+  switch (layout.type) {
+    case Type::f32:
+      std::memcpy(record.data(), channels, layout.record_bytes);
+      break;
+    case Type::f16:
+      kernels.narrow(channels, layout.head_size, record.data());
+      break;
+    case Type::bf16:
+      for (std::size_t i = 0, count = layout.head_size; i < count; ++i) {
+        write(record, i * sizeof(BFloat16), to_bf16(channels[i]));
+      }
+      break;
+    case Type::affine8:
+    case Type::affine4:
+      kernels.quantise(layout, channels, unrotated_key, record.data());
+      break;
+  }
+}
+
+void decode(const Layout& layout, const Record& record, float* channels) {
+  switch (layout.type) {
+    case Type::f32:
+      decode_numbers<float>(layout, record, channels);
+      break;
+    case Type::f16:
+      decode_numbers<Float16>(layout, record, channels);
+      break;
+    case Type::bf16:
+      decode_numbers<BFloat16>(layout, record, channels);
+      break;
+    case Type::affine8:
+    case Type::affine4:
+      decode_affine(layout, record, channels);
+      break;
+  }
+}
+
+}  // namespace nextok::kv

@@ -1,0 +1,27 @@
+#pragma once
+
+// Shapes and formats in the words of error messages.
+
+#include <string>
+
+#include "nextok/kv/format.h"
+
+namespace nextok::kv {
+
+inline std::string describe(const Shape& shape) {
+  return std::to_string(shape.tokens) + " tokens x " + std::to_string(shape.heads) + " heads x " +
+         std::to_string(shape.head_size) + " channels";
+}
+
+// All but the context.
+inline std::string describe(const Format& format) {
+  std::string text = std::to_string(format.heads) + " heads of " +
+                     std::to_string(format.head_size) + " " + std::string(name(format.source)) +
+                     " stored as " + std::string(name(format.type));
+  if (is_affine(format.type)) {
+    text += " in groups of " + std::to_string(format.group) + (format.rotate ? ", rotated" : "");
+  }
+  return text;
+}
+
+}  // namespace nextok::kv

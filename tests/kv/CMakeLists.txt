@@ -1,0 +1,16 @@
+nextok_test(kv_test LAYER kv
+  SOURCES
+    attention_test.cpp
+    cache_test.cpp
+    conformance_test.cpp
+    packing_test.cpp
+    save_test.cpp
+    sharing_test.cpp
+  LIBRARIES nextok::kv Threads::Threads)
+
+# Its own program, since it replaces operator new.
+nextok_test(kv_allocation_test LAYER kv
+  SOURCES allocation_test.cpp ../support/allocations.cpp
+  LIBRARIES nextok::kv)
+
+nextok_test_on_each_target(kv_attention kv kv_test *Attention*)
