@@ -1,0 +1,11 @@
+nextok_library(model_files SOURCES digest.cpp file_lock.cpp PRIVATE fmt::fmt OpenSSL::Crypto)
+nextok_library(model_gguf SOURCES gguf_file.cpp PRIVATE llama)
+nextok_library(model_tokenizer SOURCES llama_model.cpp marker_cuts.cpp nfc.cpp tokenizer.cpp vocabulary.cpp
+               PUBLIC nextok::decode nextok::model_gguf llama PRIVATE fmt::fmt ICU::uc)
+add_subdirectory(hub)
+add_subdirectory(import)
+nextok_library(model_card SOURCES card.cpp PUBLIC nextok::model_gguf nlohmann_json::nlohmann_json
+               PRIVATE nextok::sampling fmt::fmt)
+nextok_library(model SOURCES source.cpp
+               PUBLIC nextok::model_tokenizer nextok::model_card
+               PRIVATE nextok::hub nextok::model_import fmt::fmt)

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace nextok::model {
+
+// Integers of every width are read as int64_t. A float stays one, so that 0.8F can be told from
+// the double nearest to it.
+using GgufValue = std::variant<bool, std::int64_t, float, double, std::string, std::vector<bool>,
+                               std::vector<std::int64_t>, std::vector<float>, std::vector<double>,
+                               std::vector<std::string>>;
+
+struct GgufTensor {
+  std::string name;
+  std::vector<std::uint64_t> shape;  // The axis whose neighbours are adjacent comes first.
+  std::uint32_t type = 0;            // A ggml_type.
+  std::uint64_t offset = 0;          // From the start of the file.
+  std::uint64_t bytes = 0;
+};
+
+// The metadata of a GGUF file, which is checked to hold every byte of its tensors. Open a file
+// with this before llama.cpp sees it: ggml's reader aborts the process on some kinds of damage.
+class GgufFile {
+ public:
+  using Metadata = std::map<std::string, GgufValue, std::less<>>;
+
+  // Throws InputError for a file that is missing, cut short, damaged or not a GGUF.
+  explicit GgufFile(std::filesystem::path path);
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const Metadata& metadata() const { return metadata_; }
+  [[nodiscard]] const std::vector<GgufTensor>& tensors() const { return tensors_; }
+
+  // Null for an absent key.
+  [[nodiscard]] const GgufValue* find(std::string_view key) const;
+
+  // These return nothing for an absent key, and throw InputError for a value of another type.
+  [[nodiscard]] std::optional<bool> boolean(std::string_view key) const;
+  [[nodiscard]] std::optional<std::int64_t> integer(std::string_view key) const;
+  [[nodiscard]] std::optional<double> number(std::string_view key) const;  // An integer too.
+  [[nodiscard]] std::optional<std::string> string(std::string_view key) const;
+  [[nodiscard]] std::optional<std::vector<std::int64_t>> integers(std::string_view key) const;
+  [[nodiscard]] std::optional<std::vector<std::string>> strings(std::string_view key) const;
+
+ private:
+  std::filesystem::path path_;
+  Metadata metadata_;
+  std::vector<GgufTensor> tensors_;
+};
+
+}  // namespace nextok::model

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "model/hub/cache.h"
+#include "model/reporter.h"
+
+namespace nextok::model::hub {
+
+struct Revision {
+  std::string commit;
+  FileSet files;
+};
+
+// One repository on the hub. What the hub refuses is an InputError, and what the network loses is
+// an Error.
+class Client {
+ public:
+  Client() = default;
+  virtual ~Client() = default;
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  Client(Client&&) = delete;
+  Client& operator=(Client&&) = delete;
+
+  // The head of the main branch. A caller with something to fall back on asks for no retries.
+  virtual Revision latest(bool retry) = 0;
+  // Puts a verified file into the commit's snapshot.
+  virtual void download(const std::string& commit, const std::string& file) = 0;
+};
+
+// Null in a build without NEXTOK_HUB. Both arguments must outlive the client.
+std::unique_ptr<Client> make_client(const Cache& cache, const Reporter& reporter);
+
+}  // namespace nextok::model::hub

@@ -1,0 +1,106 @@
+#include "model/hub/fetch.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "model/hub/cache.h"
+#include "model/hub/client.h"
+#include "model/hub/environment.h"
+#include "model/hub/snapshot.h"
+
+namespace nextok::model::hub {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A cached model that will do when the hub cannot be asked, and what is uncertain about it.
+struct Fallback {
+  fs::path path;
+  std::string caveat;
+};
+
+std::optional<Fallback> find_fallback(const Cache& cache, const Name& name, const Checks& checks) {
+  for (const std::string& commit : cache.commits()) {
+    Snapshot snapshot(cache, commit);
+    std::optional<fs::path> path;
+    try {
+      path = snapshot.gather(name.file, checks);
+    } catch (const InputError&) {
+      continue;  // another commit's faults say nothing about main
+    }
+    if (!path) {
+      continue;
+    }
+    std::string caveat = fmt::format("using the cached commit {} of {}", commit, name.repo);
+    if (commit != cache.main_commit()) {
+      caveat += ", which may not be its main branch";
+    }
+    if (!snapshot.doubtful().empty()) {
+      caveat += fmt::format(", without these files if it has them: {}",
+                            fmt::join(snapshot.doubtful(), ", "));
+    }
+    return Fallback{.path = *path, .caveat = caveat};
+  }
+  return std::nullopt;
+}
+
+fs::path fall_back(const Fallback& fallback, std::string_view why, const Reporter& reporter) {
+  reporter.warn(fmt::format("{}; {}", why, fallback.caveat));
+  return fallback.path;
+}
+
+fs::path fetch_into(const Cache& cache, const Name& name, const Checks& checks,
+                    const Reporter& reporter) {
+  if (const auto commit = cache.main_commit()) {
+    Snapshot cached(cache, *commit);
+    if (auto path = cached.gather(name.file, checks); path && cached.doubtful().empty()) {
+      return *path;
+    }
+  }
+
+  const std::optional<Fallback> fallback = find_fallback(cache, name, checks);
+  const std::string offline = offline_variable();
+  const std::unique_ptr<Client> client = offline.empty() ? make_client(cache, reporter) : nullptr;
+  if (!client) {
+    const std::string why =
+        offline.empty() ? "this build cannot download (NEXTOK_HUB is off)" : offline + " is set";
+    if (fallback) {
+      return fall_back(*fallback, why, reporter);
+    }
+    throw InputError(fmt::format(
+        "model '{}{}{}' is not a local path or wholly cached in {}, and {}", name.repo,
+        name.file.empty() ? "" : ":", name.file, cache.folder().parent_path().string(), why));
+  }
+
+  Revision revision;
+  try {
+    revision = client->latest(!fallback);
+  } catch (const Error& error) {
+    if (!fallback || reporter.cancelled()) {
+      throw;
+    }
+    return fall_back(*fallback, error.what(), reporter);
+  }
+  const std::string commit = revision.commit;
+  fs::path path = Snapshot(cache, std::move(revision), *client).gather(name.file, checks).value();
+  cache.set_main_commit(commit);
+  return path;
+}
+
+}  // namespace
+
+fs::path fetch(const Name& name, const Checks& checks, const Reporter& reporter) {
+  try {
+    return fetch_into(Cache(cache_folder(), name.repo), name, checks, reporter);
+  } catch (const fs::filesystem_error& error) {
+    throw Error(fmt::format("cannot use {} in the hub cache: {}", error.path1().string(),
+                            error.code().message()));
+  }
+}
+
+}  // namespace nextok::model::hub

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace nextok::model::hub {
+
+inline constexpr std::size_t kSha1Digits = 40;
+inline constexpr std::size_t kSha256Digits = 64;
+
+// `owner/name` or `owner/name:file.gguf`.
+struct Name {
+  std::string repo;
+  std::string file;  // empty when the name is the repository's alone
+};
+
+// Nothing if `text` names no repository; an InputError if it does, but with an unusable file.
+std::optional<Name> parse_name(std::string_view text);
+
+// Whether a file's name stays inside any folder that it is joined to.
+bool is_contained(std::string_view file);
+
+// Whether `text` is so many lower-case hex digits, and so is safe in a path or a URL.
+bool is_hash(std::string_view text, std::size_t digits);
+
+// Every part of a GGUF split as `stem-00001-of-00003.gguf`, in order; any other file is its own
+// only part.
+std::vector<std::string> gguf_parts(const std::string& file);
+
+// Text from a server or a file, made fit for a one-line message.
+std::string printable(std::string_view text);
+
+}  // namespace nextok::model::hub

@@ -1,0 +1,177 @@
+#include "model/hub/snapshot.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "model/hub/environment.h"
+#include "model/hub/name.h"
+
+namespace nextok::model::hub {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kWeights = "model.safetensors";
+constexpr const char* kIndex = "model.safetensors.index.json";
+constexpr std::array kOptionalFiles = {"generation_config.json", "tokenizer_config.json",
+                                       "special_tokens_map.json", "chat_template.jinja"};
+// Too rare for its absence from an unlisted cache to be worth a doubt.
+constexpr const char* kToolTemplate = "additional_chat_templates/tool_use.jinja";
+constexpr std::size_t kMostFilesShown = 30;
+
+std::vector<std::string> shards(const fs::path& index_file, const std::string& repo) {
+  const auto index = nlohmann::json::parse(read_trimmed(index_file), nullptr, false);
+  const auto map = index.find("weight_map");
+  if (map == index.end() || !map->is_object() || map->empty()) {
+    throw InputError(fmt::format("{} of {} has no weight_map", kIndex, repo));
+  }
+  FileSet names;
+  for (const auto& shard : *map) {
+    const std::string name = shard.is_string() ? shard.get<std::string>() : shard.type_name();
+    if (!is_contained(name) || name.find('/') != std::string::npos ||
+        !name.ends_with(".safetensors")) {
+      throw InputError(
+          fmt::format("{} of {} names the shard '{}', which is not a .safetensors file beside it",
+                      kIndex, repo, printable(name)));
+    }
+    names.insert(name);
+  }
+  return {names.begin(), names.end()};
+}
+
+// One name for each model: a split one's first part, and no vision projector or importance matrix.
+std::vector<std::string> gguf_models(const FileSet& files) {
+  std::vector<std::string> models;
+  for (const std::string& file : files) {
+    const std::string stem = fs::path(file).stem().string();
+    const bool accessory = stem.find("mmproj") != std::string::npos || stem.starts_with("imatrix");
+    if (file.ends_with(".gguf") && !accessory && gguf_parts(file).front() == file) {
+      models.push_back(file);
+    }
+  }
+  return models;
+}
+
+}  // namespace
+
+Snapshot::Snapshot(const Cache& cache, const std::string& commit)
+    : cache_(&cache), commit_(commit), folder_(cache.snapshot(commit)) {
+  std::optional<FileSet> listing = cache.listing(commit);
+  listed_ = listing.has_value();
+  files_ = listing ? std::move(*listing) : cache.downloaded(commit);
+}
+
+Snapshot::Snapshot(const Cache& cache, Revision revision, Client& client)
+    : cache_(&cache),
+      client_(&client),
+      commit_(std::move(revision.commit)),
+      folder_(cache.snapshot(commit_)),
+      files_(std::move(revision.files)) {}
+
+std::optional<fs::path> Snapshot::gather(const std::string& file, const Checks& checks) {
+  if (!file.empty()) {
+    checks.gguf();
+    return gather_gguf(file);
+  }
+  if (files_.contains(kWeights) || files_.contains(kIndex)) {
+    return gather_checkpoint(checks);
+  }
+  return gather_only_gguf(checks);
+}
+
+// The weights come last: all that can refuse the model is then known before the long download, and
+// an interrupted one always lacks a file that cannot be done without.
+std::optional<fs::path> Snapshot::gather_checkpoint(const Checks& checks) {
+  if (!obtain({"config.json"})) {
+    return std::nullopt;
+  }
+  checks.config(folder_);
+  const auto settled = [this](const char* file) { return obtain_if_any(file); };
+  if (!obtain({"tokenizer.json"}) || !std::ranges::all_of(kOptionalFiles, settled) ||
+      (files_.contains(kToolTemplate) && !obtain({kToolTemplate}))) {
+    return std::nullopt;
+  }
+  const bool whole = files_.contains(kWeights)
+                         ? obtain({kWeights})
+                         : obtain({kIndex}) && obtain(shards(folder_ / kIndex, cache_->repo()));
+  return whole ? std::optional(folder_) : std::nullopt;
+}
+
+std::optional<fs::path> Snapshot::gather_only_gguf(const Checks& checks) {
+  const std::vector<std::string> models = gguf_models(files_);
+  if (client_ != nullptr && models.size() != 1) {
+    throw InputError(fmt::format("{} has no safetensors checkpoint{}", cache_->repo(),
+                                 models.empty() ? " and no GGUF file" : gguf_advice()));
+  }
+  // The one GGUF in the cache may be one of many on the hub. The marks below tell the two apart.
+  const bool only =
+      listed_ || (cache_->known_absent(commit_, kWeights) && cache_->known_absent(commit_, kIndex));
+  if (models.size() != 1 || !only) {
+    return std::nullopt;
+  }
+  checks.gguf();
+  if (client_ != nullptr) {
+    cache_->mark_absent(commit_, kWeights);
+    cache_->mark_absent(commit_, kIndex);
+  }
+  return gather_gguf(models.front());
+}
+
+std::optional<fs::path> Snapshot::gather_gguf(const std::string& file) {
+  const std::vector<std::string> parts = gguf_parts(file);
+  // Not the blob's path: llama.cpp finds the other parts by the name of the first.
+  return obtain(parts) ? std::optional(folder_ / parts.front()) : std::nullopt;
+}
+
+// Whether all the files are now in the snapshot.
+bool Snapshot::obtain(const std::vector<std::string>& files) {
+  const auto cached = [this](const std::string& file) { return fs::exists(folder_ / file); };
+  if (client_ == nullptr) {
+    return std::ranges::all_of(files, cached);
+  }
+  for (const std::string& file : files) {
+    if (!files_.contains(file)) {
+      throw InputError(
+          fmt::format("{} has no file '{}'{}", cache_->repo(), printable(file), gguf_advice()));
+    }
+  }
+  for (const std::string& file : files) {
+    if (!cached(file)) {
+      client_->download(commit_, file);
+    }
+  }
+  return true;
+}
+
+bool Snapshot::obtain_if_any(const std::string& file) {
+  if (files_.contains(file)) {
+    return obtain({file});
+  }
+  if (client_ != nullptr) {
+    cache_->mark_absent(commit_, file);
+  } else if (!listed_ && !cache_->known_absent(commit_, file)) {
+    doubtful_.push_back(file);
+  }
+  return true;
+}
+
+std::string Snapshot::gguf_advice() const {
+  std::vector<std::string> models = gguf_models(files_);
+  if (models.empty()) {
+    return {};
+  }
+  if (models.size() > kMostFilesShown) {
+    const std::size_t more = models.size() - kMostFilesShown;
+    models.resize(kMostFilesShown);
+    models.push_back(fmt::format("and {} more", more));
+  }
+  return fmt::format("; name one of its GGUF files, as in {}:{} (it has {})", cache_->repo(),
+                     models.front(), fmt::join(models, ", "));
+}
+
+}  // namespace nextok::model::hub

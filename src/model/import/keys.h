@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+// The GGUF keys that an import writes for nextok itself to read. Files outlive releases: add keys,
+// and never change the meaning of one.
+namespace nextok::model {
+
+// Raise the version when an import of the same checkpoint would differ: cached ones are then
+// redone.
+inline constexpr std::uint32_t kImportVersion = 2;
+inline constexpr const char* kImportVersionKey = "nextok.import.version";
+inline constexpr const char* kEndTokensKey = "nextok.tokenizer.end_token_ids";
+inline constexpr const char* kNormalizerKey = "nextok.tokenizer.normalizer";
+
+// Every key under these prefixes belongs to the model card.
+inline constexpr std::string_view kStandardCardPrefix = "general.sampling.";
+inline constexpr std::string_view kOwnCardPrefix = "nextok.sampling.";
+
+struct CardKey {
+  std::string_view setting;
+  std::string_view key;
+  bool integer = false;
+};
+
+inline constexpr std::array<CardKey, 11> kCardKeys = {{
+    {"temperature", "general.sampling.temp"},
+    {"top_k", "general.sampling.top_k", true},
+    {"top_p", "general.sampling.top_p"},
+    {"min_p", "general.sampling.min_p"},
+    {"repetition_penalty", "general.sampling.penalty_repeat"},
+    {"repetition_window", "general.sampling.penalty_last_n", true},
+    {"presence_penalty", "nextok.sampling.presence_penalty"},
+    {"frequency_penalty", "nextok.sampling.frequency_penalty"},
+    {"typical_p", "nextok.sampling.typical_p"},
+    {"xtc_probability", "general.sampling.xtc_probability"},
+    {"xtc_threshold", "general.sampling.xtc_threshold"},
+}};
+
+// Where transformers saves the template for requests that have tools.
+inline constexpr const char* kToolTemplateFile = "additional_chat_templates/tool_use.jinja";
+
+}  // namespace nextok::model

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "nextok/error.h"
+
+namespace nextok::model {
+
+// For a sound checkpoint with a feature that an import cannot map exactly.
+[[noreturn]] inline void refuse_import(const std::string& feature) {
+  throw InputError("cannot import " + feature + "; use a GGUF of this model instead");
+}
+
+}  // namespace nextok::model

@@ -1,0 +1,217 @@
+#include "model/import/safetensors.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "model/import/json_file.h"
+#include "model/import/refusal.h"
+#include "nextok/half.h"
+
+namespace nextok::model {
+namespace {
+
+namespace fs = std::filesystem;
+
+static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
+
+// A header takes about 100 bytes a tensor, and a model that can be imported has a few thousand.
+constexpr std::uint64_t kMaxHeaderBytes = std::uint64_t{16} << 20U;
+
+[[noreturn]] void reject(const fs::path& file, const std::string& fault) {
+  throw InputError(fmt::format("{} is not a whole safetensors file: {}", file.string(), fault));
+}
+
+bool is_size_list(const Json& value) {
+  return value.is_array() && std::all_of(value.begin(), value.end(),
+                                         [](const Json& n) { return n.is_number_unsigned(); });
+}
+
+StoredTensor::Type parse_type(const std::string& name, const Json& type) {
+  if (type == "F32") {
+    return StoredTensor::Type::f32;
+  }
+  if (type == "F16") {
+    return StoredTensor::Type::f16;
+  }
+  if (type == "BF16") {
+    return StoredTensor::Type::bf16;
+  }
+  refuse_import(fmt::format("the tensor {} of type {}", excerpt(name), excerpt(type)));
+}
+
+bool shape_fills_bytes(const StoredTensor& tensor) {
+  std::uint64_t bytes = tensor.type == StoredTensor::Type::f32 ? 4 : 2;
+  for (const std::uint64_t extent : tensor.shape) {
+    if (__builtin_mul_overflow(bytes, extent, &bytes)) {
+      return false;
+    }
+  }
+  return bytes == tensor.bytes;
+}
+
+StoredTensor parse_entry(const fs::path& file, const std::string& name, const Json& entry,
+                         std::uint64_t data_start, std::uint64_t data_bytes) {
+  const Json& shape = member(entry, "shape");
+  const Json& offsets = member(entry, "data_offsets");
+  if (!member(entry, "dtype").is_string() || !is_size_list(shape) || !is_size_list(offsets) ||
+      offsets.size() != 2 || offsets[0].get<std::uint64_t>() > offsets[1].get<std::uint64_t>()) {
+    reject(file, fmt::format("the entry of {} is {}", excerpt(name), excerpt(entry)));
+  }
+  const auto begin = offsets[0].get<std::uint64_t>();
+  const auto end = offsets[1].get<std::uint64_t>();
+  if (end > data_bytes) {
+    reject(file, fmt::format("it is cut short: {} ends at byte {} of the data, which has {}",
+                             excerpt(name), end, data_bytes));
+  }
+  StoredTensor tensor{.name = name,
+                      .file = file,
+                      .type = parse_type(name, entry["dtype"]),
+                      .shape = shape.get<std::vector<std::uint64_t>>(),
+                      .offset = data_start + begin,
+                      .bytes = end - begin};
+  if (!shape_fills_bytes(tensor)) {
+    reject(file, fmt::format("{} has {} bytes, which is not the size of its shape {}",
+                             excerpt(name), tensor.bytes, excerpt(shape)));
+  }
+  return tensor;
+}
+
+std::string read_header(const fs::path& file, std::uint64_t file_bytes) {
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream) {
+    throw InputError(fmt::format("cannot open {}", file.string()));
+  }
+  std::uint64_t bytes = 0;
+  if (!stream.read(reinterpret_cast<char*>(&bytes), sizeof bytes)) {
+    reject(file, fmt::format("it has only {} bytes", file_bytes));
+  }
+  if (bytes > file_bytes - sizeof bytes || bytes > kMaxHeaderBytes) {
+    reject(file, fmt::format("its header claims {} bytes, in a file of {}", bytes, file_bytes));
+  }
+  std::string header(bytes, '\0');
+  if (!stream.read(header.data(), std::ssize(header))) {
+    reject(file, "its header cannot be read");
+  }
+  return header;
+}
+
+// The format has the tensors fill the data exactly, which also bounds what a header can claim.
+void check_layout(const fs::path& file, std::vector<StoredTensor>& tensors, std::uint64_t start,
+                  std::uint64_t end) {
+  std::sort(tensors.begin(), tensors.end(), [](const StoredTensor& a, const StoredTensor& b) {
+    return std::pair(a.offset, a.bytes) < std::pair(b.offset, b.bytes);
+  });
+  for (const StoredTensor& tensor : tensors) {
+    if (tensor.offset != start) {
+      reject(file,
+             fmt::format("{} {}", excerpt(tensor.name),
+                         tensor.offset < start ? "overlaps another tensor" : "follows a gap"));
+    }
+    start += tensor.bytes;
+  }
+  if (start != end) {
+    reject(file, fmt::format("{} bytes follow the last tensor", end - start));
+  }
+}
+
+void add_file(const fs::path& file, StoredTensors& all) {
+  std::error_code error;
+  const std::uint64_t file_bytes = fs::file_size(file, error);
+  if (error) {
+    throw InputError(fmt::format("cannot read {}: {}", file.string(), error.message()));
+  }
+  const std::string text = read_header(file, file_bytes);
+  const Json header = parse_json_object(text, "the header of " + file.string());
+  const std::uint64_t data_start = sizeof(std::uint64_t) + text.size();
+  std::vector<StoredTensor> tensors;
+  for (const auto& [name, entry] : header.items()) {
+    if (name != "__metadata__") {
+      tensors.push_back(parse_entry(file, name, entry, data_start, file_bytes - data_start));
+    }
+  }
+  check_layout(file, tensors, data_start, file_bytes);
+  for (const StoredTensor& tensor : tensors) {
+    if (const auto [other, added] = all.emplace(tensor.name, tensor); !added) {
+      throw InputError(fmt::format("the tensor {} is in both {} and {}", excerpt(tensor.name),
+                                   other->second.file.string(), file.string()));
+    }
+  }
+}
+
+std::set<std::string> shard_names(const fs::path& index_path) {
+  const Json index = read_json_object(index_path);
+  const JsonFields fields(index, index_path.string());
+  if (!fields["weight_map"].is_object()) {
+    fields.reject("weight_map", "an object");
+  }
+  std::set<std::string> names;
+  for (const Json& shard : fields["weight_map"]) {
+    const std::string name = shard.is_string() ? shard.get<std::string>() : "";
+    if (!name.ends_with(".safetensors") ||
+        std::any_of(name.begin(), name.end(),
+                    [](unsigned char c) { return c == '/' || c < ' '; })) {
+      throw InputError(fmt::format("{}: the shard {} is not a .safetensors file in the same folder",
+                                   index_path.string(), excerpt(shard)));
+    }
+    names.insert(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+StoredTensors list_tensors(const fs::path& folder) {
+  const fs::path single = folder / "model.safetensors";
+  const fs::path index = folder / "model.safetensors.index.json";
+  StoredTensors tensors;
+  std::error_code ignored;
+  if (fs::exists(single, ignored)) {
+    add_file(single, tensors);
+  } else if (fs::exists(index, ignored)) {
+    for (const std::string& name : shard_names(index)) {
+      add_file(folder / name, tensors);
+    }
+  } else {
+    refuse_import(folder.string() + ", which has no model.safetensors and no index of shards");
+  }
+  return tensors;
+}
+
+TensorReader::TensorReader(const StoredTensor& tensor)
+    : tensor_(tensor), file_(tensor.file, std::ios::binary) {
+  file_.seekg(static_cast<std::streamoff>(tensor.offset));
+}
+
+template <class Stored>
+void TensorReader::read_as(std::span<Stored> values) {
+  if (!file_.read(reinterpret_cast<char*>(values.data()),
+                  static_cast<std::streamsize>(values.size_bytes()))) {
+    reject(tensor_.file, excerpt(tensor_.name) + " cannot be read");
+  }
+}
+
+template <class Half>
+void TensorReader::read_widened(std::span<float> values) {
+  std::vector<Half> halves(values.size());
+  read_as(std::span(halves));
+  std::transform(halves.begin(), halves.end(), values.begin(), [](Half h) { return widen(h); });
+}
+
+void TensorReader::read(std::span<float> values) {
+  switch (tensor_.type) {
+    case StoredTensor::Type::f32:
+      read_as(values);
+      break;
+    case StoredTensor::Type::f16:
+      read_widened<Float16>(values);
+      break;
+    case StoredTensor::Type::bf16:
+      read_widened<BFloat16>(values);
+      break;
+  }
+}
+
+}  // namespace nextok::model

@@ -1,0 +1,100 @@
+#include "model/llama_model.h"
+
+#include <fmt/format.h>
+
+#include <atomic>
+#include <mutex>
+#include <stdexcept>
+#include <string_view>
+#include <utility>
+
+#include "nextok/error.h"
+
+namespace nextok::model {
+namespace {
+
+thread_local std::string first_error;
+std::atomic<LlamaListener> current_listener = nullptr;
+
+void capture(ggml_log_level level, const char* text, void* /*user_data*/) {
+  if (level == GGML_LOG_LEVEL_ERROR && first_error.empty()) {
+    first_error = text;
+  }
+  if (const LlamaListener listener = current_listener) {
+    listener(level, text);
+  }
+}
+
+// The loader checks some metadata with assertions, which abort the process. It also catches
+// exceptions and reports them as errors, so while this lives a failed assertion throws.
+class AssertionsThrow {
+ public:
+  AssertionsThrow() : lock_(mutex()), previous_(ggml_set_abort_callback(fail)) {}
+  AssertionsThrow(const AssertionsThrow&) = delete;
+  AssertionsThrow& operator=(const AssertionsThrow&) = delete;
+  ~AssertionsThrow() { ggml_set_abort_callback(previous_); }
+
+ private:
+  static std::mutex& mutex() {
+    static std::mutex instance;
+    return instance;
+  }
+
+  static void fail(const char* message) {
+    // The message starts with a source path of the machine that built llama.cpp.
+    const std::string_view text = message;
+    throw std::runtime_error(std::string(text.substr(text.rfind('/', text.find(':')) + 1)));
+  }
+
+  std::scoped_lock<std::mutex> lock_;
+  ggml_abort_callback_t previous_;
+};
+
+}  // namespace
+
+void start_llama() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llama_log_set(capture, nullptr);
+    llama_backend_init();
+    // A build that has its back ends as plug-ins starts with none.
+    if (ggml_backend_reg_count() == 0) {
+      ggml_backend_load_all();
+    }
+  });
+}
+
+void listen_to_llama(LlamaListener listener) { current_listener = listener; }
+
+std::string take_llama_error() {
+  std::string line = std::exchange(first_error, {});
+  line = line.substr(0, line.find('\n'));
+  // Lines start with the name of the function that logged them.
+  if (const auto colon = line.find(": "); colon != std::string::npos && colon < line.find(' ')) {
+    line.erase(0, colon + 2);
+  }
+  return line;
+}
+
+llama_model_ptr load_llama_model(const GgufFile& file, const llama_model_params& params) {
+  start_llama();
+  take_llama_error();
+  llama_model_ptr model;
+  try {
+    const AssertionsThrow guard;
+    model.reset(llama_model_load_from_file(file.path().c_str(), params));
+  } catch (const std::runtime_error& error) {
+    first_error = error.what();
+  }
+  if (model) {
+    return model;
+  }
+  if (params.progress_callback != nullptr &&
+      !params.progress_callback(0, params.progress_callback_user_data)) {
+    throw Cancelled();
+  }
+  throw InputError(
+      fmt::format("llama.cpp cannot load {}: {}", file.path().string(), take_llama_error()));
+}
+
+}  // namespace nextok::model

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/tokenizer.h"
+#include "nextok/decode/vocabulary.h"
+
+namespace nextok::model {
+
+// The markers of reasoning and tool calls: those of the known formats that the tokenizer has tokens
+// for, or that the source of the chat template uses, however the tokenizer spells them.
+RegionMarkers markers_of(const Tokenizer& tokenizer, std::string_view chat_template);
+
+// What decoding needs of a tokenizer.
+Vocabulary vocabulary_of(const Tokenizer& tokenizer, const RegionMarkers& markers);
+
+}  // namespace nextok::model

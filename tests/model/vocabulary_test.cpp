@@ -1,0 +1,113 @@
+#include "model/vocabulary.h"
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "nextok/decode.h"
+#include "runtime/tiny_model.h"
+
+namespace nextok::test {
+namespace {
+
+// GGUF's token types.
+constexpr std::int32_t kNormal = 1;
+constexpr std::int32_t kUnknown = 2;
+constexpr std::int32_t kControl = 3;
+constexpr std::int32_t kUserDefined = 4;
+constexpr std::int32_t kUnused = 5;
+constexpr std::int32_t kByte = 6;
+
+// A tokenizer of bytes, "a" and these added tokens, all of one type.
+class AddedTokens {
+ public:
+  AddedTokens(const std::vector<std::string>& added, std::int32_t type) {
+    std::vector<std::string> spellings = {"<unk>", "<s>", "</s>"};
+    std::vector<std::int32_t> types = {kUnknown, kControl, kControl};
+    constexpr std::string_view kDigits = "0123456789ABCDEF";
+    for (std::size_t byte = 0; byte < 256; ++byte) {
+      spellings.push_back({'<', '0', 'x', kDigits[byte / 16], kDigits[byte % 16], '>'});
+      types.push_back(kByte);
+    }
+    spellings.insert(spellings.end(), {"a", "[PAD260]"});
+    types.insert(types.end(), {kNormal, kUnused});
+    spellings.insert(spellings.end(), added.begin(), added.end());
+    types.resize(spellings.size(), type);
+    const Metadata metadata = {{"tokenizer.ggml.tokens", spellings},
+                               {"tokenizer.ggml.token_type", types}};
+    const model::Tokenizer tokenizer(model::GgufFile(TinyModel("llama", metadata).path()));
+    vocabulary = model::vocabulary_of(tokenizer, model::markers_of(tokenizer, ""));
+  }
+
+  static constexpr Token kLetter = 259;
+  static constexpr Token kPad = 260;
+  static constexpr Token kFirstAdded = 261;
+
+  [[nodiscard]] bool pickable(Token token) const {
+    PickState picks({.vocabulary = vocabulary});
+    return allows(picks.mask(vocabulary.size()), static_cast<std::size_t>(token));
+  }
+
+  [[nodiscard]] std::vector<Region> regions_of(const std::vector<Token>& reply) const {
+    PickState picks({.vocabulary = vocabulary});
+    std::vector<Region> regions;
+    for (const Token token : reply) {
+      Picked picked = {.token = token};
+      picks.advance(picked);
+      regions.push_back(picked.region);
+    }
+    return regions;
+  }
+
+  Vocabulary vocabulary;
+};
+
+constexpr Token kLetter = AddedTokens::kLetter;
+constexpr Token kFirst = AddedTokens::kFirstAdded;
+
+TEST(VocabularyOf, MasksAllButTextAndEndTokens) {
+  const AddedTokens model({"<|im_start|>"}, kControl);
+  for (const Token token : {0, kBos, AddedTokens::kPad, kFirst}) {
+    EXPECT_FALSE(model.pickable(token)) << token;
+  }
+  for (const Token token : {kEos, kFirstByte, kLetter}) {
+    EXPECT_TRUE(model.pickable(token)) << token;
+  }
+  EXPECT_EQ(model.vocabulary.kind(kEos), TokenKind::end);
+}
+
+TEST(VocabularyOf, FindsReasoningAndToolMarkersOfEitherType) {
+  for (const std::int32_t type : {kControl, kUserDefined}) {
+    const AddedTokens model({"<think>", "</think>", "<tool_call>", "</tool_call>"}, type);
+    for (Token marker = kFirst; marker < kFirst + 4; ++marker) {
+      EXPECT_TRUE(model.pickable(marker)) << marker;
+    }
+    using enum Region;
+    EXPECT_EQ(model.regions_of(
+                  {kFirst, kLetter, kFirst + 1, kLetter, kFirst + 2, kLetter, kFirst + 3, kLetter}),
+              (std::vector{reasoning, reasoning, reasoning, visible, tool_call, tool_call,
+                           tool_call, visible}));
+  }
+}
+
+TEST(VocabularyOf, AToolCallWithNoCloserRunsToTheEndAndKeepsItsInnerMarkers) {
+  const AddedTokens model({"[TOOL_CALLS]", "[ARGS]", "[INST]"}, kControl);
+  EXPECT_TRUE(model.pickable(kFirst + 1));
+  EXPECT_FALSE(model.pickable(kFirst + 2));
+  EXPECT_EQ(model.regions_of({kFirst, kLetter, kFirst + 1, kLetter}),
+            std::vector(4, Region::tool_call));
+}
+
+// Checkpoints often leave these as plain added tokens.
+TEST(VocabularyOf, FillInMarkersAreControlTokens) {
+  const AddedTokens model({"<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"}, kUserDefined);
+  for (Token marker = kFirst; marker < kFirst + 3; ++marker) {
+    EXPECT_EQ(model.vocabulary.kind(marker), TokenKind::control) << marker;
+    EXPECT_FALSE(model.pickable(marker)) << marker;
+  }
+}
+
+}  // namespace
+}  // namespace nextok::test
