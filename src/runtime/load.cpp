@@ -1,0 +1,53 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "model/gguf_file.h"
+#include "nextok/error.h"
+#include "runtime/llamacpp/llamacpp_runtime.h"
+#include "runtime/native/native_runtime.h"
+#include "runtime/native/unsupported.h"
+#include "runtime/runtime.h"
+
+namespace nextok::runtime {
+namespace {
+
+void check_choice(std::string_view option, std::string_view value,
+                  std::span<const std::string_view> choices) {
+  if (std::ranges::find(choices, value) == choices.end()) {
+    throw InputError(
+        fmt::format("{} must be one of {}, not \"{}\"", option, fmt::join(choices, ", "), value));
+  }
+}
+
+}  // namespace
+
+bool has_gpu() { return llamacpp::has_gpu(); }
+
+std::unique_ptr<Runtime> load(const std::filesystem::path& gguf, const Options& options) {
+  check_choice("runtime", options.runtime, kRuntimes);
+  check_choice("kv", options.kv, kCacheTypes);
+  const model::GgufFile file(gguf);
+  if (options.runtime == "llamacpp") {
+    return llamacpp::load(file, options, "");
+  }
+  const bool automatic = options.runtime == "auto";
+  if (automatic && options.gpu_layers != 0 && has_gpu()) {
+    return llamacpp::load(file, options, "a GPU is in use");
+  }
+  if (!automatic && options.gpu_layers.value_or(0) != 0) {
+    throw InputError(fmt::format("the native runtime runs on the CPU, so gpu_layers cannot be {}",
+                                 *options.gpu_layers));
+  }
+  try {
+    return native::load(file, options);
+  } catch (const native::Unsupported& unsupported) {
+    if (!automatic) {
+      throw;
+    }
+    return llamacpp::load(file, options, unsupported.what());
+  }
+}
+
+}  // namespace nextok::runtime

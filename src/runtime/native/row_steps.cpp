@@ -1,0 +1,77 @@
+#include "runtime/native/row_steps.h"
+
+#include <array>
+#include <cmath>
+#include <numeric>
+
+namespace nextok::runtime::native {
+namespace {
+
+template <std::size_t Stride>
+void rotate_pairs(std::span<const float> turn, float* __restrict first, float* __restrict second) {
+  const std::size_t pairs = turn.size() / 2;
+  for (std::size_t pair = 0; pair < pairs; ++pair) {
+    const float x = first[pair * Stride];
+    const float y = second[pair * Stride];
+    first[pair * Stride] = x * turn[pair] - y * turn[pairs + pair];
+    second[pair * Stride] = y * turn[pair] + x * turn[pairs + pair];
+  }
+}
+
+}  // namespace
+
+void add(std::span<const float> values, std::span<float> row) {
+  for (std::size_t column = 0; column < values.size(); ++column) {
+    row[column] += values[column];
+  }
+}
+
+void normalize(std::span<const float> row, std::span<const float> gains, float epsilon,
+               std::span<float> out) {
+  // Separate sums, which the compiler may put in vectors without changing the order of additions.
+  std::array<float, 16> sums = {};
+  std::size_t column = 0;
+  for (; column + sums.size() <= row.size(); column += sums.size()) {
+    for (std::size_t lane = 0; lane < sums.size(); ++lane) {
+      sums[lane] += row[column + lane] * row[column + lane];
+    }
+  }
+  float total = std::accumulate(sums.begin(), sums.end(), 0.0F);
+  for (; column < row.size(); ++column) {
+    total += row[column] * row[column];
+  }
+  const float scale = 1 / std::sqrt(total / static_cast<float>(row.size()) + epsilon);
+  for (column = 0; column < row.size(); ++column) {
+    out[column] = row[column] * scale * gains[column];
+  }
+}
+
+// Frequencies and angles are rounded to floats where transformers rounds them, since that is what
+// models are trained with, and the difference grows with the position.
+Rotary::Rotary(const Architecture& shape, std::span<const float> divisors)
+    : pairs_neighbours_(shape.family == Family::llama) {
+  for (std::size_t pair = 0; pair < shape.head_size / 2; ++pair) {
+    const float exponent = static_cast<float>(2 * pair) / static_cast<float>(shape.head_size);
+    const auto period = static_cast<float>(std::pow(double{shape.rope_base}, double{exponent}));
+    frequencies_.push_back(1 / period / shape.rope_slowdown /
+                           (divisors.empty() ? 1 : divisors[pair]));
+  }
+}
+
+void Rotary::find_turn(std::size_t position, std::span<float> turn) const {
+  for (std::size_t pair = 0; pair < frequencies_.size(); ++pair) {
+    const double angle = static_cast<float>(position) * frequencies_[pair];
+    turn[pair] = static_cast<float>(std::cos(angle));
+    turn[frequencies_.size() + pair] = static_cast<float>(std::sin(angle));
+  }
+}
+
+void Rotary::rotate(std::span<const float> turn, std::span<float> head) const {
+  if (pairs_neighbours_) {
+    rotate_pairs<2>(turn, head.data(), &head[1]);
+  } else {
+    rotate_pairs<1>(turn, head.data(), &head[head.size() / 2]);
+  }
+}
+
+}  // namespace nextok::runtime::native

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "model/gguf_file.h"
+#include "runtime/native/architecture.h"
+#include "runtime/native/matrix.h"
+
+namespace nextok::runtime::native {
+
+// A vector that the model lacks is empty.
+struct Projection {
+  Matrix matrix;
+  std::vector<float> bias;
+};
+
+struct Layer {
+  std::vector<float> attention_norm;
+  Projection query;
+  Projection key;
+  Projection value;
+  std::vector<float> query_norm;
+  std::vector<float> key_norm;
+  Projection attention_output;
+  std::vector<float> feed_forward_norm;
+  Projection gate;
+  Projection up;
+  Projection down;
+};
+
+// Matrices point into the mapped file; the small vectors are copies.
+struct Weights {
+  Matrix embedding;
+  std::vector<Layer> layers;
+  std::vector<float> output_norm;
+  Projection output;
+  std::vector<float> rope_divisors;  // Llama 3's scaling: one for each frequency.
+};
+
+// Throws Unsupported for a tensor that is missing, left over, or of another shape or type.
+Weights find_weights(const model::GgufFile& file, std::span<const std::byte> bytes,
+                     const Architecture& shape);
+
+void widen_row(const Matrix& matrix, std::size_t row, std::span<float> out);
+
+}  // namespace nextok::runtime::native

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "nextok/token.h"
+
+namespace nextok::runtime {
+
+inline constexpr std::array<std::string_view, 3> kRuntimes = {"auto", "native", "llamacpp"};
+// The affine types are the native runtime's alone, and q8_0 and q4_0 are llama.cpp's.
+inline constexpr std::array<std::string_view, 7> kCacheTypes = {
+    "f32", "f16", "bf16", "affine8", "affine4", "q8_0", "q4_0"};
+
+struct Options {
+  std::size_t threads = 0;  // 0 is one for each core.
+  std::size_t context = 0;  // Tokens a sequence; 0 is the model's own limit.
+  std::size_t sequences = 1;
+  std::optional<int> gpu_layers = {};  // -1 is all; by default, llama.cpp's choice.
+  // When it becomes true, loading and forward() throw Cancelled soon.
+  const std::atomic<bool>* cancel = nullptr;
+  // auto is native where that supports the file and the cache type, and no GPU is in use.
+  std::string runtime = "auto";
+  std::string kv = "f16";
+  bool kv_rotate = true;  // Whether an affine cache rotates keys and values before quantising.
+};
+
+// New tokens for one sequence.
+struct Feed {
+  std::size_t sequence = 0;  // Below Options::sequences, and at most once in a step.
+  std::span<const Token> tokens;
+  std::size_t logit_rows = 1;  // How many of the last tokens need their logits.
+};
+
+// A loaded model and the caches of its sequences. One thread uses it at a time.
+class Runtime {
+ public:
+  Runtime() = default;
+  Runtime(const Runtime&) = delete;
+  Runtime(Runtime&&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  Runtime& operator=(Runtime&&) = delete;
+  virtual ~Runtime() = default;
+
+  [[nodiscard]] virtual std::string_view name() const = 0;
+  // One line for a log: which runtime this is, how it is set up and, for a fallback, why.
+  [[nodiscard]] virtual std::string summary() const = 0;
+  [[nodiscard]] virtual std::string_view cache_type() const = 0;
+  [[nodiscard]] virtual std::size_t sequences() const = 0;
+  [[nodiscard]] virtual std::size_t vocabulary_size() const = 0;
+  [[nodiscard]] virtual std::size_t context() const = 0;
+
+  // How many tokens a sequence's cache holds.
+  [[nodiscard]] virtual std::size_t length(std::size_t sequence) const = 0;
+
+  // Evaluates feeds of any length as one step. Throws InputError, with every cache as it was, for
+  // an id outside the vocabulary or a sequence that would outgrow the context. After any other
+  // failure, Cancelled included, a cache that cannot be trimmed is empty: ask length().
+  virtual void forward(std::span<const Feed> feeds) = 0;
+
+  // A row that the last step was asked for, counted through its feeds in order. It stays valid
+  // until the next step.
+  [[nodiscard]] virtual std::span<const float> logits(std::size_t row) const = 0;
+
+  // False for models whose state cannot go back; those still trim to 0.
+  [[nodiscard]] virtual bool can_trim() const = 0;
+  virtual void trim(std::size_t sequence, std::size_t length) = 0;
+
+  // True where trim() is refused, or may have to evaluate the kept tokens again. There, rewind()
+  // goes back to a checkpoint that was taken at that length, of this sequence or of one that it was
+  // forked or loaded from. If that throws, trim the sequence to 0.
+  [[nodiscard]] virtual bool needs_checkpoints() const { return !can_trim(); }
+  [[nodiscard]] virtual std::vector<std::byte> checkpoint(std::size_t sequence) const {
+    return save(sequence);
+  }
+  virtual void rewind(std::size_t sequence, std::size_t /*length*/,
+                      std::span<const std::byte> checkpoint) {
+    load(sequence, checkpoint);
+  }
+
+  // Makes `to` an independent copy of `from`. The native runtime shares pages, and copies none.
+  virtual void fork(std::size_t from, std::size_t to) = 0;
+
+  // The size of what a sequence's tokens have stored, whether or not a fork shares it.
+  [[nodiscard]] virtual std::size_t cache_bytes(std::size_t sequence) const = 0;
+
+  [[nodiscard]] virtual std::vector<std::byte> save(std::size_t sequence) const = 0;
+  // Replaces a sequence with a saved one. Throws InputError, with the sequence as it was, for bytes
+  // that are damaged, too long for the context, or from another runtime, cache type or shape of
+  // model. Telling models of one shape apart is left to the caller.
+  virtual void load(std::size_t sequence, std::span<const std::byte> saved) = 0;
+};
+
+// Whether there is a GPU for Options::gpu_layers to use.
+bool has_gpu();
+
+// Throws InputError for a file that is missing, damaged, or not a model that can be run, and for
+// options that the runtime cannot serve.
+std::unique_ptr<Runtime> load(const std::filesystem::path& gguf, const Options& options);
+
+}  // namespace nextok::runtime

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/runtime.h"
+
+// The wrapping of a saved sequence: a line that says what can load it, the runtime's own bytes, and
+// a digest of both. llama.cpp does not check the bytes that it is given, and may abort on them.
+namespace nextok::runtime {
+
+std::string label_state(const Runtime& runtime, std::size_t layers, std::size_t width);
+
+std::vector<std::byte> seal_state(std::string_view label, std::span<const std::byte> state);
+
+// The runtime's own bytes. Throws InputError if they are damaged or have another label.
+std::span<const std::byte> open_state(std::string_view label, std::span<const std::byte> saved);
+
+}  // namespace nextok::runtime

@@ -1,0 +1,20 @@
+add_library(tiny_model_writer STATIC random_gguf.cpp tiny_gguf.cpp tiny_model.cpp)
+target_link_libraries(tiny_model_writer PUBLIC nextok::base llama PRIVATE nextok::model_import)
+target_include_directories(tiny_model_writer PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+nextok_set_options(tiny_model_writer)
+
+nextok_test(runtime_test LAYER runtime SOURCES loading_test.cpp runtime_test.cpp tokenizer_test.cpp
+            LIBRARIES nextok::runtime tiny_model_writer)
+
+add_library(runtime_support STATIC evaluate.cpp)
+target_link_libraries(runtime_support PUBLIC nextok::runtime tiny_model_writer GTest::gtest)
+nextok_set_options(runtime_support)
+
+nextok_test(native_test LAYER runtime
+  SOURCES choice_test.cpp exact_test.cpp kernels_test.cpp state_test.cpp thread_pool_test.cpp
+  LIBRARIES runtime_support)
+
+# test_real_model.py finds the model, and runs this on it.
+nextok_program(real_model_check SOURCES real_model_check.cpp
+               LIBRARIES runtime_support GTest::gtest_main)
+nextok_tests_need(runtime real_model_check)

@@ -1,0 +1,91 @@
+#include <gtest/gtest.h>
+
+#include <cfenv>
+#include <tuple>
+
+#include "nextok/error.h"
+#include "runtime/evaluate.h"
+#include "runtime/tiny_gguf.h"
+#include "support/expect_error.h"
+
+namespace nextok::test {
+namespace {
+
+std::vector<Token> some_tokens(std::size_t count) {
+  return random_tokens(count, TinyGguf::kVocabulary, count);
+}
+
+class EachCache : public testing::TestWithParam<std::string> {};
+
+TEST_P(EachCache, LogitsDoNotDependOnTheRoute) {
+  expect_exact(TinyGguf("llama", GGML_TYPE_Q8_0, 64).write(), GetParam(), some_tokens(700));
+}
+
+INSTANTIATE_TEST_SUITE_P(Native, EachCache,
+                         testing::Values("f32", "f16", "bf16", "affine8", "affine4"),
+                         [](const auto& entry) { return entry.param; });
+
+class EachModel : public testing::TestWithParam<std::tuple<std::string, ggml_type>> {
+ protected:
+  TinyGguf model_{std::get<0>(GetParam()), std::get<1>(GetParam())};
+};
+
+TEST_P(EachModel, LogitsDoNotDependOnTheRoute) {
+  expect_exact(model_.write(), "f16", some_tokens(150));
+}
+
+TEST_P(EachModel, AgreesWithLlamaCpp) {
+  const auto& gguf = model_.write();
+  const auto logits = [&](const char* name) {
+    return evaluate(*runtime::load(gguf, {.threads = 1, .runtime = name, .kv = "f32"}),
+                    some_tokens(40));
+  };
+  // llama.cpp rounds each input to the weights' type.
+  const std::map<ggml_type, double> tolerance = {
+      {GGML_TYPE_F32, 1e-5}, {GGML_TYPE_F16, 3e-3}, {GGML_TYPE_BF16, 2e-2}, {GGML_TYPE_Q8_0, 5e-2}};
+  EXPECT_LT(distance(logits("native"), logits("llamacpp")), tolerance.at(std::get<1>(GetParam())));
+}
+
+INSTANTIATE_TEST_SUITE_P(Native, EachModel,
+                         testing::Combine(testing::Values("llama", "qwen2", "qwen3"),
+                                          testing::Values(GGML_TYPE_F32, GGML_TYPE_F16,
+                                                          GGML_TYPE_BF16, GGML_TYPE_Q8_0)),
+                         [](const auto& entry) {
+                           return std::get<0>(entry.param) + "_" +
+                                  ggml_type_name(std::get<1>(entry.param));
+                         });
+
+TEST(Native, MatricesThatShareAnInputMayDifferInType) {
+  TinyGguf model;
+  model.tensors["blk.0.attn_k.weight"].type = GGML_TYPE_F16;
+  model.tensors["blk.1.ffn_up.weight"].type = GGML_TYPE_F32;
+  const LogitRows mixed = evaluate(*runtime::load(model.write(), {}), some_tokens(20));
+  EXPECT_LT(distance(mixed, evaluate(*runtime::load(TinyGguf().write(), {}), some_tokens(20))),
+            0.02);
+  expect_exact(model.write(), "f16", some_tokens(60));
+}
+
+TEST(Native, TheCallersRoundingModeChangesNothing) {
+  TinyGguf model;
+  const auto& gguf = model.write();
+  const auto logits = [&] {
+    return evaluate(*runtime::load(gguf, {.threads = 2}), some_tokens(30));
+  };
+  const LogitRows expected = logits();
+  std::fesetround(FE_UPWARD);
+  const LogitRows actual = logits();
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(actual, expected);
+}
+
+TEST(Native, AFailureInALaterLayerLeavesTheEarlierOnesAsTheyWere) {
+  TinyGguf model;
+  model.tensors["blk.1.attn_v.weight"].deviation = 1e5;  // Beyond an f16 cache.
+  const auto runtime = runtime::load(model.write(), {});
+  const std::vector<std::byte> before = runtime->save(0);
+  EXPECT_TRUE(throws<InputError>([&] { evaluate(*runtime, some_tokens(5)); }, {"f16"}));
+  EXPECT_EQ(runtime->save(0), before);
+}
+
+}  // namespace
+}  // namespace nextok::test

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <ggml.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace nextok::test {
+
+using Metadata =
+    std::map<std::string, std::variant<bool, std::uint32_t, float, std::string,
+                                       std::vector<std::int32_t>, std::vector<std::string>>>;
+
+struct RandomTensor {
+  std::uint64_t rows = 1;
+  std::uint64_t columns = 1;
+  ggml_type type = GGML_TYPE_F32;
+  float deviation = 0.1F;
+  float mean = 0;
+};
+using RandomTensors = std::map<std::string, RandomTensor>;
+
+// The same arguments give the same weights.
+void write_random_gguf(const std::filesystem::path& path, const Metadata& metadata,
+                       const RandomTensors& tensors);
+
+// A new name in the temporary folder. The file is removed with this object.
+class TemporaryFile {
+ public:
+  TemporaryFile();
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace nextok::test
