@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "chat/call_parser.h"
+#include "chat/reply_format.h"
+#include "decode/matcher.h"
+#include "nextok/chat.h"
+#include "nextok/decode/text_stream.h"
+
+namespace nextok::chat {
+
+// What ChatReader does. It goes byte by byte, so how the text is split cannot matter.
+class ReplyParser {
+ public:
+  // `key` and a call's index make its id.
+  ReplyParser(std::shared_ptr<const ReplyFormat> format, std::uint64_t key);
+
+  void push(const TextPiece& piece);
+  void finish();
+
+  // What the message has gained since the last call of this.
+  ChatDelta take_delta();
+
+  [[nodiscard]] const ChatMessage& message() const { return message_; }
+  [[nodiscard]] bool called_tools() const {
+    return !message_.tool_calls.empty() && whole_calls_ == message_.tool_calls.size();
+  }
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  void take_reasoning(char byte);
+  void take_text(char byte);
+  void take_call(char byte);
+  void add_content(std::string_view text);
+  void release_opener();
+  void start_call(bool bare);
+  void report_draft();
+  void give_up_call(std::string_view cause);
+
+  std::shared_ptr<const ReplyFormat> format_;
+  std::uint64_t key_;
+  CallFrame frame_;
+  decoding::Matcher opener_;
+
+  // White space that only sets reasoning or a call apart from the content is dropped, so it waits.
+  std::string content_gap_;
+  std::string reasoning_gap_;
+  bool after_marker_ = false;  // No content has come since reasoning or a call.
+  std::uint32_t opener_matched_ = 0;
+
+  std::unique_ptr<CallParser> call_;  // While inside one.
+  std::string call_text_;
+  bool call_is_bare_ = false;
+  bool call_is_reported_ = false;
+  CallDraft draft_;
+  std::size_t whole_calls_ = 0;
+
+  ChatMessage message_ = {.role = "assistant"};
+  ChatDelta delta_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace nextok::chat
