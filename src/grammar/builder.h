@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "grammar/program.h"
+#include "json/text.h"
+
+namespace nextok::grammar {
+
+// Puts the grammars and schemas of one request into one program, under one set of limits. Each
+// call throws InputError, whose message starts with the `name` of the part at fault.
+class Builder {
+ public:
+  struct SchemaOptions {
+    bool strict = false;  // A keyword that is not enforced is an error, and not a warning.
+    bool only_objects = false;
+  };
+
+  // Both return the part's number.
+  std::size_t add_gbnf(const std::string& name, std::string_view text);
+  std::size_t add_schema(const std::string& name, const json::OrderedJson& schema,
+                         SchemaOptions options);
+
+  [[nodiscard]] bool empty() const { return roots_.empty(); }
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+  [[nodiscard]] std::shared_ptr<const Program> finish() const;
+
+ private:
+  Rules rules_;
+  Symbols roots_;
+  std::vector<std::string> names_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace nextok::grammar

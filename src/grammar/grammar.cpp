@@ -1,0 +1,97 @@
+#include "nextok/grammar.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <nlohmann/json.hpp>
+
+#include "grammar/builder.h"
+#include "grammar/constraint.h"
+#include "grammar/gbnf.h"
+#include "grammar/readings.h"
+#include "grammar/schema.h"
+#include "nextok/error.h"
+
+namespace nextok {
+namespace grammar {
+namespace {
+
+constexpr std::size_t kMostSchemaWarnings = 64;
+
+template <class Call>
+auto naming(std::string_view name, const Call& call) {
+  try {
+    return call();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", name, error.what()));
+  }
+}
+
+}  // namespace
+
+std::size_t Builder::add_gbnf(const std::string& name, std::string_view text) {
+  roots_.push_back(naming(name, [&] { return read_gbnf(text, rules_); }));
+  names_.push_back(name);
+  return roots_.size() - 1;
+}
+
+std::size_t Builder::add_schema(const std::string& name, const json::OrderedJson& schema,
+                                SchemaOptions options) {
+  const WrittenSchema written =
+      naming(name, [&] { return write_schema(schema, options.only_objects, rules_); });
+  if (options.strict && !written.unenforced.empty()) {
+    throw InputError(
+        fmt::format("{}: strict is on, and {}", name, fmt::join(written.unenforced, "; ")));
+  }
+  for (const std::string& sentence : written.unenforced) {
+    if (warnings_.size() < kMostSchemaWarnings) {
+      warnings_.push_back(fmt::format("{}: {}", name, sentence));
+    } else if (warnings_.size() == kMostSchemaWarnings) {
+      warnings_.emplace_back("more schemas have keywords that are not enforced");
+    }
+  }
+  roots_.push_back(written.root);
+  names_.push_back(name);
+  return roots_.size() - 1;
+}
+
+std::shared_ptr<const Program> Builder::finish() const {
+  auto program = std::make_shared<const Program>(rules_, roots_);
+  naming(names_.at(0), [&] { program->check_descent(rules_); });
+  Readings readings(*program);
+  readings.allow(kMostWorkAPick);
+  for (std::size_t part = 0; part < roots_.size(); ++part) {
+    if (!program->matches_any(part)) {
+      throw InputError(fmt::format("{}: no text can meet it", names_[part]));
+    }
+    naming(names_[part], [&] { readings.start(part); });
+  }
+  return program;
+}
+
+}  // namespace grammar
+
+Grammar::Grammar(const grammar::Builder& builder)
+    : program_(builder.finish()), warnings_(builder.warnings()) {}
+
+Grammar Grammar::from_gbnf(std::string_view text) {
+  grammar::Builder builder;
+  builder.add_gbnf("grammar", text);
+  return Grammar(builder);
+}
+
+Grammar Grammar::from_json_schema(std::string_view schema, bool strict) {
+  grammar::Builder builder;
+  builder.add_schema("json_schema",
+                     grammar::naming("json_schema", [&] { return json::parse_ordered(schema); }),
+                     {.strict = strict});
+  return Grammar(builder);
+}
+
+std::string Grammar::gbnf() const { return program_->gbnf(0); }
+
+const std::shared_ptr<const grammar::Program>& program_of(const Grammar& given) {
+  return given.program_;
+}
+
+}  // namespace nextok

@@ -1,0 +1,240 @@
+"""Structured output through the server and the command. Python's jsonschema is the judge."""
+
+import json
+import re
+from contextlib import closing
+
+import jsonschema
+import openai
+import pytest
+
+from grammar_schemas import MODELS, SCHEMAS, Person, record
+from support.served import Served, strict_json
+
+CHAT = "/v1/chat/completions"
+COMPLETIONS = "/v1/completions"
+ASK = {"messages": [{"role": "user", "content": "Make up a short example, in JSON."}]}
+THINK, END = 261, 2
+# The small model's weights are random, so it tries everything. This helps it to come to an end.
+CLOSERS = {3 + ord(byte): 4 for byte in '"]}'} | {END: 4, THINK: -100, 3 + ord("<"): -100}
+RANDOM = ASK | {"temperature": 1.5, "seed": 1, "n": 8, "max_tokens": 500, "logit_bias": CLOSERS}
+CALLS = {
+    "hermes": '<tool_call>\n{"name": "{{ f.name }}", "arguments": {{ f.arguments | tojson }}}'
+    "\n</tool_call>",
+    "llama3": '<|end_header_id|>{"name": "{{ f.name }}", "parameters": {{ f.arguments | tojson }}}',
+    "xml": "<tool_call>\n<function={{ f.name }}>\n{% for k, v in f.arguments.items() %}"
+    "<parameter={{ k }}>\n{{ v }}\n</parameter>\n{% endfor %}</function>\n</tool_call>",
+}
+UNIQUE = {"type": "array", "items": {"const": 1}, "maxItems": 2, "uniqueItems": True}
+
+
+def template(call):
+    return (
+        "{% for tool in tools or [] %}{{ tool.function.name }} {% endfor %}"
+        "{% for message in messages %}{{ message.role }}: {{ message.content }}"
+        "{% for call in message.tool_calls or [] %}{% set f = call.function %}"
+        + call
+        + "{% endfor %}</s>{% endfor %}assistant: {% if thinks %}<think>{% endif %}"
+    )
+
+
+def held_to(schema, strict=True):
+    named = {"name": "answer", "schema": schema, "strict": strict}
+    return {"response_format": {"type": "json_schema", "json_schema": named}}
+
+
+def tool(name, schema, **more):
+    return {"type": "function", "function": {"name": name, "parameters": schema, **more}}
+
+
+def check(text, schema):
+    formats = jsonschema.Draft202012Validator.FORMAT_CHECKER
+    jsonschema.validate(strict_json(text), schema, format_checker=formats)
+
+
+def finished(response, reason="stop"):
+    messages = [c["message"] for c in response["choices"] if c["finish_reason"] == reason]
+    assert messages, response["choices"]
+    return messages
+
+
+def start(nextok, tmp_path_factory, model, *flags):
+    log = tmp_path_factory.mktemp("server") / "log"
+    return closing(Served(nextok, log, "-m", model, "--threads", 1, *flags))
+
+
+@pytest.fixture(scope="module")
+def small_model(program, tmp_path_factory):
+    def make(call):
+        path = tmp_path_factory.mktemp("model") / "small.gguf"
+        card = {"tokenizer.chat_template": template(CALLS[call])}
+        program("make_tiny_model")(path, "llama", json.dumps(card))
+        return path
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def small(nextok, small_model, tmp_path_factory):
+    with start(nextok, tmp_path_factory, small_model("hermes")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module", params=["hermes", "llama3"])
+def caller(request, nextok, small_model, tmp_path_factory):
+    with start(nextok, tmp_path_factory, small_model(request.param)) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def real(nextok, real_model, tmp_path_factory):
+    with start(nextok, tmp_path_factory, real_model) as server:
+        yield server
+
+
+@pytest.mark.parametrize("name", SCHEMAS)
+def test_random_replies_are_valid(small, name):
+    bias = CLOSERS | {3 + ord(byte): 3 for byte in "@."}
+    response = small.ok(CHAT, RANDOM | held_to(SCHEMAS[name]) | {"logit_bias": bias})
+    assert response["nextok"]["warnings"] == []
+    for message in finished(response):
+        check(message["content"], SCHEMAS[name])
+        if name in MODELS:
+            MODELS[name].model_validate_json(message["content"])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        if name in {"Team", "pet", "odd_values"}
+        else pytest.param(name, marks=pytest.mark.full)
+        for name in SCHEMAS
+    ],
+)
+def test_the_real_model_s_replies_are_valid(real, name):
+    sampled = {"temperature": 0.9, "top_k": 40, "seed": 1, "n": 3, "max_tokens": 200}
+    for message in finished(real.ok(CHAT, ASK | sampled | held_to(SCHEMAS[name]))):
+        check(message["content"], SCHEMAS[name])
+
+
+def test_the_parse_helper_of_openai(real):
+    with openai.OpenAI(base_url=real.url + "/v1", api_key="none", max_retries=0) as client:
+        reply = client.chat.completions.parse(model="any", response_format=Person, **ASK)
+    assert isinstance(reply.choices[0].message.parsed, Person)
+
+
+def test_the_whole_mask_gives_the_same_reply(nextok, real_model, tmp_path):
+    (tmp_path / "schema.json").write_text(json.dumps(SCHEMAS["Person"]))
+    command = ["generate", "Invent a person.", "-m", real_model, "--threads", 1, "--seed", 3]
+    command += ["--temperature", 1, "--top-k", 40, "--json-schema", tmp_path / "schema.json"]
+    text = nextok(*command).stdout
+    check(text, SCHEMAS["Person"])
+    assert nextok(*command, "--dump-masks", tmp_path / "masks.npy").stdout == text
+
+
+def test_the_command_takes_a_grammar_and_names_a_fault(nextok, small_model, tmp_path):
+    file = tmp_path / "rules"
+    command = ["generate", "a", "--raw", "-m", small_model("hermes"), "--threads", 1]
+    command += ["--banned-tokens", f"{THINK},{3 + ord('<')}"]
+    file.write_text('root ::= " é" [0-9]{3}')
+    assert re.fullmatch(r" é\d{3}\n?", nextok(*command, "--grammar", file).stdout)
+    assert "--json-schema: " in nextok.refuses(*command, "--json-schema", file)
+    file.write_text("root ::= root")
+    assert "grammar: no text can meet it" in nextok.refuses(*command, "--grammar", file)
+    file.write_text(json.dumps(UNIQUE))
+    assert "uniqueItems at # is not enforced" in nextok(*command, "--json-schema", file).stderr
+
+
+def test_each_field_on_both_routes(small):
+    raw = {key: value for key, value in RANDOM.items() if key != "messages"}
+    for fields, schema in [
+        ({"response_format": {"type": "json_object"}}, {"type": "object"}),
+        ({"response_format": {"type": "json_object", "schema": {"const": 1}}}, {"const": 1}),
+        ({"json_schema": {"const": "é"}, "grammar": ""}, {"const": "é"}),
+        ({"grammar": 'root ::= "[" [1-9] "]"'}, {"type": "array"}),
+    ]:
+        for message in finished(small.ok(CHAT, RANDOM | fields)):
+            check(message["content"], schema)
+        response = small.complete("a", **raw, **fields)
+        assert response["nextok"]["warnings"] == []
+        texts = [c["text"] for c in response["choices"] if c["finish_reason"] == "stop"]
+        assert texts
+        for text in texts:
+            check(text, schema)
+
+
+@pytest.mark.parametrize("thinks", [True, False])
+def test_reasoning_is_free_whoever_opens_it(small, thinks):
+    fields = {"chat_template_kwargs": {"thinks": thinks}, "reasoning_budget": 9, "n": 2}
+    fields["logit_bias"] = {3 + ord('"'): 4, END: 100, THINK: -100 if thinks else 100}
+    schema = record(a={"type": "string", "maxLength": 20})
+    for message in finished(small.ok(CHAT, RANDOM | fields | held_to(schema))):
+        assert message["reasoning_content"]
+        check(message["content"], schema)
+
+
+def test_a_stop_cannot_cut_json_but_applies_to_a_grammar(small):
+    response = small.ok(CHAT, RANDOM | {"stop": ["b"], "json_schema": {"const": "abc"}})
+    assert {message["content"] for message in finished(response)} == {'"abc"'}
+    assert "stop has no effect" in response["nextok"]["warnings"][0]
+    response = small.ok(CHAT, RANDOM | {"stop": ["b"], "grammar": 'root ::= "abc"'})
+    assert {message["content"] for message in finished(response)} == {"a"}
+
+
+def test_what_is_not_enforced_is_an_error_or_a_warning(small):
+    assert "uniqueItems" in small.refuses(CHAT, RANDOM | held_to(UNIQUE))["message"]
+    (warning,) = small.ok(CHAT, RANDOM | held_to(UNIQUE, False))["nextok"]["warnings"]
+    assert warning == "response_format.json_schema.schema: uniqueItems at # is not enforced"
+
+
+@pytest.mark.parametrize(
+    ("fields", "start"),
+    [
+        ({"grammar": "root ::= ("}, "grammar: line 1"),
+        ({"grammar": 1}, "grammar must be"),
+        ({"grammar": "root ::= [a]", "json_schema": {}}, "grammar cannot go with json_schema"),
+        ({"json_schema": "{}"}, "json_schema must be"),
+        ({"response_format": "json"}, "response_format must be"),
+        ({"response_format": {"type": "json_schema"}}, "response_format.json_schema must be"),
+        (held_to({"type": 1}), "response_format.json_schema.schema: #/type"),
+    ],
+)
+def test_a_fault_is_a_400_and_prints_nothing(small, fields, start):
+    log = small.log.read_text()
+    for path, body in [(CHAT, ASK), (COMPLETIONS, {"prompt": "a"})]:
+        assert small.refuses(path, body | fields)["message"].startswith(start)
+    assert small.log.read_text() == log
+
+
+@pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "g"}}])
+def test_the_arguments_of_a_required_call_are_valid(caller, choice):
+    schemas = {"g": SCHEMAS["Team"], "f": SCHEMAS["pet"], "h": record()}
+    tools = [tool(name, schema) for name, schema in schemas.items()]
+    response = caller.ok(
+        CHAT, RANDOM | {"tools": tools, "tool_choice": choice} | {"logit_bias": {}}
+    )
+    for message in finished(response, "tool_calls"):
+        for call in message["tool_calls"]:
+            check(call["function"]["arguments"], schemas[call["function"]["name"]])
+
+
+def test_a_reply_is_an_answer_or_calls_to_strict_tools(caller):
+    answer, arguments = {"enum": [1, 2]}, SCHEMAS["Cat"]
+    body = RANDOM | held_to(answer) | {"tools": [tool("f", arguments, strict=True)], "n": 24}
+    response = caller.ok(CHAT, body | {"logit_bias": {END: 100}, "reasoning_budget": 0})
+    assert response["nextok"]["warnings"] == []
+    for message in finished(response):
+        check(message["content"], answer)
+    for message in finished(response, "tool_calls"):
+        assert message["content"] is None
+        check(message["tool_calls"][0]["function"]["arguments"], arguments)
+
+
+def test_xml_calls_are_not_held_and_say_so(nextok, small_model, tmp_path_factory):
+    with start(nextok, tmp_path_factory, small_model("xml")) as server:
+        body = ASK | {"max_tokens": 1, "tool_choice": "required"}
+        strict = {"tools": [tool("f", record(), strict=True)]}
+        assert "strict cannot be met" in server.refuses(CHAT, body | strict)["message"]
+        response = server.ok(CHAT, body | {"tools": [tool("f", record())]})
+        assert "not held to their schema" in response["nextok"]["warnings"][0]
