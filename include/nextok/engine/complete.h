@@ -1,0 +1,69 @@
+#pragma once
+
+// Autocomplete, to be called on every keystroke. docs/autocomplete.md is its manual.
+
+#include <atomic>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "nextok/decode/settings.h"
+#include "nextok/engine/engine.h"
+#include "nextok/engine/request.h"
+#include "nextok/sampling/settings.h"
+#include "nextok/token.h"
+
+namespace nextok {
+
+inline constexpr std::size_t kMostCandidates = 16;
+
+struct CompleteOptions {
+  // The text after the caret. The model must have fill-in-the-middle tokens.
+  std::optional<std::string> suffix = {};
+  std::size_t candidates = 1;  // The most that are wanted.
+  double min_confidence = 0;   // A candidate below it is withheld.
+  bool keep_end = false;       // A text too long for the context loses its start, and is no error.
+
+  std::optional<SamplingSettings> sampling = {};  // By default, the model's own.
+  DecodeSettings settings = {.max_tokens = 32, .stop_at_line_break = true, .token_healing = true};
+  std::optional<DraftOptions> draft = {};  // By default, the engine's.
+  // While it is true, complete() throws Cancelled. What it has evaluated serves the next call.
+  const std::atomic<bool>* cancel = nullptr;
+};
+
+struct Candidate {
+  // The bytes to append. After a text that ends inside a character they start with the rest of it,
+  // whereas reply.text starts with the whole of it.
+  std::string text;
+  // The geometric mean of the raw probabilities of the tokens that make `text`; 0 if it is empty.
+  double confidence = 0;
+  Reply reply;
+};
+
+struct Completion {
+  // Distinct, the most confident first. The two lists hold at least one between them, and its text
+  // is empty only if it is the only one.
+  std::vector<Candidate> candidates;
+  std::vector<Candidate> withheld;
+  std::vector<Token> prompt;  // Before healing.
+  std::vector<std::string> warnings;
+
+  // That of the best candidate, if there is one.
+  [[nodiscard]] std::string text() const {
+    return candidates.empty() ? std::string() : candidates.front().text;
+  }
+};
+
+// Throws SettingError.
+void validate(const CompleteOptions& options);
+
+// Continues `text`, which is UTF-8 and is never parsed for special tokens. `on_step` follows the
+// reply that a single candidate would be, before its confidence is known. Any thread may call it.
+// Throws InputError and Cancelled.
+[[nodiscard]] Completion complete(const Engine& engine, std::string_view text,
+                                  const CompleteOptions& options = {},
+                                  const StepCallback& on_step = {});
+
+}  // namespace nextok

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "nextok/decode/drafter.h"
+
+namespace nextok {
+
+enum class DraftSource : std::uint8_t {
+  automatic,  // The draft model if there is one, or else what is fastest on the runtime.
+  none,
+  lookup,
+  model,  // EngineOptions::draft_model.
+};
+
+// `mode`, `tokens` and `adapts` are those of Speculation.
+struct DraftOptions {
+  DraftSource source = DraftSource::automatic;
+  DraftMode mode = DraftMode::match;
+  std::size_t tokens = 8;
+  bool adapts = true;
+
+  bool operator==(const DraftOptions&) const = default;
+};
+
+struct EngineOptions {
+  std::string runtime = "auto";  // auto, native or llamacpp.
+  std::string kv = "f16";        // The type of the attention cache.
+  bool kv_rotate = true;         // Whether an affine cache rotates before it quantises.
+  std::size_t threads = 0;       // 0 is one for each core.
+  std::size_t context = 0;       // Tokens a sequence; 0 is the model's limit, up to 4,096.
+  std::optional<int> gpu_layers = {};
+
+  // How many caches there are, and so how many sequences are decoded at once. Others wait.
+  std::size_t parallel = 4;
+  // Idle caches are dropped, the least recently used first, while they hold more bytes than this.
+  std::size_t idle_cache_bytes = std::size_t{1} << 30U;
+  // The most prompt tokens in one step, which is as long as a prompt holds up others or a cancel.
+  std::size_t prefill_chunk = 128;
+  // For a model that cannot trim: how many checkpoints a cache keeps, 8 tokens apart.
+  std::size_t checkpoints = 8;
+
+  std::string draft_model = {};  // Named as the model is. Its vocabulary must be the same.
+  DraftOptions draft = {};       // For the requests that give none.
+
+  std::optional<std::string> chat_template = {};  // Jinja source that replaces the model's own.
+
+  // These two are called while the model is fetched and loaded. A total of 0 bytes is unknown.
+  std::function<void(std::string_view task, std::uint64_t done, std::uint64_t total)> on_progress =
+      {};
+  std::function<void(std::string_view message)> on_warning = {};
+  // While it is true, loading and every forward pass throw Cancelled. It must outlive the engine.
+  const std::atomic<bool>* cancel = nullptr;
+};
+
+}  // namespace nextok

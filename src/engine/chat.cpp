@@ -1,0 +1,209 @@
+#include "engine/chat.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <mutex>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "base/hash.h"
+#include "chat/dialect.h"
+#include "chat/prompter.h"
+#include "chat/reply_constraint.h"
+#include "chat/reply_parser.h"
+#include "decode/utf8.h"
+#include "engine/open.h"
+#include "engine/prompt.h"
+#include "engine/spelling.h"
+#include "engine/structured.h"
+#include "nextok/error.h"
+
+namespace nextok {
+namespace engine {
+namespace {
+
+using json::OrderedJson;
+
+std::map<std::string, std::string> named_tokens(const model::Tokenizer& tokenizer) {
+  const model::NamedTokens& named = tokenizer.named();
+  std::map<std::string, std::string> spellings;
+  for (const auto& [name, token] :
+       {std::pair("bos_token", named.bos), std::pair("eos_token", named.eos),
+        std::pair("pad_token", named.pad)}) {
+    if (token) {
+      spellings[name] = tokenizer.bytes(*token);
+    }
+  }
+  return spellings;
+}
+
+chat::Prompter prompter_of(const Model& model, const ChatOptions& options) {
+  if (!model.chat_template()) {
+    throw InputError("the model has no chat template; give it one, or use a raw prompt");
+  }
+  return chat::Prompter({.source = *model.chat_template(),
+                         .tool_use_source = model.tool_template(),
+                         .tokens = named_tokens(model.tokenizer()),
+                         .markers = model.markers(),
+                         .default_kwargs = options.template_kwargs});
+}
+
+// Only the template can open the reasoning, with the last text that it writes.
+bool opens_reasoning(const Model& model, std::span<const chat::Span> spans) {
+  const auto own = std::find_if(spans.rbegin(), spans.rend(),
+                                [](const chat::Span& span) { return !span.is_data; });
+  return own != spans.rend() && model.vocabulary().region_after(model.tokenizer().encode(
+                                    own->text, {.parse_special = true})) == Region::reasoning;
+}
+
+OrderedJson message_json(const ChatMessage& message, std::size_t index) {
+  const auto text = [index](const std::string& value) {
+    if (!decoding::is_utf8(value)) {
+      throw InputError(fmt::format("messages[{}] holds text that is not UTF-8", index));
+    }
+    return value.empty() ? OrderedJson() : OrderedJson(value);
+  };
+  OrderedJson out = {{"role", text(message.role)},
+                     {"content", text(message.content)},
+                     {"reasoning_content", text(message.reasoning_content)},
+                     {"tool_call_id", text(message.tool_call_id)}};
+  for (const ToolCall& call : message.tool_calls) {
+    out["tool_calls"].push_back(
+        {{"id", text(call.id)},
+         {"function", {{"name", text(call.name)}, {"arguments", text(call.arguments)}}}});
+  }
+  return out;
+}
+
+// With no caller to read other keys, they would be ignored.
+OrderedJson parse_request(std::string_view text) {
+  OrderedJson request = json::parse_ordered(text);
+  if (!request.is_object()) {
+    throw InputError(
+        fmt::format("a chat's options must be an object, not {}", json::excerpt(request)));
+  }
+  for (const auto& entry : request.items()) {
+    if (std::ranges::count(Chat::kKeys, entry.key()) == 0) {
+      throw InputError(fmt::format("{} is no option of a chat; those are {}",
+                                   json::excerpt(entry.key()), fmt::join(Chat::kKeys, ", ")));
+    }
+  }
+  return request;
+}
+
+}  // namespace
+
+struct Chat::State {
+  State(std::shared_ptr<const Model> given, const ChatOptions& options)
+      : model(std::move(given)), prompter(prompter_of(*model, options)) {}
+
+  // It sorts the vocabulary, which a chat with no tools and no budget need not wait for.
+  std::shared_ptr<const chat::TokenIndex> token_index() const {
+    const std::scoped_lock lock(index_mutex);
+    if (!index) {
+      index = std::make_shared<chat::TokenIndex>(model->vocabulary(), model->markers());
+    }
+    return index;
+  }
+
+  std::shared_ptr<const Model> model;
+  chat::Prompter prompter;
+  mutable std::mutex index_mutex;
+  mutable std::shared_ptr<const chat::TokenIndex> index;
+};
+
+Chat::Chat(std::shared_ptr<const Model> model, const ChatOptions& options)
+    : state_(std::make_shared<State>(std::move(model), options)) {}
+
+ChatTurn Chat::prepare(const OrderedJson& request) const {
+  const Model& model = *state_->model;
+  chat::Prompt rendered = state_->prompter.render(request);
+  Prompt prompt = {.tokens = encode_spans(model.tokenizer(), rendered.spans),
+                   .warnings = std::move(rendered.warnings)};
+  if (prompt.tokens.empty()) {
+    throw InputError("messages make an empty prompt under the chat template");
+  }
+  warn_of_lost_bytes(model.tokenizer(), model.tokenizer().normalize(chat::text_of(rendered.spans)),
+                     prompt);
+  rendered.format.starts_in_reasoning = opens_reasoning(model, rendered.spans);
+  const auto format = std::make_shared<const chat::ReplyFormat>(std::move(rendered.format));
+  ChatTurn turn = {
+      .request = {.prompt = std::move(prompt.tokens),
+                  .region = format->starts_in_reasoning ? Region::reasoning : Region::visible,
+                  .starts_text = !rendered.continues},
+      .warnings = std::move(prompt.warnings),
+      .format = format};
+  if (chat::needs_constraint(*format)) {
+    turn.request.constraints = chat::constraint_maker(format, state_->token_index());
+  }
+  turn.request.constraints =
+      both(turn.request.constraints, read_structure(model, request, *format, turn.warnings));
+  return turn;
+}
+
+ChatTurn Chat::prepare(std::span<const ChatMessage> messages, std::string_view options) const {
+  OrderedJson request = parse_request(options);
+  if (!request.emplace("messages", OrderedJson::array()).second) {
+    throw InputError("messages are given twice: as a list, and among the options");
+  }
+  for (std::size_t index = 0; index < messages.size(); ++index) {
+    request["messages"].push_back(message_json(messages[index], index));
+  }
+  return prepare(request);
+}
+
+}  // namespace engine
+
+Chat::Chat(const Engine& engine)
+    : chat_(std::make_shared<engine::Chat>(engine::share_model(engine))),
+      defaults_(engine.defaults()) {}
+
+ChatTurn Chat::turn(std::span<const ChatMessage> messages, std::string_view options) const {
+  ChatTurn made = chat_->prepare(messages, options);
+  made.request.sampling = defaults_;
+  return made;
+}
+
+ChatTurn Chat::turn_from_json(std::string_view request) const {
+  ChatTurn made = chat_->prepare(engine::parse_request(request));
+  made.request.sampling = defaults_;
+  return made;
+}
+
+ChatReader ChatTurn::reader(std::uint64_t seed, std::uint32_t choice) const {
+  if (!format) {
+    throw InputError("a reader needs a turn that a Chat has made");
+  }
+  // The prompt keeps the ids of a seeded conversation apart from one turn to the next.
+  const std::array<std::uint64_t, 2> parts = {seed, choice};
+  const std::uint64_t key = base::hash(std::as_bytes(std::span(request.prompt)),
+                                       base::hash(std::as_bytes(std::span(parts))));
+  return ChatReader(std::make_unique<chat::ReplyParser>(format, key));
+}
+
+ChatReader::ChatReader(std::unique_ptr<chat::ReplyParser> parser) : parser_(std::move(parser)) {}
+ChatReader::ChatReader(ChatReader&& other) noexcept = default;
+ChatReader& ChatReader::operator=(ChatReader&& other) noexcept = default;
+ChatReader::~ChatReader() = default;
+
+ChatDelta ChatReader::read(const Step& step) {
+  for (const StepText& piece : step.pieces) {
+    parser_->push({.text = piece.text, .region = piece.region, .is_marker = piece.is_marker});
+  }
+  return parser_->take_delta();
+}
+
+ChatDelta ChatReader::finish() {
+  parser_->finish();
+  return parser_->take_delta();
+}
+
+const ChatMessage& ChatReader::message() const { return parser_->message(); }
+
+bool ChatReader::called_tools() const { return parser_->called_tools(); }
+
+const std::vector<std::string>& ChatReader::warnings() const { return parser_->warnings(); }
+
+}  // namespace nextok

@@ -1,0 +1,210 @@
+#include "engine/core.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "base/check_settings.h"
+#include "engine/truncation.h"
+#include "nextok/error.h"
+#include "nextok/sampling/sampler.h"
+
+namespace nextok::engine {
+namespace {
+
+// How many steps the decoder may be ahead of a caller. A reply that waited for a slow one could
+// lose its cache, and take the others' time to fill it again; but a step that has its row is large.
+constexpr std::size_t kStepsAhead = std::numeric_limits<std::size_t>::max();
+constexpr std::size_t kRowsAhead = 8;
+
+DraftOptions settle(DraftOptions draft, std::string_view runtime, bool has_model) {
+  if (draft.source == DraftSource::automatic) {
+    const DraftSource fastest = runtime == "native" ? DraftSource::lookup : DraftSource::none;
+    draft.source = has_model ? DraftSource::model : fastest;
+  }
+  if (draft.source == DraftSource::model && !has_model) {
+    throw SettingError("draft source is model, and the engine has no draft_model");
+  }
+  return draft;
+}
+
+void check_tokens(const Transcript& transcript, std::size_t row_size, std::size_t context) {
+  const DecodeRequest& request = transcript.request;
+  if (request.prompt.empty()) {
+    throw InputError("the prompt is empty");
+  }
+  if (request.prompt.size() >= context) {
+    throw InputError(
+        fmt::format("the prompt has {} tokens, and the context of {} must hold the reply as well",
+                    transcript.prompt_tokens, context));
+  }
+  if (const std::size_t size = request.prompt.size() + transcript.picks.size(); size > context) {
+    throw InputError(fmt::format(
+        "the prompt and the reply have {} tokens, more than the context of {}", size, context));
+  }
+  const auto check = [&](Token token) {
+    if (token < 0 || std::cmp_greater_equal(token, row_size)) {
+      throw InputError(fmt::format("token {} is outside the vocabulary of {}", token, row_size));
+    }
+  };
+  std::ranges::for_each(request.prompt, check);
+  std::ranges::for_each(transcript.picks, check, &Picked::token);
+  Sampler(request.sampling).check_vocabulary(row_size);
+  validate(request.settings);
+  for (const Token token : request.settings.stop_token_ids) {
+    base::check_id("stop_token_ids", token, row_size);
+  }
+}
+
+void keep_end(Transcript& transcript, std::size_t keep_start, std::size_t context) {
+  DecodeRequest& request = transcript.request;
+  std::vector<Token>& prompt = request.prompt;
+  const bool has_start = !prompt.empty() && request.vocabulary.kind(prompt[0]) != TokenKind::text;
+  const std::size_t head =
+      std::min(prompt.size(), std::max<std::size_t>(keep_start, has_start ? 1 : 0));
+  const Region region = request.first_region();  // Its opener may be among the dropped.
+  transcript.dropped_tokens =
+      drop_oldest(prompt, head, prompt.size() - head, request.settings.max_tokens, context);
+  if (transcript.dropped_tokens != 0) {
+    request.region = region;
+  }
+}
+
+}  // namespace
+
+void validate(const EngineOptions& options) {
+  for (const auto& [name, value] :
+       {std::pair("parallel", options.parallel), std::pair("prefill_chunk", options.prefill_chunk),
+        std::pair("draft_tokens", options.draft.tokens)}) {
+    if (value == 0) {
+      throw SettingError(fmt::format("{} must be at least 1, not 0", name));
+    }
+  }
+  if (options.draft.tokens > kMostDraftTokens) {
+    throw SettingError(fmt::format("draft_tokens must be at most {}, not {}", kMostDraftTokens,
+                                   options.draft.tokens));
+  }
+}
+
+Engine Core::assemble(Parts parts, const EngineOptions& options) {
+  validate(options);
+  return Engine(std::make_shared<Core>(std::move(parts), options));
+}
+
+Core::Core(Parts given, const EngineOptions& options)
+    : parts(std::move(given)),
+      info{.runtime = std::string(parts.runtime->name()),
+           .summary = parts.runtime->summary(),
+           .kv = std::string(parts.runtime->cache_type()),
+           .context = parts.runtime->context(),
+           .parallel = parts.runtime->sequences(),
+           .row_size = parts.runtime->vocabulary_size(),
+           .draft = settle(options.draft, parts.runtime->name(), parts.draft_runtime != nullptr)},
+      draft_model(parts.draft_runtime
+                      ? std::make_unique<DraftModel>(std::move(parts.draft_runtime), options)
+                      : nullptr),
+      decoder(*parts.runtime, options) {}
+
+Transcript Core::transcript_of(const Request& request) const {
+  Transcript transcript = {
+      .request = {.prompt = request.prompt,
+                  .sampling = Sampler(request.sampling.value_or(parts.defaults)).settings(),
+                  .settings = request.settings,
+                  .vocabulary = parts.vocabulary,
+                  .region = request.region,
+                  .starts_text = request.starts_text},
+      .prompt_tokens = request.prompt.size(),
+      .draft = request.draft.value_or(info.draft)};
+  if (request.keep_end) {
+    keep_end(transcript, request.keep_start, info.context);
+  } else if (request.keep_start != 0) {
+    throw SettingError("keep_start needs keep_end");
+  }
+  heal(transcript.request);
+  return transcript;
+}
+
+std::unique_ptr<Job> Core::make_job(Transcript transcript, ConstraintMaker constraints,
+                                    bool keep_rows, Owner owner) {
+  check_tokens(transcript, info.row_size, info.context);
+  transcript.draft = settle(transcript.draft, info.runtime, draft_model != nullptr);
+  const auto make_drafter = [this](const DraftOptions& draft) -> std::shared_ptr<Drafter> {
+    if (draft.source == DraftSource::model) {
+      return draft_model->drafter(draft.mode);
+    }
+    return draft.source == DraftSource::lookup ? lookup_drafter() : nullptr;
+  };
+  return std::make_unique<Job>(std::move(transcript),
+                               ReplySetup{.context = info.context,
+                                          .row_size = info.row_size,
+                                          .make_drafter = make_drafter,
+                                          .constraints = std::move(constraints),
+                                          .keep_rows = keep_rows},
+                               std::move(owner));
+}
+
+std::shared_ptr<PromptScorer> Core::scorer_for(const Request& request) const {
+  constexpr std::size_t kMostAlternatives = 20;
+  if (!request.prompt_logprobs) {
+    return nullptr;
+  }
+  if (*request.prompt_logprobs > kMostAlternatives) {
+    throw SettingError(fmt::format("prompt_logprobs must be from 0 to {}, not {}",
+                                   kMostAlternatives, *request.prompt_logprobs));
+  }
+  return std::make_shared<PromptScorer>(parts.vocabulary, *request.prompt_logprobs);
+}
+
+std::uint64_t Core::fingerprint() {
+  const std::scoped_lock lock(fingerprint_mutex);
+  if (!known_fingerprint) {
+    known_fingerprint = parts.fingerprint();
+  }
+  return *known_fingerprint;
+}
+
+void stream(Decoder& decoder, std::span<Job* const> jobs, const Batch::Callback& on_step) {
+  Submission submission(decoder, jobs,
+                        jobs.front()->reply.setup().keep_rows ? kRowsAhead : kStepsAhead);
+  while (const std::optional<Step> step = submission.take()) {
+    Job& job = submission.last_taken();
+    const auto index = static_cast<std::size_t>(std::ranges::find(jobs, &job) - jobs.begin());
+    if (on_step && !on_step(index, *step)) {
+      submission.withdraw(job);
+    }
+  }
+}
+
+Batch::Callback without_index(const StepCallback& on_step) {
+  return [&on_step](std::size_t /*index*/, const Step& step) { return !on_step || on_step(step); };
+}
+
+Reply conclude(Job& job) {
+  ReplyState& state = job.reply;
+  state.mend();
+  if (!job.ready.empty()) {
+    const std::size_t handed_out = state.transcript().picks.size() - job.ready.size();
+    job.ready.clear();
+    state.keep(handed_out);
+  }
+  state.end_early();
+  Reply reply = {state.result()};
+  reply.choice = state.transcript().request.choice;
+  reply.prompt_tokens = state.transcript().prompt_tokens;
+  reply.cached_tokens = job.cached_tokens.value_or(0);
+  reply.evaluated_tokens = job.evaluated_tokens;
+  reply.prompt_logprobs = job.prompt_logprobs();
+  reply.dropped_tokens = state.transcript().dropped_tokens;
+  if (reply.dropped_tokens != 0) {
+    reply.warnings.push_back(dropped_warning(reply.dropped_tokens, state.setup().context));
+  }
+  if (job.first_row) {
+    reply.prefill_time = *job.first_row - job.start;
+    reply.decode_time = job.last_row - *job.first_row;
+  }
+  return reply;
+}
+
+}  // namespace nextok::engine

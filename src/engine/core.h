@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "engine/batch.h"
+#include "engine/decoder.h"
+#include "engine/draft_model.h"
+#include "engine/job.h"
+#include "nextok/engine/engine.h"
+#include "runtime/runtime.h"
+
+namespace nextok::engine {
+
+class Model;
+
+// What an engine is made of. open() fills it from a GGUF file, and a test may use fakes.
+struct Parts {
+  std::unique_ptr<runtime::Runtime> runtime;
+  std::unique_ptr<runtime::Runtime> draft_runtime = {};
+  Vocabulary vocabulary = {};
+  SamplingSettings defaults = {};
+  std::function<std::vector<Token>(std::string_view, TokenizeOptions)> tokenize = {};
+  // Of the weights. It is called for the first snapshot, and not before.
+  std::function<std::uint64_t()> fingerprint = {};
+  std::shared_ptr<const Model> model = {};  // For the layers above, which the engine does not read.
+};
+
+// Throws SettingError.
+void validate(const EngineOptions& options);
+
+// What an Engine and its Sequences share.
+struct Core {
+  // Of the options, those that concern loading are not read.
+  static Engine assemble(Parts parts, const EngineOptions& options);
+  static Core& of(const Engine& engine) { return *engine.core_; }
+
+  Core(Parts given, const EngineOptions& options);
+
+  // These throw InputError for what this engine cannot serve.
+  [[nodiscard]] Transcript transcript_of(const Request& request) const;
+  [[nodiscard]] std::unique_ptr<Job> make_job(Transcript transcript, ConstraintMaker constraints,
+                                              bool keep_rows, Owner owner);
+  [[nodiscard]] std::shared_ptr<PromptScorer> scorer_for(const Request& request) const;
+
+  [[nodiscard]] std::uint64_t fingerprint();
+
+  Parts parts;
+  EngineInfo info;
+  std::unique_ptr<DraftModel> draft_model;
+  std::mutex fingerprint_mutex;
+  std::optional<std::uint64_t> known_fingerprint;
+  Decoder decoder;  // Last, so that its thread ends first.
+};
+
+// Hands out the steps of jobs, each with its job's index, until all have finished.
+void stream(Decoder& decoder, std::span<Job* const> jobs, const Batch::Callback& on_step);
+
+// For a caller that tells replies apart by Step::choice. It refers to `on_step`.
+Batch::Callback without_index(const StepCallback& on_step);
+
+// Ends a job that is not submitted after the steps that were handed out.
+Reply conclude(Job& job);
+
+}  // namespace nextok::engine

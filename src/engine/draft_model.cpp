@@ -1,0 +1,77 @@
+#include "engine/draft_model.h"
+
+#include <utility>
+
+namespace nextok::engine {
+namespace {
+
+class ModelDrafter final : public Drafter {
+ public:
+  ModelDrafter(DraftModel& model, DraftMode mode) : model_(&model), mode_(mode) {}
+
+  void draft(DraftWindow& window) override { model_->draft(window, owner_, mode_); }
+
+ private:
+  DraftModel* model_;
+  DraftMode mode_;
+  Owner owner_ = new_owner();
+};
+
+}  // namespace
+
+DraftModel::DraftModel(std::unique_ptr<runtime::Runtime> runtime, const EngineOptions& options)
+    : runtime_(std::move(runtime)),
+      caches_(*runtime_, 0),
+      prefill_chunk_(options.prefill_chunk),
+      idle_cache_bytes_(options.idle_cache_bytes) {}
+
+std::shared_ptr<Drafter> DraftModel::drafter(DraftMode mode) {
+  return std::make_shared<ModelDrafter>(*this, mode);
+}
+
+void DraftModel::draft(DraftWindow& window, const Owner& owner, DraftMode mode) {
+  const std::span<const Token> tokens = window.tokens();
+  // No cache is held between calls, so there is always one.
+  Cache& cache = *caches_.acquire({.holder = 1,
+                                   .owner = owner,
+                                   .prefix = tokens.first(tokens.size() - 1),
+                                   .prompt_size = tokens.size()});
+  try {
+    draft_in(cache, window, mode);
+  } catch (...) {
+    caches_.recover(cache);
+    caches_.release(cache);
+    throw;
+  }
+  caches_.release(cache);
+  caches_.evict(idle_cache_bytes_);
+}
+
+void DraftModel::draft_in(Cache& cache, DraftWindow& window, DraftMode mode) {
+  const std::span<const Token> pending = window.tokens().subspan(cache.tokens.size());
+  // A long prompt is caught up with over several steps, unless the text depends on the drafts.
+  if (pending.size() > prefill_chunk_ + kMostDraftTokens && mode != DraftMode::rejection) {
+    evaluate(cache, pending.first(prefill_chunk_ + 1), 0);
+    cache.prompt_size = cache.tokens.size();
+    return;
+  }
+  evaluate(cache, pending, 1);
+  if (caches_.needs_checkpoints()) {
+    caches_.checkpoint(cache, true);
+  }
+  for (;;) {
+    window.offer(runtime_->logits(0));
+    if (!window.wants_more()) {
+      return;
+    }
+    evaluate(cache, window.tokens().last(1), 1);
+  }
+}
+
+void DraftModel::evaluate(Cache& cache, std::span<const Token> tokens, std::size_t rows) {
+  const runtime::Feed feed = {cache.index, tokens, rows};
+  runtime_->forward({&feed, 1});
+  cache.tokens.insert(cache.tokens.end(), tokens.begin(), tokens.end());
+}
+
+}  // namespace nextok::engine

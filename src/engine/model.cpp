@@ -1,0 +1,39 @@
+#include "engine/model.h"
+
+#include <fmt/format.h>
+
+#include "model/vocabulary.h"
+#include "nextok/error.h"
+
+namespace nextok::engine {
+namespace {
+
+std::size_t read_trained_context(const model::GgufFile& file) {
+  const std::string key = file.string("general.architecture").value_or("") + ".context_length";
+  const std::int64_t length = file.integer(key).value_or(0);
+  if (length <= 0) {
+    throw InputError(fmt::format("model file {} gives no {}", file.path().string(), key));
+  }
+  return static_cast<std::size_t>(length);
+}
+
+}  // namespace
+
+Model::Model(const std::filesystem::path& gguf) : Model(gguf, std::nullopt) {}
+
+Model::Model(const std::filesystem::path& gguf, const std::optional<std::string>& chat_template)
+    : Model(model::GgufFile(gguf), chat_template) {}
+
+Model::Model(const model::GgufFile& file, const std::optional<std::string>& chat_template)
+    : path_(file.path()),
+      card_(model::read_card(file)),
+      tokenizer_(file, card_.end_tokens),
+      tool_template_(chat_template ? std::nullopt
+                                   : file.string("tokenizer.chat_template.tool_use")),
+      chat_template_(chat_template ? chat_template : file.string("tokenizer.chat_template")),
+      markers_(
+          model::markers_of(tokenizer_, chat_template_.value_or("") + tool_template_.value_or(""))),
+      vocabulary_(model::vocabulary_of(tokenizer_, markers_)),
+      trained_context_(read_trained_context(file)) {}
+
+}  // namespace nextok::engine

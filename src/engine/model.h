@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "model/card.h"
+#include "model/gguf_file.h"
+#include "model/tokenizer.h"
+#include "nextok/decode/vocabulary.h"
+
+namespace nextok::grammar {
+struct Lexicon;
+}
+
+namespace nextok::engine {
+
+// All of a GGUF model but its weights. Threads may share it.
+class Model {
+ public:
+  // `chat_template` is Jinja source that replaces the file's templates. Throws InputError for a
+  // file that is missing, damaged or not a language model.
+  explicit Model(const std::filesystem::path& gguf);
+  Model(const std::filesystem::path& gguf, const std::optional<std::string>& chat_template);
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const model::Card& card() const { return card_; }
+  [[nodiscard]] const model::Tokenizer& tokenizer() const { return tokenizer_; }
+  [[nodiscard]] const std::optional<std::string>& chat_template() const { return chat_template_; }
+  // The template for a request that has tools, if the model has one apart.
+  [[nodiscard]] const std::optional<std::string>& tool_template() const { return tool_template_; }
+  [[nodiscard]] const RegionMarkers& markers() const { return markers_; }
+  [[nodiscard]] const Vocabulary& vocabulary() const { return vocabulary_; }
+  [[nodiscard]] std::size_t trained_context() const { return trained_context_; }
+  // It sorts the vocabulary, so it is made for the first grammar.
+  [[nodiscard]] std::shared_ptr<const grammar::Lexicon> lexicon() const;
+
+ private:
+  Model(const model::GgufFile& file, const std::optional<std::string>& chat_template);
+
+  std::filesystem::path path_;
+  model::Card card_;
+  model::Tokenizer tokenizer_;
+  std::optional<std::string> tool_template_;
+  std::optional<std::string> chat_template_;
+  RegionMarkers markers_;
+  Vocabulary vocabulary_;
+  std::size_t trained_context_;
+  mutable std::once_flag lexicon_made_;
+  mutable std::shared_ptr<const grammar::Lexicon> lexicon_;
+};
+
+}  // namespace nextok::engine

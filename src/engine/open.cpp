@@ -1,0 +1,105 @@
+#include "engine/open.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/core.h"
+#include "engine/fingerprint.h"
+#include "engine/prompt.h"
+#include "engine/snapshot_file.h"
+#include "json/settings.h"
+#include "model/source.h"
+#include "nextok/error.h"
+
+namespace nextok {
+namespace engine {
+namespace {
+
+model::Reporter reporter_of(const EngineOptions& options) {
+  return {.on_progress = options.on_progress,
+          .on_warning = options.on_warning,
+          .cancel = options.cancel};
+}
+
+std::shared_ptr<const Model> fetch(std::string_view name, const EngineOptions& options) {
+  return std::make_shared<Model>(model::resolve(name, std::nullopt, reporter_of(options)),
+                                 options.chat_template);
+}
+
+void check_same_vocabulary(const Model& target, const Model& draft) {
+  const auto refuse = [&](const std::string& cause) {
+    throw InputError(
+        fmt::format("the draft model {} has another vocabulary: {}", draft.path().string(), cause));
+  };
+  const model::Tokenizer& ours = target.tokenizer();
+  const model::Tokenizer& theirs = draft.tokenizer();
+  if (ours.size() != theirs.size()) {
+    refuse(fmt::format("it has {} tokens, and the model has {}", theirs.size(), ours.size()));
+  }
+  for (Token token = 0; std::cmp_less(token, ours.size()); ++token) {
+    if (ours.bytes(token) != theirs.bytes(token)) {
+      refuse(fmt::format("its token {} is {:?}, and the model's is {:?}", token,
+                         theirs.bytes(token), ours.bytes(token)));
+    }
+  }
+}
+
+Engine fetch_and_open(std::string_view name, const EngineOptions& options) {
+  validate(options);
+  const std::shared_ptr<const Model> model = fetch(name, options);
+  for (const std::string& warning : model->card().warnings) {
+    reporter_of(options).warn(warning);
+  }
+  return open(model, options);
+}
+
+}  // namespace
+
+Engine open(std::shared_ptr<const Model> model, const EngineOptions& options) {
+  validate(options);
+  const runtime::Options loading = {
+      .threads = options.threads,
+      .context = options.context != 0 ? options.context
+                                      : std::min(model->trained_context(), kDefaultContext),
+      .sequences = options.parallel,
+      .gpu_layers = options.gpu_layers,
+      .cancel = options.cancel,
+      .runtime = options.runtime,
+      .kv = options.kv,
+      .kv_rotate = options.kv_rotate};
+  Parts parts;
+  if (!options.draft_model.empty()) {
+    const std::shared_ptr<const Model> draft = fetch(options.draft_model, options);
+    check_same_vocabulary(*model, *draft);
+    parts.draft_runtime = runtime::load(draft->path(), loading);
+  }
+  parts.runtime = runtime::load(model->path(), loading);
+  parts.vocabulary = model->vocabulary();
+  parts.defaults = json::resolve({.model = &model->card().settings}).sampling;
+  parts.tokenize = [&tokenizer = model->tokenizer()](std::string_view text, TokenizeOptions how) {
+    return tokenizer.encode(text, {.add_bos = how.add_bos, .parse_special = how.parse_special});
+  };
+  parts.fingerprint = [file = std::make_shared<OpenFile>(model->path()),
+                       threads = options.threads] {
+    return fingerprint_of(Pages(*file).bytes(), threads);
+  };
+  parts.model = std::move(model);
+  return Core::assemble(std::move(parts), options);
+}
+
+const std::shared_ptr<const Model>& share_model(const Engine& engine) {
+  const std::shared_ptr<const Model>& model = Core::of(engine).parts.model;
+  if (!model) {
+    throw Error("the engine was not loaded from a model file");
+  }
+  return model;
+}
+
+}  // namespace engine
+
+Engine::Engine(std::string_view model, const EngineOptions& options)
+    : Engine(engine::fetch_and_open(model, options)) {}
+
+}  // namespace nextok

@@ -1,0 +1,211 @@
+#include "engine/reply_state.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <utility>
+
+#include "decode/records.h"
+#include "nextok/error.h"
+
+namespace nextok::engine {
+namespace {
+
+DecodeRequest within_context(DecodeRequest request, std::size_t context) {
+  DecodeSettings& settings = request.settings;
+  validate(settings);
+  const auto room = static_cast<std::int64_t>(context - request.prompt.size());
+  settings.max_tokens = settings.max_tokens < 0 ? room : std::min(room, settings.max_tokens);
+  settings.min_tokens = std::min(settings.min_tokens, room);
+  return request;
+}
+
+}  // namespace
+
+ReplyState::ReplyState(Transcript transcript, ReplySetup setup)
+    : transcript_(std::move(transcript)), setup_(std::move(setup)) {
+  rebuild();
+}
+
+std::span<const Token> ReplyState::consumed() const {
+  const bool wants_no_row = finished() && transcript_.picks.empty();
+  return tokens().first(tokens_.size() - (wants_no_row ? 0 : 1));
+}
+
+std::span<const Token> ReplyState::draft(std::size_t limit) {
+  broken_ = true;
+  const std::span<const Token> drafts = generation_.value().draft(limit);
+  broken_ = false;
+  return drafts;
+}
+
+void ReplyState::step(std::span<const Logits> rows) {
+  Generation& generation = generation_.value();
+  broken_ = true;
+  generation.step(rows);
+  if (generation.last_pick().ends) {
+    add_step(nullptr);
+  }
+  if (generation.finished()) {
+    conclude();
+  }
+  broken_ = false;
+}
+
+void ReplyState::mend() {
+  if (broken_) {
+    keep(transcript_.picks.size());
+  }
+}
+
+void ReplyState::keep(std::size_t picks) {
+  if (generation_) {
+    const DecodeResult old = result_ ? *result_ : generation_->finish();
+    if (result_) {
+      drafted_ = accepted_ = 0;
+      picking_time_ = {};
+    }
+    drafted_ += old.drafted;
+    accepted_ += old.accepted;
+    picking_time_ += old.picking_time;
+  }
+  transcript_.picks.resize(picks);
+  transcript_.ended_early = false;
+  rebuild();
+  steps_.clear();
+}
+
+void ReplyState::end_early() {
+  if (!finished()) {
+    transcript_.ended_early = true;
+    conclude();
+  }
+}
+
+const DecodeResult& ReplyState::result() const { return result_.value(); }
+
+// Each pick is made again from a row that allows nothing else, which brings the history, the
+// constraints and the held text to where they were. Its logprobs stay those of its real row.
+void ReplyState::rebuild() {
+  constexpr float kNever = -std::numeric_limits<float>::infinity();
+  broken_ = true;
+  generation_.reset();
+  result_.reset();
+  steps_.clear();
+  DecodeRequest request = within_context(transcript_.request, setup_.context);
+  if (setup_.constraints) {
+    request.constraints = setup_.constraints();
+  }
+  const DraftOptions& draft = transcript_.draft;
+  tokens_ = request.prompt;
+  Generation& generation = generation_.emplace(request, callbacks(),
+                                               Speculation{.drafter = setup_.make_drafter(draft),
+                                                           .mode = draft.mode,
+                                                           .tokens = draft.tokens,
+                                                           .adapts = draft.adapts});
+  replayed_ = !transcript_.picks.empty();
+  std::vector<float> row(replayed_ ? setup_.row_size : 0, kNever);
+  const Logits logits(row);
+  for (Picked& picked : transcript_.picks) {
+    float& logit = row.at(static_cast<std::size_t>(picked.token));
+    logit = 0;
+    generation.step({&logits, 1});
+    logit = kNever;
+    picked.region = generation.last_pick().region;
+    picked.ends = generation.last_pick().ends;
+    if (picked.ends) {
+      add_step(nullptr);
+    }
+  }
+  picking_time_ -= generation.picks().picking_time();
+  if (const auto logprobs = replayed_ ? logprobs_of_picks() : std::nullopt) {
+    for (std::size_t index = 0; index < logprobs->tokens.size(); ++index) {
+      steps_[index].record = logprobs->tokens[index];
+    }
+  }
+  if (generation.finished() || transcript_.ended_early) {
+    conclude();
+  }
+  broken_ = false;
+}
+
+DecodeCallbacks ReplyState::callbacks() {
+  DecodeCallbacks callbacks = {
+      .on_token = [this](Token /*token*/, const TokenRecord* record) { add_step(record); },
+      .on_text =
+          [this](const TextPiece& piece) {
+            if (!steps_.empty()) {
+              steps_.back().text += piece.text;
+              steps_.back().pieces.push_back(
+                  {std::string(piece.text), piece.region, piece.is_marker});
+            }
+          }};
+  if (setup_.keep_rows) {
+    callbacks.on_row = [this](const Picked& /*picked*/, Logits logits, TokenMask mask) {
+      if (tokens_.size() < transcript_.request.prompt.size() + transcript_.picks.size()) {
+        return;
+      }
+      coming_.logits.resize(logits.size());
+      for (std::size_t index = 0; index < logits.size(); ++index) {
+        coming_.logits[index] = logits[index];
+      }
+      coming_.mask.assign(mask.begin(), mask.end());
+    };
+  }
+  return callbacks;
+}
+
+void ReplyState::add_step(const TokenRecord* record) {
+  const std::size_t index = tokens_.size() - transcript_.request.prompt.size();
+  const Picked& picked = generation_.value().last_pick();
+  if (index == transcript_.picks.size()) {
+    transcript_.picks.push_back(picked);
+  }
+  tokens_.push_back(picked.token);
+  Step& step = steps_.emplace_back(std::exchange(coming_, {}));
+  step.choice = transcript_.request.choice;
+  step.token = picked.token;
+  step.ends = picked.ends;
+  step.end_was_best = transcript_.picks[index].end_was_best;
+  if (record != nullptr) {
+    step.record = *record;
+  } else if (const DecodeRequest& request = transcript_.request;
+             request.settings.logprob_level == LogprobLevel::tokens) {
+    step.record =
+        decoding::record_of(transcript_.picks[index], request.vocabulary, request.settings);
+  }
+}
+
+void ReplyState::conclude() {
+  DecodeResult& result = result_.emplace(generation_.value().finish());
+  result.drafted += drafted_;
+  result.accepted += accepted_;
+  result.picking_time += picking_time_;
+  if (replayed_) {
+    result.logprobs = logprobs_of_picks();
+  }
+  const std::int64_t wanted = transcript_.request.settings.max_tokens;
+  if (result.finish_reason == FinishReason::length &&
+      std::cmp_not_equal(result.tokens.size(), wanted)) {
+    result.warnings.push_back(
+        fmt::format("the reply ends early: the context of {} tokens is full", setup_.context));
+  }
+  if (!steps_.empty()) {
+    steps_.back().finish_reason = result.finish_reason;
+  }
+}
+
+std::optional<LogprobReport> ReplyState::logprobs_of_picks() const {
+  if (transcript_.request.settings.logprob_level == LogprobLevel::off) {
+    return std::nullopt;
+  }
+  OutputState output(transcript_.request, {});
+  for (const Picked& picked : transcript_.picks) {
+    output.confirm(picked);
+  }
+  return output.finish(generation_.value().picks()).logprobs;
+}
+
+}  // namespace nextok::engine

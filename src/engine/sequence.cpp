@@ -1,0 +1,269 @@
+#include "nextok/engine/sequence.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <utility>
+
+#include "engine/core.h"
+#include "engine/snapshot.h"
+#include "engine/snapshot_file.h"
+
+namespace nextok {
+
+using engine::Job;
+using engine::Transcript;
+
+struct Sequence::State {
+  explicit State(std::shared_ptr<engine::Core> shared) : core(std::move(shared)) {}
+
+  // Starts a call, when the one before it has ended.
+  [[nodiscard]] std::unique_lock<std::mutex> begin_call() {
+    std::unique_lock lock(mutex);
+    cancelled = false;
+    return lock;
+  }
+
+  [[nodiscard]] Job& fed() const {
+    if (!job) {
+      throw InputError("the sequence has no prompt: feed or restore it first");
+    }
+    return *job;
+  }
+
+  // How many picks the caller has had.
+  [[nodiscard]] std::size_t handed_out() const {
+    return fed().reply.transcript().picks.size() - fed().ready.size();
+  }
+
+  // A job for this sequence whose picks count as handed out.
+  [[nodiscard]] std::unique_ptr<Job> continue_from(Transcript transcript, const Job& like) {
+    const engine::ReplySetup& setup = like.reply.setup();
+    auto made = core->make_job(std::move(transcript), setup.constraints, setup.keep_rows, owner);
+    made->reply.take_steps();
+    made->cancel = like.cancel;
+    made->cancel_call = &cancelled;
+    return made;
+  }
+
+  // Until it has a step ready, or has nothing left to do.
+  void advance(Job& work) const {
+    Job* const one = &work;
+    engine::Submission(core->decoder, {&one, 1}, 1).wait();
+  }
+
+  void run_errand(Job& work, engine::Errand errand) const {
+    work.errand = std::move(errand);
+    try {
+      advance(work);
+    } catch (...) {
+      work.errand.reset();
+      throw;
+    }
+    work.errand.reset();
+  }
+
+  [[nodiscard]] engine::SnapshotOrigin origin() const {
+    return {.fingerprint = core->fingerprint(), .runtime = core->info.runtime, .kv = core->info.kv};
+  }
+
+  void restore(std::span<const std::byte> bytes, const ConstraintMaker& constraints);
+
+  std::shared_ptr<engine::Core> core;
+  engine::Owner owner = engine::new_owner();
+  std::mutex mutex;
+  std::atomic<bool> cancelled = false;
+  std::unique_ptr<Job> job;
+};
+
+void Sequence::State::restore(std::span<const std::byte> bytes,
+                              const ConstraintMaker& constraints) {
+  engine::Snapshot snapshot = engine::read_snapshot(bytes, origin());
+  Transcript& transcript = snapshot.transcript;
+  transcript.request.vocabulary = core->parts.vocabulary;
+  const bool lacks_drafter = transcript.draft.source == DraftSource::model && !core->draft_model;
+  const bool text_would_change = lacks_drafter && transcript.draft.mode == DraftMode::rejection;
+  if (lacks_drafter) {
+    transcript.draft.source = DraftSource::none;
+  }
+  auto restored = core->make_job(std::move(transcript), constraints, false, owner);
+  if (text_would_change && !restored->reply.finished()) {
+    throw InputError("its reply needs a draft model for rejection, and this engine has none");
+  }
+  if (snapshot.had_constraints && !constraints && !restored->reply.finished()) {
+    throw InputError("its reply has constraints, and restore() was given none");
+  }
+  std::vector<Step> steps = restored->reply.take_steps();
+  std::move(steps.begin() + static_cast<std::ptrdiff_t>(snapshot.handed_out), steps.end(),
+            std::back_inserter(restored->ready));
+  const std::size_t prompt_size = restored->reply.transcript().request.prompt.size();
+  const std::span<const Token> consumed = restored->reply.consumed();
+  if (!snapshot.checkpoints.empty() && snapshot.checkpoints.back().length > consumed.size()) {
+    throw InputError("it has a checkpoint past its tokens");
+  }
+  restored->cached_tokens = std::min(prompt_size, consumed.size());
+  restored->cancel_call = &cancelled;
+  run_errand(*restored,
+             {.overwrites = true, .run = [&](engine::Caches& caches, engine::Cache& cache) {
+                caches.load(cache, snapshot.cache, consumed, std::move(snapshot.checkpoints));
+                cache.owner = owner;
+                cache.prompt_size = prompt_size;
+              }});
+  job = std::move(restored);
+}
+
+Sequence Engine::sequence() const { return Sequence(std::make_unique<Sequence::State>(core_)); }
+
+Sequence::Sequence(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Sequence::Sequence(Sequence&& other) noexcept = default;
+Sequence& Sequence::operator=(Sequence&& other) noexcept = default;
+Sequence::~Sequence() = default;
+
+void Sequence::feed(const Request& request) {
+  State& state = *state_;
+  const auto call = state.begin_call();
+  auto scorer = state.core->scorer_for(request);
+  state.job = state.core->make_job(state.core->transcript_of(request), request.constraints,
+                                   request.keep_rows, state.owner);
+  state.job->scorer = std::move(scorer);
+  state.job->cancel = request.cancel;
+  state.job->cancel_call = &state.cancelled;
+  state.advance(*state.job);
+}
+
+std::optional<Step> Sequence::next() {
+  const auto call = state_->begin_call();
+  Job& job = state_->fed();
+  if (job.cancelled()) {
+    throw Cancelled();
+  }
+  if (job.ready.empty() && !job.reply.finished()) {
+    state_->advance(job);
+  }
+  if (job.ready.empty()) {
+    return std::nullopt;
+  }
+  std::optional<Step> step = std::move(job.ready.front());
+  job.ready.pop_front();
+  return step;
+}
+
+Reply Sequence::run(const StepCallback& on_step) {
+  const auto call = state_->begin_call();
+  Job* const job = &state_->fed();
+  engine::stream(state_->core->decoder, {&job, 1}, engine::without_index(on_step));
+  return engine::conclude(*job);
+}
+
+Reply Sequence::finish() {
+  const auto call = state_->begin_call();
+  return engine::conclude(state_->fed());
+}
+
+std::vector<Token> Sequence::tokens() const {
+  const auto call = state_->begin_call();
+  if (!state_->job) {
+    return {};
+  }
+  const Transcript& transcript = state_->job->reply.transcript();
+  std::vector<Token> tokens = transcript.request.prompt;
+  for (const Picked& picked : std::span(transcript.picks).first(state_->handed_out())) {
+    if (!picked.ends) {
+      tokens.push_back(picked.token);
+    }
+  }
+  return tokens;
+}
+
+void Sequence::trim(std::size_t length) {
+  State& state = *state_;
+  const auto call = state.begin_call();
+  Job& job = state.fed();
+  Transcript transcript = job.reply.transcript();
+  DecodeRequest& request = transcript.request;
+  const std::size_t handed_out = state.handed_out();
+  const bool has_end = handed_out != 0 && transcript.picks[handed_out - 1].ends;
+  const std::size_t size = request.prompt.size() + handed_out - (has_end ? 1 : 0);
+  if (length < 1 || length > size) {
+    throw InputError(fmt::format("trim needs a length from 1 to {}, not {}", size, length));
+  }
+  if (length >= request.prompt.size()) {
+    job.ready.clear();
+    job.reply.keep(length - request.prompt.size());
+    return;
+  }
+  // It now ends at a token's edge, where healing has nothing to replay.
+  request.prompt.resize(length);
+  request.replay =
+      request.settings.token_healing ? std::optional(std::vector<Token>()) : std::nullopt;
+  request.region.reset();
+  request.starts_text = false;
+  transcript.prompt_tokens = length;
+  transcript.picks.clear();
+  transcript.ended_early = false;
+  state.job = state.continue_from(std::move(transcript), job);
+}
+
+Sequence Sequence::fork(std::optional<std::uint32_t> choice) const {
+  const auto call = state_->begin_call();
+  auto copy = std::make_unique<State>(state_->core);
+  if (const Job* job = state_->job.get()) {
+    Transcript transcript = job->reply.transcript();
+    const bool parts_ways = choice && *choice != transcript.request.choice;
+    if (parts_ways) {
+      transcript.request.choice = *choice;
+      transcript.picks.resize(state_->handed_out());
+    }
+    copy->job = copy->continue_from(std::move(transcript), *job);
+    if (!parts_ways) {
+      copy->job->ready = job->ready;
+    }
+  }
+  return Sequence(std::move(copy));
+}
+
+void Sequence::cancel() { state_->cancelled = true; }
+
+std::size_t Sequence::snapshot_size() const { return save().size(); }
+
+std::vector<std::byte> Sequence::save() const {
+  const auto call = state_->begin_call();
+  Job& job = state_->fed();
+  engine::Snapshot snapshot = {.transcript = job.reply.transcript(),
+                               .handed_out = state_->handed_out(),
+                               .had_constraints = job.reply.setup().constraints != nullptr};
+  std::vector<std::byte> saved;
+  state_->run_errand(job, {.run = [&](engine::Caches& caches, engine::Cache& cache) {
+                       saved = caches.runtime().save(cache.index);
+                       snapshot.checkpoints = cache.checkpoints;
+                     }});
+  std::erase_if(snapshot.checkpoints, std::mem_fn(&engine::Checkpoint::before_drafts));
+  snapshot.cache = saved;
+  return engine::write_snapshot(snapshot, state_->origin());
+}
+
+void Sequence::save(const std::filesystem::path& file) const {
+  engine::write_atomically(file, save());
+}
+
+void Sequence::restore(std::span<const std::byte> snapshot, const ConstraintMaker& constraints) {
+  const auto call = state_->begin_call();
+  try {
+    state_->restore(snapshot, constraints);
+  } catch (const InputError& error) {
+    throw SnapshotError(fmt::format("cannot restore the snapshot: {}", error.what()));
+  }
+}
+
+void Sequence::restore(const std::filesystem::path& file, const ConstraintMaker& constraints) {
+  const auto call = state_->begin_call();
+  try {
+    state_->restore(engine::read_snapshot_file(file, state_->origin()).bytes(), constraints);
+  } catch (const InputError& error) {
+    throw SnapshotError(fmt::format("cannot restore {}: {}", file.string(), error.what()));
+  }
+}
+
+}  // namespace nextok

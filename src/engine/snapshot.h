@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/caches.h"
+#include "engine/transcript.h"
+
+// The format of docs/snapshots.md.
+namespace nextok::engine {
+
+inline constexpr std::size_t kSnapshotHeaderSize = 72;
+
+// What a snapshot's cache is good for.
+struct SnapshotOrigin {
+  std::uint64_t fingerprint = 0;
+  std::string runtime;
+  std::string kv;
+};
+
+struct Snapshot {
+  Transcript transcript;  // Without a vocabulary.
+  std::size_t handed_out = 0;
+  bool had_constraints = false;
+  std::vector<Checkpoint> checkpoints = {};
+  std::span<const std::byte> cache = {};  // Of Runtime::save(). It is read in place.
+};
+
+std::vector<std::byte> write_snapshot(const Snapshot& snapshot, const SnapshotOrigin& origin);
+
+// These throw InputError with the cause. The first needs only the start of a snapshot.
+void check_snapshot_header(std::span<const std::byte> start, std::size_t whole_size,
+                           const SnapshotOrigin& origin);
+Snapshot read_snapshot(std::span<const std::byte> bytes, const SnapshotOrigin& origin);
+
+}  // namespace nextok::engine

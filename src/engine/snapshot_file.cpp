@@ -1,0 +1,120 @@
+#include "engine/snapshot_file.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <new>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "nextok/error.h"
+
+namespace nextok::engine {
+namespace {
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+bool write_all(int descriptor, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) {
+      return false;
+    }
+    bytes = bytes.subspan(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
+  }
+  return fsync(descriptor) == 0;
+}
+
+}  // namespace
+
+// Without O_NONBLOCK, opening a pipe would wait for a writer.
+OpenFile::OpenFile(const std::filesystem::path& path)
+    : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (descriptor_ < 0) {
+    throw InputError(last_error());
+  }
+  struct stat status = {};
+  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    close(descriptor_);
+    throw InputError("it is not a regular file");
+  }
+  size_ = static_cast<std::size_t>(status.st_size);
+}
+
+OpenFile::~OpenFile() { close(descriptor_); }
+
+void OpenFile::read(std::size_t offset, std::span<std::byte> into) const {
+  for (std::size_t done = 0; done < into.size();) {
+    const ssize_t count =
+        pread(descriptor_, &into[done], into.size() - done, static_cast<off_t>(offset + done));
+    if (count > 0) {
+      done += static_cast<std::size_t>(count);
+    } else if (count == 0 || errno != EINTR) {
+      throw InputError(count == 0 ? "a file was cut short while it was read" : last_error());
+    }
+  }
+}
+
+Pages::Pages(std::size_t size, int protection, int flags, int descriptor) {
+  void* const start = mmap(nullptr, size, protection, flags, descriptor, 0);
+  if (start == MAP_FAILED) {
+    throw std::bad_alloc();
+  }
+  start_ = {static_cast<std::byte*>(start), Unmap{size}};
+}
+
+Pages::Pages(std::size_t size)
+    : Pages(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1) {
+#ifdef MADV_HUGEPAGE
+  // Faults on small pages would take longer than the read that fills them.
+  madvise(start_.get(), size, MADV_HUGEPAGE);
+#endif
+}
+
+Pages::Pages(const OpenFile& file) : Pages(file.size(), PROT_READ, MAP_SHARED, file.descriptor()) {}
+
+void Pages::Unmap::operator()(std::byte* start) const { munmap(start, size); }
+
+// A copy, since the file could change between its checksum and its use.
+Pages read_snapshot_file(const std::filesystem::path& path, const SnapshotOrigin& origin) {
+  const OpenFile file(path);
+  std::vector<std::byte> header(std::min(file.size(), kSnapshotHeaderSize));
+  file.read(0, header);
+  check_snapshot_header(header, file.size(), origin);
+  Pages pages(file.size());
+  file.read(0, pages.bytes());
+  return pages;
+}
+
+void write_atomically(const std::filesystem::path& path, std::span<const std::byte> bytes) {
+  const auto failure = [&](std::string_view cause) {
+    return fmt::format("cannot write {}: {}", path.string(), cause);
+  };
+  // The rename would put a file in place of a device or a pipe.
+  if (struct stat status = {}; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    throw InputError(failure("it is not a regular file"));
+  }
+  std::string draft = path.string() + ".XXXXXX";
+  const int descriptor = mkostemp(draft.data(), O_CLOEXEC);
+  if (descriptor < 0) {
+    throw InputError(failure(last_error()));
+  }
+  const bool written =
+      write_all(descriptor, bytes) && std::rename(draft.c_str(), path.c_str()) == 0;
+  const std::string cause = last_error();
+  close(descriptor);
+  if (!written) {
+    unlink(draft.c_str());
+    throw Error(failure(cause));
+  }
+}
+
+}  // namespace nextok::engine

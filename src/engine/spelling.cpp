@@ -1,0 +1,158 @@
+#include "engine/spelling.h"
+
+#include <algorithm>
+#include <functional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "chat/dialect.h"
+#include "decode/utf8.h"
+
+namespace nextok::engine {
+namespace {
+
+using model::Tokenizer;
+using Tokens = std::vector<Token>;
+using Cuts = std::set<std::size_t, std::greater<>>;  // Offsets in a text, the last first.
+
+// Some vocabularies define runs of white space as added tokens, and those are ordinary text.
+bool is_marker(const Tokenizer& tokenizer, Token token) {
+  const model::TokenKind kind = tokenizer.kind(token);
+  return (kind == model::TokenKind::control || kind == model::TokenKind::user_defined ||
+          kind == model::TokenKind::unknown) &&
+         tokenizer.bytes(token).find_first_not_of(" \t\r\n") != std::string_view::npos;
+}
+
+// Without the space that SentencePiece puts before a text: a line break goes first, to take it.
+Tokens encode_inner(const Tokenizer& tokenizer, std::string_view text) {
+  if (tokenizer.drops_leading_space()) {
+    const Tokens lead = tokenizer.encode("\n");
+    const Tokens tokens = tokenizer.encode(std::string("\n").append(text));
+    if (const auto [end, rest] = std::ranges::mismatch(lead, tokens); end == lead.end()) {
+      return {rest, tokens.end()};
+    }
+  }
+  return tokenizer.encode(text);
+}
+
+// After the first character of each marker that the tokenizer found in the text.
+Cuts cuts_in_markers(const Tokenizer& tokenizer, std::string_view text, const Tokens& tokens) {
+  std::set<std::string_view> markers;
+  for (const Token token : tokens) {
+    if (is_marker(tokenizer, token)) {
+      const std::string_view bytes = tokenizer.bytes(token);
+      markers.insert(bytes.substr(bytes.find_first_not_of(' ')));
+    }
+  }
+  Cuts cuts;
+  for (const std::string_view marker : markers) {
+    std::size_t first = 1;
+    while (first < marker.size() && decoding::unfinished_bytes(marker.substr(0, first)) != 0) {
+      ++first;
+    }
+    for (std::size_t at = text.find(marker); first < marker.size() && at != std::string_view::npos;
+         at = text.find(marker, at + 1)) {
+      cuts.insert(at + first);
+    }
+  }
+  return cuts;
+}
+
+Tokens only_markers(const Tokenizer& tokenizer, Tokens tokens) {
+  std::erase_if(tokens, [&](Token token) { return !is_marker(tokenizer, token); });
+  return tokens;
+}
+
+struct PlacedMarker {
+  Token token = 0;
+  std::size_t offset = 0;  // In the joined text.
+};
+
+std::vector<PlacedMarker> own_markers(const Tokenizer& tokenizer,
+                                      std::span<const chat::Span> spans) {
+  std::vector<PlacedMarker> markers;
+  std::size_t start = 0;
+  for (const chat::Span& span : spans) {
+    const Tokens tokens =
+        span.is_data ? Tokens() : tokenizer.encode(span.text, {.parse_special = true});
+    std::size_t from = 0;
+    for (const Token token : only_markers(tokenizer, tokens)) {
+      const std::string_view bytes = tokenizer.bytes(token);
+      if (const std::size_t at = span.text.find(bytes, from); at != std::string::npos) {
+        markers.push_back({.token = token, .offset = start + at});
+        from = at + bytes.size();
+      }
+    }
+    start += span.text.size();
+  }
+  return markers;
+}
+
+// Some markers take the white space on one side of them, as those of Phi-3 do.
+bool is_one_token(const Tokenizer& tokenizer, const std::string& text) {
+  return tokenizer.encode(text, {.parse_special = true}).size() == 1;
+}
+
+Tokens spell_between(const Tokenizer& tokenizer, std::string_view text,
+                     std::span<const PlacedMarker> markers) {
+  Tokens tokens;
+  const auto add = [&](std::string_view run) {
+    const Tokens spelled = spell(tokenizer, run, true);
+    tokens.insert(tokens.end(), spelled.begin(), spelled.end());
+  };
+  std::size_t done = 0;
+  for (const auto& [token, offset] : markers) {
+    const std::string marker(tokenizer.bytes(token));
+    std::string_view run = text.substr(done, offset - std::min(done, offset));
+    if (is_one_token(tokenizer, "\n" + marker)) {
+      run = run.substr(0, run.find_last_not_of(" \t\r\n") + 1);
+    }
+    add(run);
+    tokens.push_back(token);
+    done = offset + marker.size();
+    if (is_one_token(tokenizer, marker + "\n")) {
+      done = std::min(text.size(), text.find_first_not_of(" \t\r\n", done));
+    }
+  }
+  add(text.substr(done));
+  return tokens;
+}
+
+}  // namespace
+
+// llama.cpp matches user-defined tokens whatever it is asked, so it is never shown a whole one.
+Tokens spell(const Tokenizer& tokenizer, std::string_view text, bool starts_text) {
+  const std::string normal = tokenizer.normalize(text);  // Which may turn other text into a marker.
+  Tokens spelled;
+  std::vector<std::string_view> pieces = {normal};  // The next is last.
+  while (!pieces.empty()) {
+    std::string_view piece = pieces.back();
+    pieces.pop_back();
+    const Tokens tokens = starts_text && piece.data() == normal.data()
+                              ? tokenizer.encode(piece)
+                              : encode_inner(tokenizer, piece);
+    const Cuts cuts = cuts_in_markers(tokenizer, piece, tokens);
+    if (cuts.empty()) {
+      spelled.insert(spelled.end(), tokens.begin(), tokens.end());
+      continue;
+    }
+    for (const std::size_t cut : cuts) {
+      pieces.push_back(piece.substr(cut));
+      piece = piece.substr(0, cut);
+    }
+    pieces.push_back(piece);
+  }
+  return spelled;
+}
+
+Tokens encode_spans(const Tokenizer& tokenizer, std::span<const chat::Span> spans) {
+  const std::string text = chat::text_of(spans);
+  const std::vector<PlacedMarker> own = own_markers(tokenizer, spans);
+  Tokens whole = tokenizer.encode(text, {.parse_special = true});
+  const bool data_spells_none =
+      std::ranges::equal(own, only_markers(tokenizer, whole), {}, &PlacedMarker::token);
+  return data_spells_none ? std::move(whole) : spell_between(tokenizer, text, own);
+}
+
+}  // namespace nextok::engine

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "nextok/token.h"
+
+namespace nextok::engine {
+
+// Drops tokens from the start of the `size` that begin at `first`, but never the last of those,
+// until the context has room for a reply of `max_tokens`. Returns how many it dropped.
+std::size_t drop_oldest(std::vector<Token>& tokens, std::size_t first, std::size_t size,
+                        std::int64_t max_tokens, std::size_t context);
+
+std::string dropped_warning(std::size_t dropped, std::size_t context);
+
+}  // namespace nextok::engine
