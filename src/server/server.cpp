@@ -1,0 +1,262 @@
+#include "server/server.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <utility>
+
+#include "kv/unstorable.h"
+#include "sampling/broken_logits.h"
+#include "server/routes.h"
+
+namespace nextok::server {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+HttpResponse health(Call& call) {
+  call.service.traffic.check_open();
+  return {R"({"status":"ok"})"};
+}
+
+HttpResponse metrics(Call& call) {
+  const Service& service = call.service;
+  return {service.metrics.text(service.engine, service.traffic.size()),
+          "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+struct Route {
+  std::string_view method;
+  std::string_view path;  // A last * stands for anything.
+  HttpResponse (*handle)(Call&);
+  bool needs_key = true;
+
+  [[nodiscard]] bool matches(std::string_view asked) const {
+    return path.ends_with('*') ? asked.starts_with(path.substr(0, path.size() - 1)) : asked == path;
+  }
+};
+
+constexpr auto kRoutes = std::to_array<Route>({
+    {"POST", "/v1/chat/completions", chat_completions},
+    {"POST", "/v1/completions", completions},
+    {"GET", "/v1/models", list_models},
+    {"GET", "/v1/models/*", describe_model},
+    {"POST", "/tokenize", tokenize},
+    {"POST", "/detokenize", detokenize},
+    {"GET", "/tokenizer_info", tokenizer_info},
+    {"POST", "/state/save", save_state},
+    {"POST", "/state/restore", restore_state},
+    {"POST", "/state/delete", delete_state},
+    {"GET", "/health", health, false},
+    {"GET", "/metrics", metrics},
+    {"GET", "/", page, false},
+    {"GET", "/page/*", page, false},
+});
+
+const Route* route_of(std::string_view path) {
+  const auto* found =
+      std::ranges::find_if(kRoutes, [&](const Route& route) { return route.matches(path); });
+  return found == kRoutes.end() ? nullptr : found;
+}
+
+std::string_view error_type(int status) {
+  switch (status) {
+    case 401:
+      return "authentication_error";
+    case 403:
+      return "permission_error";
+    case 429:
+      return "rate_limit_error";
+    default:
+      return status >= 500 ? "server_error" : "invalid_request_error";
+  }
+}
+
+// OpenAI's shape. A message about one field starts with its name.
+std::string error_body(const HttpError& error, const Fields& fields = {}) {
+  const std::string message = error.what();
+  const std::string first_word = message.substr(0, message.find_first_of(" .[:"));
+  return json::dump({{"error",
+                      {{"message", message},
+                       {"type", error_type(error.status())},
+                       {"param", fields.all().contains(first_word) ? Json(first_word) : Json()},
+                       {"code", error.code() != nullptr ? Json(error.code()) : Json()}}}});
+}
+
+// The exception that is being handled, as the client is to hear of it.
+HttpError current_error(const std::function<bool()>& client_left) {
+  try {
+    throw;
+  } catch (const HttpError& error) {
+    return error;
+  } catch (const sampling::BrokenLogits& error) {
+    return {500, error.what()};
+  } catch (const kv::Unstorable& error) {
+    return {500, error.what()};
+  } catch (const LogitsError& error) {
+    return {400, fmt::format("{}; min_tokens, single_line, logit_bias and tool_choice each rule "
+                             "tokens out, and may contradict each other",
+                             error.what())};
+  } catch (const InputError& error) {
+    return {400, error.what()};
+  } catch (const Cancelled&) {
+    return client_left() ? HttpError(kClientLeft, "the client has closed the connection")
+                         : HttpError(503, "the server is shutting down", "shutting_down");
+  } catch (const std::exception& error) {
+    return {500, error.what()};
+  }
+}
+
+}  // namespace
+
+std::int64_t unix_time() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::seconds>(now).count();
+}
+
+HttpResponse answer(Call& call, Json body) {
+  body["nextok"] = {{"warnings", call.fields.warnings()}};
+  return {json::dump(body)};
+}
+
+class Server::Router {
+ public:
+  Router(const std::string& host, const std::shared_ptr<const engine::Model>& model,
+         const Engine& engine, const ServerOptions& options)
+      : access_(options.access, host),
+        service_{.model = model,
+                 .engine = engine,
+                 .options = options,
+                 .settings = json::parse(options.settings),
+                 .chat = open_chat(model, options.chat_fields),
+                 .started = unix_time(),
+                 .traffic = Traffic(engine.info().parallel + options.queue)} {
+    if (options.log && !service_.chat.turns) {
+      options.log("warning: chat requests will be refused: " + service_.chat.refusal);
+    }
+  }
+
+  [[nodiscard]] Traffic& traffic() { return service_.traffic; }
+
+  HttpResponse handle(const HttpRequest& request) {
+    const Entry entry = {route_of(request.path), Clock::now()};
+    const auto call = std::make_shared<Call>(Call{.service = service_, .path = request.path});
+    Headers headers;
+    HttpResponse response;
+    try {
+      access_.check_host(request);
+      headers = access_.check_origin(request);
+      response = dispatch(entry.route, request, *call, headers);
+    } catch (const std::exception&) {
+      const HttpError error = current_error(request.client_left);
+      record(entry, error.status(), error.what());
+      if (error.status() == 401) {
+        headers["WWW-Authenticate"] = "Bearer";
+      } else if (error.status() == 429) {
+        headers["Retry-After"] = "1";
+      }
+      return {
+          .body = error_body(error, call->fields), .status = error.status(), .headers = headers};
+    }
+    response.headers.merge(headers);
+    if (!response.stream) {
+      record(entry, response.status);
+      return response;
+    }
+    response.stream = [this, entry, call, stream = std::move(response.stream),
+                       client_left = request.client_left](const Writer& write) {
+      try {
+        stream(write);
+        record(entry, 200);
+      } catch (const std::exception&) {
+        const HttpError error = current_error(client_left);
+        record(entry, error.status(), error.what());
+        call->visit->leave();
+        write("data: " + error_body(error, call->fields) + "\n\n");
+      }
+    };
+    return response;
+  }
+
+ private:
+  struct Entry {
+    const Route* route;
+    Clock::time_point start;
+  };
+
+  HttpResponse dispatch(const Route* route, const HttpRequest& request, Call& call,
+                        Headers& headers) {
+    if (request.method == "OPTIONS") {  // A browser asks this with no key.
+      return {.status = 204};
+    }
+    if (route == nullptr || route->needs_key) {
+      access_.check_key(request);
+    }
+    if (route == nullptr) {
+      throw HttpError(404, fmt::format("there is no route {}", json::excerpt(request.path)));
+    }
+    if (route->method != (request.method == "HEAD" ? "GET" : request.method)) {
+      headers["Allow"] = route->method;
+      throw HttpError(405, fmt::format("this route takes {}", route->method));
+    }
+    if (route->method == "POST") {
+      // In this order, a slow upload holds no place, and a refusal costs no parsing.
+      const std::string body = request.read_body();
+      call.visit = std::make_unique<Visit>(service_.traffic, request.client_left);
+      call.fields = Fields(body);
+    }
+    return route->handle(call);
+  }
+
+  // The cause of a refusal may quote the request, so only that of a failure is logged.
+  void record(const Entry& entry, int status, std::string_view cause = {}) {
+    const std::string_view route = entry.route != nullptr ? entry.route->path : "other";
+    service_.metrics.count_response(route, status);
+    const ServerOptions& options = service_.options;
+    if (options.log && (options.logs_requests || status == 500)) {
+      const std::chrono::duration<double, std::milli> time = Clock::now() - entry.start;
+      const std::scoped_lock lock(log_mutex_);
+      options.log(fmt::format("{} {} {:.0f} ms{}", route, status, time.count(),
+                              status == 500 ? fmt::format(": {}", cause) : ""));
+    }
+  }
+
+  Access access_;
+  Service service_;
+  std::mutex log_mutex_;
+};
+
+Server::Server(HttpServer& http, const std::shared_ptr<const engine::Model>& model,
+               const Engine& engine, const ServerOptions& options)
+    : http_(&http), router_(std::make_unique<Router>(http.host(), model, engine, options)) {
+  HttpHandlers handlers = {
+      .handle = [this](const HttpRequest& request) { return router_->handle(request); },
+      .error_body = [](const HttpError& error) { return error_body(error); }};
+  for (const Route& route : kRoutes) {
+    if (route.method == "POST") {
+      handlers.paths_with_body.emplace_back(route.path);
+    }
+  }
+  if (options.log) {
+    options.log("listening on " + http.url());
+  }
+  http.start(std::move(handlers));
+}
+
+Server::~Server() {
+  drain({});
+  http_->stop();
+}
+
+void Server::drain(std::chrono::milliseconds grace) {
+  constexpr std::chrono::seconds kTimeToCancel{1};
+  Traffic& traffic = router_->traffic();
+  traffic.close();
+  traffic.wait_until_empty(grace);
+  traffic.cancel_all();
+  traffic.wait_until_empty(kTimeToCancel);
+}
+
+}  // namespace nextok::server

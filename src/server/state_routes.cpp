@@ -1,0 +1,108 @@
+// A prompt's cache, kept as a file of the state folder.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "engine/snapshot_file.h"
+#include "server/plan.h"
+
+namespace nextok::server {
+namespace {
+
+struct State {
+  std::string name;
+  std::filesystem::path file;
+};
+
+bool is_plain_name(std::string_view name) {
+  constexpr std::string_view kAllowed =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+  return !name.empty() && name.size() <= 64 && !name.starts_with('.') &&
+         name.find_first_not_of(kAllowed) == std::string_view::npos;
+}
+
+State named_state(Call& call) {
+  const std::optional<std::filesystem::path>& folder = call.service.options.state_dir;
+  if (!folder) {
+    throw HttpError(404, "the server keeps no states: it was started with no --state-dir");
+  }
+  call.fields.text("model");
+  const std::string name = call.fields.text("name").value_or("");
+  if (!is_plain_name(name)) {
+    refuse("name", "1 to 64 letters, digits, _, - and dots, the first not a dot", name);
+  }
+  return {name, *folder / (name + ".state")};
+}
+
+State saved_state(Call& call) {
+  State state = named_state(call);
+  if (std::error_code absent; !std::filesystem::is_regular_file(state.file, absent)) {
+    throw HttpError(404, fmt::format("name {:?} is of no saved state", state.name),
+                    "state_not_found");
+  }
+  return state;
+}
+
+// The client has no business with the folder's path.
+std::string without_path(const Error& error, const State& state) {
+  std::string message = error.what();
+  const std::string path = state.file.string();
+  if (const std::size_t at = message.find(path); at != std::string::npos) {
+    message.replace(at, path.size(), state.name);
+  }
+  return message;
+}
+
+std::vector<Token> prompt_to_save(Call& call) {
+  const Json* prompt = call.fields.take("prompt");
+  if ((prompt == nullptr) == (call.fields.take("messages") == nullptr)) {
+    throw InputError("a state needs either prompt or messages");
+  }
+  return prompt != nullptr ? read_prompt(call, *prompt) : read_turn(call).request.prompt;
+}
+
+}  // namespace
+
+HttpResponse save_state(Call& call) {
+  const State state = named_state(call);
+  const Request request = {.prompt = prompt_to_save(call),
+                           .settings = {.max_tokens = 0},
+                           .cancel = call.visit->cancel()};
+  reply_room(call.service, request.prompt.size());
+  Sequence sequence = call.service.engine.sequence();
+  sequence.feed(request);
+  const std::vector<std::byte> snapshot = sequence.save();
+  try {
+    engine::write_atomically(state.file, snapshot);
+  } catch (const Error& error) {
+    throw HttpError(500, without_path(error, state));
+  }
+  return answer(
+      call, {{"name", state.name}, {"tokens", request.prompt.size()}, {"bytes", snapshot.size()}});
+}
+
+// The sequence ends here, and its cache stays for the prompts that start as it does.
+HttpResponse restore_state(Call& call) {
+  const State state = saved_state(call);
+  Sequence sequence = call.service.engine.sequence();
+  try {
+    sequence.restore(state.file);
+  } catch (const SnapshotError& error) {
+    throw HttpError(400, without_path(error, state), "invalid_state");
+  }
+  return answer(call, {{"name", state.name}, {"tokens", sequence.tokens().size()}});
+}
+
+HttpResponse delete_state(Call& call) {
+  const State state = saved_state(call);
+  std::error_code error;
+  std::filesystem::remove(state.file, error);
+  if (error) {
+    throw HttpError(500, fmt::format("cannot delete {}: {}", state.name, error.message()));
+  }
+  return answer(call, {{"name", state.name}});
+}
+
+}  // namespace nextok::server

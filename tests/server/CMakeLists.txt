@@ -1,0 +1,1 @@
+nextok_tests_need(server nextok_cli make_tiny_model)

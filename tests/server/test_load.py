@@ -1,0 +1,79 @@
+"""bench/load.py on a tiny model. How fast the result is, is no test's business."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+BENCH = Path(__file__).parents[2] / "bench"
+
+
+@pytest.fixture
+def load(nextok, small_model):
+    def run(*flags):
+        command = [
+            BENCH / "load.py",
+            small_model(),
+            "--nextok",
+            nextok.path,
+            "--threads",
+            1,
+            *flags,
+        ]
+        return subprocess.check_output([sys.executable, *map(str, command)], text=True)
+
+    return run
+
+
+def test_a_crowd_gets_the_replies_that_each_would_get_alone(load):
+    crowd = json.loads(load("--only", "crowd", "--rounds", 2, "--json"))["crowd"]
+    assert (crowd["clients"], crowd["requests"], crowd["disconnected"]) == (32, 128, 26)
+    assert (crowd["errors"], crowd["equal"], crowd["leaked_slots"]) == ([], 128, 0)
+    assert len(crowd["resident_mb"]) == 2
+
+
+def test_the_engine_and_the_server_do_the_same_work(load):
+    *_, engine, server = load("--no-conda-peer", "--rounds", 1, "--crowd", 2).splitlines()
+    assert server.startswith("nextok serve")
+    assert int(engine.split()[-4]) == int(server.split()[-4]) >= 16 * 16
+
+
+def test_a_crowd_notices_what_is_wrong(nextok, small_model, monkeypatch):
+    monkeypatch.syspath_prepend(BENCH)
+    import load_crowd
+    import load_servers
+
+    monkeypatch.setattr(load_crowd, "SECONDS_TO_SETTLE", 0)
+    command = ["serve", "-m", small_model(), "--threads", 1, "--context", 1_000_000]
+    with load_servers.serving(lambda port: nextok.command(*command, "--port", port)) as server:
+        send, bodies = server.send, []
+
+        def unreliable(path, body=None):
+            bodies.append(body)
+            if body and len(bodies) > 4:  # After the replies alone.
+                body = body | ({"top_p": 9} if len(bodies) % 2 else {"seed": 0})
+            return send(path, body)
+
+        monkeypatch.setattr(server, "send", unreliable)
+        with send("/v1/completions", {"prompt": "a", "max_tokens": -1, "ignore_eos": True}):
+            crowd = load_crowd.run_crowd(server, clients=4, rounds=1)
+    assert "top_p" in crowd.errors[0]
+    assert min(crowd.different, crowd.leaked_slots) > 0
+    assert not crowd.passed()
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("", "empty"),
+        ('{"prompt": "a"}\n{"prompt": "a", "n": 2}', "request 2"),
+        ('{"prompt": [1]}', "prompt must be a string"),
+        ('{"prompt": "a", "top_p": 9}', "top_p"),
+    ],
+)
+def test_the_engine_benchmark_refuses_a_bad_request(nextok, small_model, lines, cause):
+    assert cause in nextok.refuses(
+        "bench", "engine", "-m", small_model(), "--requests=-", stdin=lines
+    )
