@@ -1,0 +1,106 @@
+#include "bench/runtime.h"
+
+#include <memory>
+#include <span>
+
+namespace nextok::bench {
+namespace {
+
+constexpr std::size_t kShortDepth = 100;
+constexpr std::size_t kPrompt = 512;
+constexpr std::size_t kSequences = 8;
+constexpr std::size_t kStepRounds = 32;
+constexpr std::size_t kPromptRounds = 3;
+
+// A model with room for a group of cases, which take turns so that noise falls on all alike.
+class Session {
+ public:
+  Session(const std::filesystem::path& gguf, runtime::Options options, std::span<StepTiming> cases,
+          std::size_t rounds)
+      : cases_(cases), rounds_(rounds) {
+    options.context = options.sequences = 1;
+    std::size_t tokens_per_round = 0;
+    for (const StepTiming& step : cases) {
+      tokens_per_round += step.tokens;
+      options.sequences = std::max(options.sequences, step.sequences);
+    }
+    // A recurrent model cannot go back to its depth, so it needs room to go on.
+    options.context = depth() + tokens_per_round * (depth() == 0 ? 1 : rounds);
+    runtime_ = runtime::load(gguf, options);
+    for (std::size_t index = 0; index < options.context + options.sequences; ++index) {
+      text_.push_back(static_cast<Token>((index + 1) * 7919 % runtime_->vocabulary_size()));
+    }
+  }
+
+  [[nodiscard]] std::string summary() const { return runtime_->summary(); }
+
+  void measure() {
+    runtime_->forward(feeds(runtime_->sequences(), depth(), 0));
+    std::vector<Samples> samples(cases_.size());
+    for (std::size_t round = 0; round < rounds_; ++round) {
+      for (std::size_t index = 0; index < cases_.size(); ++index) {
+        samples[index].add(time_step(cases_[index]));
+        cases_[index].milliseconds = samples[index].median() / 1000;
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] std::size_t depth() const { return cases_.front().depth; }
+
+  [[nodiscard]] std::vector<runtime::Feed> feeds(std::size_t sequences, std::size_t tokens,
+                                                 std::size_t logit_rows) const {
+    std::vector<runtime::Feed> result;
+    for (std::size_t sequence = 0; sequence < sequences; ++sequence) {
+      const std::size_t first = runtime_->length(sequence) + sequence;
+      result.push_back({sequence, std::span(text_).subspan(first, tokens), logit_rows});
+    }
+    return result;
+  }
+
+  double time_step(StepTiming& step) {
+    const auto work = feeds(step.sequences, step.tokens, depth() == 0 ? 1 : step.tokens);
+    const double time = microseconds_of([&] {
+      runtime_->forward(work);
+      keep(runtime_->logits(0));
+    });
+    step.cache_bytes = step.sequences * runtime_->cache_bytes(0);
+    for (const runtime::Feed& feed : work) {
+      if (depth() == 0 || runtime_->can_trim()) {
+        runtime_->trim(feed.sequence, depth());
+      }
+    }
+    return time;
+  }
+
+  std::span<StepTiming> cases_;
+  std::size_t rounds_;
+  std::unique_ptr<runtime::Runtime> runtime_;
+  std::vector<Token> text_;
+};
+
+}  // namespace
+
+RuntimeTimings time_runtime(const std::filesystem::path& gguf, const runtime::Options& options,
+                            std::size_t long_depth, const Progress& progress) {
+  RuntimeTimings result;
+  const auto measure = [&](std::vector<StepTiming> cases, std::size_t rounds) {
+    progress(cases.front().name);
+    Session session(gguf, options, cases, rounds);
+    session.measure();
+    result.runtime = session.summary();
+    result.steps.insert(result.steps.end(), cases.begin(), cases.end());
+  };
+  measure({{"decode", 1, 1, kShortDepth},
+           {"verify_2", 1, 2, kShortDepth},
+           {"verify_4", 1, 4, kShortDepth},
+           {"verify_8", 1, 8, kShortDepth},
+           {"batch_4", kSequences / 2, 1, kShortDepth},
+           {"batch_8", kSequences, 1, kShortDepth}},
+          kStepRounds);
+  measure({{"prefill", 1, kPrompt, 0}}, kPromptRounds);
+  measure({{"decode_deep", 1, 1, long_depth}}, kStepRounds);
+  return result;
+}
+
+}  // namespace nextok::bench

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <string_view>
+
+#include "nextok/error.h"
+
+namespace nextok::cli {
+
+enum ExitStatus : int { done = 0, failed = 1, bad_input = 2, interrupted = 130 };
+
+// The reader of standard output has gone, as `head` does. That needs no message.
+class OutputClosed : public Error {
+ public:
+  OutputClosed() : Error("standard output is closed") {}
+};
+
+// The first Ctrl-C then sets interrupt_flag(), so that work can stop cleanly; a second exits.
+void handle_signals();
+const std::atomic<bool>& interrupt_flag();
+void throw_if_interrupted();
+void clear_interrupt();  // For a command that goes on after Ctrl-C.
+
+// Writes a result to standard output at once. Throws OutputClosed, or Error if it cannot be done.
+void print(std::string_view text);
+
+// Writes one line to standard error, whatever characters the message holds.
+void log(std::string_view message);
+void warn(std::string_view message);
+
+// Writes text to standard error as it is.
+void print_aside(std::string_view text);
+
+// A line of a terminal's standard error that the next call, or the next log(), replaces.
+bool has_status_line();
+void show_status(std::string_view text);
+
+}  // namespace nextok::cli

@@ -1,0 +1,106 @@
+"""`chat`, and the template flags of `generate`, on tiny random models."""
+
+import os
+import pty
+import re
+import select
+import signal
+import subprocess
+
+import pytest
+
+TEMPLATE = "{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}{{ opening }}"
+THINKING = TEMPLATE + "<think>"
+# The model then always says z; the token of a byte is 3 more than the byte.
+ALWAYS_Z = ["--threads=1", f"--logit-bias={3 + ord('z')}=100"]
+
+
+@pytest.fixture
+def model(tiny):
+    return tiny({"tokenizer.chat_template": TEMPLATE})
+
+
+@pytest.fixture
+def thinking(tmp_path):
+    path = tmp_path / "thinking.jinja"
+    path.write_text(THINKING)
+    return f"--chat-template={path}"
+
+
+def prompt_sizes(stderr):
+    """The size of each turn's prompt, and how much of it was cached."""
+    found = re.findall(r"prompt (\d+) tokens(?: \((\d+) cached)?", stderr)
+    return [(int(size), int(cached or 0)) for size, cached in found]
+
+
+def test_generate_takes_a_template_its_variables_and_a_budget(nextok, generate, model, thinking):
+    args = [model, "a", ALWAYS_Z[1], "--max-tokens=13"]
+    result = generate(*args, thinking, "--reasoning-budget=3")
+    assert result["text"] == "zzz</think>zz"
+    assert (result["reasoning_content"], result["content"]) == ("zzz", "zz")
+    assert generate(*args, thinking, "--reasoning-effort=none")["reasoning_content"] == ""
+    opened = generate(*args, "--chat-template-kwargs", '{"opening": "a", "other": 1}')
+    assert len(opened["prompt_tokens"]) == len(generate(*args)["prompt_tokens"]) + 1
+    assert '"other"' in opened["warnings"][0]
+
+    for flags, words in [
+        (["--raw", thinking], "--raw excludes --chat-template"),
+        (["--chat-template=absent"], "cannot read chat template absent"),
+        (["--chat-template-kwargs={"], "--chat-template-kwargs: not JSON"),
+        (["--reasoning-effort=some"], "reasoning_effort must be"),
+    ]:
+        assert words in nextok.refuses("generate", "-m", *args, *flags)
+
+
+def test_a_piped_conversation_reuses_the_cache_until_it_is_cleared(nextok, model):
+    lines = "one\r\n\ntwo\\\nlines\n/clear\nsix"
+    result = nextok("chat", "-m", model, *ALWAYS_Z, "--max-tokens=3", stdin=lines)
+    assert result.stdout == "zzz\n" * 3
+    first, second, third = prompt_sizes(result.stderr)
+    assert second[0] > second[1] >= first[0] == third[0]
+
+
+def test_reasoning_stays_out_of_standard_output(nextok, model, thinking):
+    args = [*ALWAYS_Z, thinking, "--reasoning-budget=3", "--max-tokens=13"]
+    result = nextok("chat", "-m", model, *args, stdin="a\n")
+    assert (result.stdout, "(thinking) zzz\n" in result.stderr) == ("zz\n", True)
+
+
+def test_a_full_context_forgets_the_oldest_messages_and_says_so(nextok, model):
+    args = ["chat", "-m", model, *ALWAYS_Z, "--max-tokens=4", "--context=40"]
+    result = nextok(*args, stdin="one\n" * 8)
+    assert result.stdout == "zzzz\n" * 8
+    assert "messages are forgotten, to fit the context of 40" in result.stderr
+    assert "the context of 40 must hold" in nextok.refuses(*args, stdin="b" * 50)
+
+
+def test_a_model_with_no_template_is_refused(nextok, tiny):
+    assert "no chat template" in nextok.refuses("chat", "-m", tiny(), stdin="a\n")
+
+
+def test_at_a_terminal_ctrl_c_stops_only_the_reply(nextok, tiny):
+    model = tiny({"tokenizer.chat_template": TEMPLATE, "llama.context_length": 2**17})
+    keys, terminal = pty.openpty()
+    command = nextok.command("chat", "-m", model, *ALWAYS_Z, "--context", 2**17)
+    process = subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal)
+
+    def expect(pattern):
+        screen = b""
+        while not re.search(pattern, screen, re.DOTALL):
+            assert select.select([keys], [], [], 60)[0], screen
+            screen += os.read(keys, 4096)
+
+    try:
+        os.write(keys, b"\xff\n")
+        expect(rb"the message is left out.*> ")
+        for _ in range(2):
+            os.write(keys, b"a\n")
+            expect(rb"zzz")
+            process.send_signal(signal.SIGINT)
+            expect(rb"stopped \|.*> ")
+        os.write(keys, b"\x04")
+        assert process.wait(60) == 0
+    finally:
+        process.kill()
+        os.close(keys)
+        os.close(terminal)
