@@ -1,0 +1,87 @@
+#include "nextok/engine/complete.h"
+
+#include <utility>
+
+#include "session.h"
+#include "settings.h"
+
+namespace nextok::c {
+namespace {
+
+class CandidateView : public nextok_candidate, Pinned {
+ public:
+  explicit CandidateView(Candidate given)
+      : text_(std::move(given.text)), reply_(std::move(given.reply)) {
+    static_cast<nextok_candidate&>(*this) = {sizeof(nextok_candidate), text_.c_str(), text_.size(),
+                                             given.confidence, &reply_};
+  }
+
+ private:
+  std::string text_;
+  ReplyView reply_;
+};
+
+class CompletionView : public nextok_completion, Pinned {
+ public:
+  CompletionView(Completion given, std::vector<std::string> earlier)
+      : warnings_(std::move(earlier)) {
+    warnings_.insert(warnings_.end(), given.warnings.begin(), given.warnings.end());
+    warning_pointers_ = pointers_to(warnings_);
+    const std::size_t offered = given.candidates.size();
+    for (std::vector<Candidate>* list : {&given.candidates, &given.withheld}) {
+      for (Candidate& candidate : *list) {
+        pointers_.push_back(&views_.emplace_back(std::move(candidate)));
+      }
+    }
+    static_cast<nextok_completion&>(*this) = {.struct_size = sizeof(nextok_completion),
+                                              .text = offered == 0 ? "" : views_.front().text,
+                                              .candidates = pointers_.data(),
+                                              .candidate_count = offered,
+                                              .withheld = pointers_.data() + offered,
+                                              .withheld_count = pointers_.size() - offered,
+                                              .warnings = warning_pointers_.data(),
+                                              .warning_count = warnings_.size()};
+  }
+
+ private:
+  std::vector<std::string> warnings_;
+  std::vector<const char*> warning_pointers_;
+  std::deque<CandidateView> views_;
+  std::vector<const nextok_candidate*> pointers_;
+};
+
+nextok_completion* complete(const Engine& engine, std::string_view text,
+                            const nextok_complete_options& given, const StepCallback& on_step) {
+  Settings settings = resolve(given.settings, {engine.defaults(), CompleteOptions().settings});
+  const CancelFlag cancel = flag_of(given.cancel);
+  const CompleteOptions options = {
+      .suffix = given.suffix != nullptr ? std::optional<std::string>(given.suffix) : std::nullopt,
+      .candidates = std::max<std::size_t>(given.candidates, 1),
+      .min_confidence = given.min_confidence,
+      .keep_end = given.keep_end != 0,
+      .sampling = std::move(settings.sampling),
+      .settings = std::move(settings.decoding),
+      .cancel = cancel.get()};
+  return new CompletionView(nextok::complete(engine, text, options, on_step),
+                            std::move(settings.warnings));
+}
+
+}  // namespace
+}  // namespace nextok::c
+
+namespace c = nextok::c;
+
+nextok_status nextok_engine_complete(nextok_engine* engine, const char* text,
+                                     const nextok_complete_options* options,
+                                     nextok_step_callback on_step, void* user,
+                                     nextok_completion** out) {
+  return c::give(out, [&] {
+    const c::Session::Call call(c::session_of(engine));
+    return c::complete(call.engine(), c::string_of(text, "text"), c::options_of(options, "options"),
+                       call.callback(on_step, user));
+  });
+}
+
+void nextok_completion_free(nextok_completion* completion) {
+  delete static_cast<c::CompletionView*>(completion);
+}

@@ -1,0 +1,13 @@
+// nextok's C API. docs/c.md is its manual, and nextok/c/base.h has the rules that all calls share.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "nextok/c/base.h"
+#include "nextok/c/decode.h"
+#include "nextok/c/engine.h"
+#include "nextok/c/llama.h"
+#include "nextok/c/reply.h"
+#include "nextok/c/sampler.h"
+#include "nextok/c/settings.h"
+#include "nextok/c/text.h"
+// IWYU pragma: end_exports

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "bindings/python/values.h"
+#include "nextok/engine.h"
+
+namespace nextok::python {
+
+using Flag = std::shared_ptr<std::atomic<bool>>;
+
+struct Prepared {
+  ChatTurn turn;  // With no format for a raw prompt.
+};
+
+nb::object reply_result(const Reply& reply);
+nb::object step_result(const Step& step);
+nb::object completion_result(const Completion& completion);
+
+// In OpenAI's shape, so that it can join the next call's messages.
+nb::object message_result(const ChatMessage& message);
+
+// `load_cancelled` is EngineOptions::cancel, which must outlive the engine and its sequences.
+nb::object to_sequence(const Flag& load_cancelled, Sequence sequence);
+
+void bind_sequence(nb::module_& module);
+
+}  // namespace nextok::python

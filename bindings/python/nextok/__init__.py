@@ -1,0 +1,92 @@
+"""Everything between a language model's logits and the user's text.
+
+The names of __all__, and nextok.transformers, are the stable API. docs/python.md is the manual.
+"""
+
+from importlib import import_module
+from types import ModuleType
+
+from nextok._native import (
+    Cache,
+    Generation,
+    History,
+    Sampler,
+    Vocabulary,
+    __version__,
+    decode,
+    decode_speculative,
+    decode_stateful,
+    simd_target,
+)
+from nextok.engine import HAS_ENGINE, Engine, Sequence, Stream
+from nextok.errors import (
+    Cancelled,
+    ContextFull,
+    Error,
+    InputError,
+    LogitsError,
+    NextokWarning,
+    SettingError,
+    SnapshotError,
+)
+from nextok.results import (
+    Alternative,
+    Candidate,
+    Completion,
+    Counters,
+    EngineInfo,
+    LogprobReport,
+    LogprobSummary,
+    Piece,
+    Reply,
+    Step,
+    TokenRecord,
+    TokenScores,
+)
+from nextok.settings import SamplingSettings, Settings
+
+__all__ = [
+    "HAS_ENGINE",
+    "Alternative",
+    "Cache",
+    "Cancelled",
+    "Candidate",
+    "Completion",
+    "ContextFull",
+    "Counters",
+    "Engine",
+    "EngineInfo",
+    "Error",
+    "Generation",
+    "History",
+    "InputError",
+    "LogitsError",
+    "LogprobReport",
+    "LogprobSummary",
+    "NextokWarning",
+    "Piece",
+    "Reply",
+    "Sampler",
+    "SamplingSettings",
+    "Sequence",
+    "SettingError",
+    "Settings",
+    "SnapshotError",
+    "Step",
+    "Stream",
+    "TokenRecord",
+    "TokenScores",
+    "Vocabulary",
+    "__version__",
+    "decode",
+    "decode_speculative",
+    "decode_stateful",
+    "simd_target",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`import nextok` is enough for nextok.transformers, yet does not import torch."""
+    if name == "transformers":
+        return import_module("nextok.transformers")
+    raise AttributeError(f"module 'nextok' has no attribute {name!r}")

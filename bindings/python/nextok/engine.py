@@ -1,0 +1,345 @@
+"""A loaded model that serves many threads and sequences."""
+
+import json
+import os
+from collections import abc
+from typing import Any, Literal, Self, TypedDict, Unpack, overload
+
+from nextok import _native
+from nextok._tasks import Running, result
+from nextok.errors import Error, InputError, warn
+from nextok.results import Completion, Counters, EngineInfo, Reply, Step
+from nextok.settings import Settings
+
+HAS_ENGINE: bool = hasattr(_native, "Model")
+
+type Messages = abc.Sequence[abc.Mapping[str, Any]]
+type Prompt = str | Messages | abc.Iterable[int]
+type StrPath = str | os.PathLike[str]
+
+
+class _ChatOptions(TypedDict, total=False):
+    tools: Messages | None
+    tool_choice: str | abc.Mapping[str, Any] | None
+    parallel_tool_calls: bool | None
+    reasoning_budget: int | None
+    reasoning_effort: str | None
+    chat_template_kwargs: abc.Mapping[str, Any] | None
+    add_generation_prompt: bool | None
+    continue_final_message: bool | None
+
+
+class _Options(Settings, _ChatOptions, total=False):
+    raw: bool
+    system: str | None
+    prompt_logprobs: int | None
+    keep_end: bool
+    keep_start: int
+
+
+def _path_bytes(path: StrPath) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise InputError(f"a path cannot hold a null character, and {path!r} does")
+    return encoded
+
+
+def _is_messages(prompt: Prompt) -> bool:
+    return isinstance(prompt, list | tuple) and any(isinstance(x, abc.Mapping) for x in prompt)
+
+
+def _make_request(model: "_native.Model", prompt: Any, options: _Options) -> "_native.Request":
+    settings: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    raw, scores = settings.pop("raw", False), settings.pop("prompt_logprobs", None)
+    chat = {k: settings.pop(k) for k in ("system", *_ChatOptions.__annotations__) if k in settings}
+    if raw and _is_messages(prompt):
+        raise InputError("raw continues a text or token ids, and the prompt is messages")
+    is_chat = _is_messages(prompt) or (isinstance(prompt, str) and not raw)
+    if is_chat:
+        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        system = [{"role": "system", "content": chat.pop("system")}] if "system" in chat else []
+        try:
+            prompt = json.dumps({"messages": [*system, *messages], **chat}, allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"messages and their options must be JSON values: {error}") from None
+    elif chat:
+        raise InputError(f"{next(iter(chat))} needs the chat template, and the prompt is raw")
+    keep_end, keep_start = settings.pop("keep_end", False), settings.pop("keep_start", 0)
+    request = model.request(prompt, is_chat, scores, keep_end, keep_start, settings)
+    warn(*request.warnings)
+    return request
+
+
+def _conclude(reply: Reply, request: "_native.Request | None") -> Reply:
+    warn(*reply.warnings)
+    if request is not None:
+        reply.warnings[:0] = request.warnings
+        reply.settings = request.settings
+    return reply
+
+
+class Stream:
+    """The text of a reply, piece by piece. Closing or dropping it stops the work."""
+
+    reply: Reply | None = None
+    """The whole reply, once the stream has been read to its end."""
+
+    def __init__(self, task: "_native.Task", request: "_native.Request") -> None:
+        self._running = Running(task)
+        self._request = request
+
+    def steps(self) -> abc.Iterator[Step]:
+        """The rest of the reply as tokens, with their regions and logprobs."""
+        for event in iter(self._running.wait, None):
+            if isinstance(event, Step):
+                yield event
+            else:
+                self.reply = _conclude(event[0], self._request)
+
+    def close(self) -> None:
+        self._running.close()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        for step in self.steps():
+            if step.text:
+                return step.text
+        raise StopIteration
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Engine:
+    """Any thread may call it, and the replies of different threads are decoded as one batch."""
+
+    def __init__(
+        self,
+        model: StrPath,
+        *,
+        runtime: Literal["auto", "native", "llamacpp"] = "auto",
+        threads: int | None = None,
+        context: int | None = None,
+        kv: str = "f16",
+        gpu_layers: int | None = None,
+        parallel: int | None = None,
+        idle_cache_bytes: int | None = None,
+        prefill_chunk: int | None = None,
+        draft: StrPath = "auto",
+        draft_mode: Literal["match", "coupled", "rejection"] = "match",
+        draft_tokens: int | None = None,
+        chat_template: str | None = None,
+        on_progress: abc.Callable[[str, int, int], object] | None = None,
+    ) -> None:
+        """Loads a GGUF file, a folder with a safetensors checkpoint, or `owner/name` on the hub.
+
+        `draft` is "auto", "none", "lookup" or a draft model. `on_progress(task, done, total)`
+        follows the download and the import. docs/engine.md has the other options.
+        """
+        if not HAS_ENGINE:
+            raise Error(
+                "this build of nextok has only the core, and Engine needs the full one: activate a"
+                " conda environment made from the environment.yml of nextok's source, which has"
+                " llama.cpp, and run `pip install --force-reinstall .` in that source"
+            )
+        options = {
+            "runtime": runtime,
+            "threads": threads,
+            "context": context,
+            "kv": kv,
+            "gpu_layers": gpu_layers,
+            "parallel": parallel,
+            "idle_cache_bytes": idle_cache_bytes,
+            "prefill_chunk": prefill_chunk,
+            "draft": os.fspath(draft),
+            "draft_mode": draft_mode,
+            "draft_tokens": draft_tokens,
+            "chat_template": chat_template,
+        }
+        self._process = os.getpid()
+        loading = Running(_native.Model.load(_path_bytes(model), options))
+        try:
+            for event in iter(loading.wait, None):
+                if isinstance(event, _native.Model):
+                    self._loaded = event
+                elif isinstance(event, str):
+                    warn(event)
+                elif on_progress is not None:
+                    on_progress(*event)
+        finally:
+            loading.close()
+        if not self.info.drafts and (draft_tokens is not None or draft_mode != "match"):
+            warn("draft_tokens and draft_mode have no effect: the engine drafts nothing")
+
+    def _check_process(self) -> None:
+        if self._process != os.getpid():
+            raise Error("an Engine does not survive a fork: make one in each process")
+
+    @property
+    def _model(self) -> "_native.Model":
+        self._check_process()
+        return self._loaded
+
+    @property
+    def info(self) -> EngineInfo:
+        return self._model.info()
+
+    @property
+    def counters(self) -> Counters:
+        return self._model.counters()
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """The sampling settings of the model's card, over nextok's own."""
+        return self._model.defaults()
+
+    @property
+    def vocabulary(self) -> _native.Vocabulary:
+        return self._model.vocabulary()
+
+    def tokenize(
+        self, text: str, *, add_bos: bool = True, parse_special: bool = False
+    ) -> list[int]:
+        """With `parse_special`, control tokens that the text spells become those tokens."""
+        return self._model.tokenize(text, add_bos, parse_special)
+
+    def detokenize(self, tokens: abc.Iterable[int]) -> str:
+        """Control and end tokens have no text."""
+        return self.vocabulary.text(tokens)
+
+    @overload
+    def generate(
+        self, prompt: Prompt, *, stream: Literal[False] = False, **options: Unpack[_Options]
+    ) -> Reply: ...
+    @overload
+    def generate(
+        self, prompt: Prompt, *, stream: Literal[True], **options: Unpack[_Options]
+    ) -> Stream: ...
+    def generate(
+        self, prompt: Prompt, *, stream: bool = False, **options: Unpack[_Options]
+    ) -> Reply | Stream:
+        """Answers a user's message, or a list of messages, under the model's chat template.
+
+        Token ids, and a text with `raw=True`, are continued as they stand. A setting that is not
+        given comes from the model's card.
+        """
+        if not stream:
+            return self.choices(prompt, 1, **options)[0]
+        request = _make_request(self._model, prompt, options)
+        return Stream(self._model.generate(request, 1, True), request)
+
+    def choices(self, prompt: Prompt, n: int, **options: Unpack[_Options]) -> list[Reply]:
+        """As generate(), for n replies that share one prefill and are decoded as a batch."""
+        request = _make_request(self._model, prompt, options)
+        replies = [
+            _conclude(each, request) for each in result(self._model.generate(request, n, False))
+        ]
+        if n > 1 and request.settings["temperature"] == 0 and len({r.text for r in replies}) == 1:
+            warn(f"the {n} choices are all the same at temperature 0")
+        return replies
+
+    def complete(
+        self,
+        text: str,
+        *,
+        suffix: str | None = None,
+        candidates: int = 1,
+        min_confidence: float = 0,
+        keep_end: bool = False,
+        **settings: Unpack[Settings],
+    ) -> Completion:
+        """Autocomplete: the rest of the line, healed at the caret. See docs/autocomplete.md."""
+        task = self._model.complete(
+            text, suffix, candidates, min_confidence, keep_end, {**settings}
+        )
+        completion: Completion = result(task)
+        warn(*completion.warnings)
+        return completion
+
+    def sequence(self, prompt: Prompt | None = None, **options: Unpack[_Options]) -> "Sequence":
+        """A sequence that has been fed the prompt, or an empty one to restore a snapshot into."""
+        sequence = Sequence(self, self._model.sequence(), None)
+        if prompt is not None:
+            sequence.feed(prompt, **options)
+        elif options:
+            raise InputError(f"{next(iter(options))} needs a prompt")
+        return sequence
+
+
+class Sequence:
+    """A prompt and its reply so far. Iterating gives its next steps, and computes no others.
+
+    Calls from several threads take turns. After an error or Ctrl-C it is still usable.
+    """
+
+    def __init__(
+        self, engine: Engine, sequence: "_native.Sequence", request: "_native.Request | None"
+    ) -> None:
+        self._engine = engine
+        self._opened = sequence
+        self._request = request
+
+    @property
+    def _sequence(self) -> "_native.Sequence":
+        self._engine._check_process()
+        return self._opened
+
+    def feed(self, prompt: Prompt, **options: Unpack[_Options]) -> None:
+        """Starts over with a prompt as generate() takes it, and evaluates what is not cached."""
+        request = _make_request(self._engine._model, prompt, options)
+        result(self._sequence.feed(request))
+        self._request = request
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Step:
+        step: Step | None = result(self._sequence.next())
+        if step is None:
+            raise StopIteration
+        return step
+
+    def run(self) -> Reply:
+        """Generates the rest of the reply, and returns the whole of it."""
+        return _conclude(result(self._sequence.run()), self._request)
+
+    def finish(self) -> Reply:
+        """Ends the reply where it is."""
+        return _conclude(result(self._sequence.finish()), self._request)
+
+    @property
+    def tokens(self) -> list[int]:
+        """The prompt, less what healing took off, and then the tokens that were handed out."""
+        return list(result(self._sequence.tokens()))
+
+    def trim(self, length: int) -> None:
+        """Keeps the first `length` of the tokens. The reply goes on from there."""
+        result(self._sequence.trim(length))
+
+    def fork(self, choice: int | None = None) -> "Sequence":
+        """A copy that goes on as this one would, or with another choice's random numbers."""
+        return Sequence(self._engine, result(self._sequence.fork(choice)), self._request)
+
+    def cancel(self) -> None:
+        """Makes the call that another thread has running raise Cancelled."""
+        self._sequence.cancel()
+
+    def snapshot(self) -> bytes:
+        return bytes(result(self._sequence.snapshot()))
+
+    def save(self, path: StrPath) -> None:
+        """Writes a snapshot to a file, whole or not at all."""
+        result(self._sequence.save(_path_bytes(path)))
+
+    def restore(self, snapshot: bytes | StrPath) -> None:
+        """Takes a snapshot or its file. After a SnapshotError the sequence is as it was."""
+        if isinstance(snapshot, str | os.PathLike):
+            result(self._sequence.restore(_path_bytes(snapshot), True))
+        else:
+            result(self._sequence.restore(bytes(memoryview(snapshot)), False))
+        self._request = None

@@ -1,0 +1,220 @@
+// The engine, on a tiny model whose card has temperature 1.5 and top_k 3, and whose chat template
+// puts "b" before a message.
+
+#include <stdio.h>
+#include <string.h>
+
+#include "models.h"
+
+static nextok_bool join_text(void* user, const nextok_step* step) {
+  size_t* size = user;
+  *size += step->text_size;
+  CHECK(step->record->token == step->token);
+  return 1;
+}
+
+static void test_loading(void) {
+  nextok_engine* engine = NULL;
+  const nextok_model_info* info = NULL;
+  nextok_load_options options = load_options();
+  REFUSES_NULL("out", nextok_engine_new(NULL));
+  OK(nextok_engine_new(&engine));
+  REFUSES_NULL("engine", nextok_engine_load(NULL, model_path(), NULL));
+  REFUSES_NULL("model", nextok_engine_load(engine, NULL, NULL));
+  FAILS(INPUT, "no.gguf", nextok_engine_load(engine, "./no.gguf", NULL));
+  options.gpu_layers = options.cpu_only = 1;
+  FAILS(SETTING, "cpu_only", nextok_engine_load(engine, model_path(), &options));
+  options.gpu_layers = 0;
+  options.draft = 4;
+  FAILS(INPUT, "draft", nextok_engine_load(engine, model_path(), &options));
+  options.draft = NEXTOK_DRAFT_AUTO;
+  options.kv = "f7";
+  FAILS(INPUT, "f7", nextok_engine_load(engine, model_path(), &options));
+  FAILS(NOT_LOADED, "no model", nextok_engine_info(engine, &info));
+
+  options.kv = "f32";
+  start_log();
+  OK(nextok_engine_load(engine, model_path(), &options));
+  OK(nextok_engine_info(engine, &info));
+  CHECK(info->context == 256 && info->parallel == 2 && same_text(info->kv, "f32"));
+  CHECK(same_text(info->runtime, options.runtime) && logged(info->summary));
+  CHECK(logged("1 llama_model_loader: loaded meta data"));
+  nextok_set_log(NULL, NULL);
+  size_t size = 0;
+  OK(nextok_vocabulary_size(info->vocabulary, &size));
+  CHECK(size == 263);
+  FAILS(INPUT, "already", nextok_engine_load(engine, model_path(), &options));
+  nextok_engine_free(engine);
+}
+
+static void test_settings_fall_back_on_the_card(nextok_engine* engine) {
+  nextok_settings* settings = seeded(12);
+  OK(nextok_settings_set_string(settings, "logprob_level", "tokens"));
+  OK(nextok_settings_set_int(settings, "top_logprobs", 9));
+  const nextok_request request = {sizeof request, "a b", .settings = settings};
+  nextok_reply* reply = NULL;
+  size_t streamed = 0;
+  OK(nextok_engine_generate(engine, &request, join_text, &streamed, &reply));
+  CHECK(streamed == reply->text_size && reply->token_count == 12 && reply->seed == 7);
+  CHECK(reply->finish == NEXTOK_FINISH_LENGTH && reply->warning_count == 0);
+  CHECK(reply->logprobs->records[0]->policy->alternative_count == 3);
+  nextok_reply_free(reply);
+
+  OK(nextok_settings_set_int(settings, "top_k", 0));  // The default, which still beats the card.
+  reply = generate(engine, &request);
+  CHECK(reply->logprobs->records[0]->policy->alternative_count == 9);
+  nextok_reply_free(reply);
+  OK(nextok_settings_set_float(settings, "temperature", 0));
+  reply = generate(engine, &request);
+  CHECK(reply->warning_count == 1 && strstr(reply->warnings[0], "seed") != NULL);
+  nextok_reply_free(reply);
+  nextok_settings_free(settings);
+}
+
+static void test_prefill_and_truncation(nextok_engine* engine) {
+  char text[301] = "";
+  memset(text, 'c', 300);
+  nextok_tokens* tokens = NULL;
+  OK(nextok_engine_tokenize(engine, text, 1, 0, &tokens));
+  CHECK(tokens->data[0] == 1 && tokens->count > 300);
+  nextok_settings* settings = seeded(8);
+  nextok_request request = {sizeof request, NULL, tokens->data, tokens->count, settings};
+  nextok_reply* reply = NULL;
+  FAILS(INPUT, "context of 256", nextok_engine_prefill(engine, &request, &reply));
+  request.keep_end = 1;
+  OK(nextok_engine_prefill(engine, &request, &reply));
+  CHECK(reply->token_count == 0 && reply->dropped_tokens == 62 && reply->warning_count == 1);
+  nextok_reply_free(reply);
+  reply = generate(engine, &request);
+  CHECK(reply->token_count == 8 && reply->cached_tokens == tokens->count - 62 - 1);
+  nextok_reply_free(reply);
+  nextok_settings_free(settings);
+  nextok_tokens_free(tokens);
+}
+
+static void check_goes_on_as(nextok_sequence* sequence, const nextok_reply* wanted, int same) {
+  nextok_reply* reply = NULL;
+  OK(nextok_sequence_run(sequence, NULL, NULL, &reply));
+  CHECK(same_tokens(reply, wanted) == same);
+  nextok_reply_free(reply);
+}
+
+static void test_sequences_and_snapshots(nextok_engine* engine) {
+  nextok_settings* settings = seeded(20);
+  const nextok_request request = {sizeof request, "b a", .settings = settings};
+  nextok_reply* whole = generate(engine, &request);
+  nextok_sequence* sequence = NULL;
+  nextok_sequence* fork = NULL;
+  const nextok_step* step = NULL;
+  nextok_bytes* saved = NULL;
+  nextok_tokens* tokens = NULL;
+  char file[1024];
+  snprintf(file, sizeof file, "%s.state", model_path());
+  OK(nextok_sequence_new(engine, &sequence));
+  FAILS(INPUT, "no prompt", nextok_sequence_next(sequence, &step));
+  OK(nextok_sequence_feed(sequence, &request));
+  nextok_settings_free(settings);
+  OK(nextok_sequence_next(sequence, &step));
+  CHECK(step->token == whole->tokens[0] && step->finish == NEXTOK_FINISH_NONE);
+  OK(nextok_sequence_save(sequence, &saved));
+  OK(nextok_sequence_save_file(sequence, file));
+  OK(nextok_sequence_fork(sequence, &(uint32_t){1}, &fork));
+  check_goes_on_as(fork, whole, 0);
+  check_goes_on_as(sequence, whole, 1);
+  OK(nextok_sequence_next(sequence, &step));
+  CHECK(step == NULL);
+
+  FAILS(SNAPSHOT, "cut short", nextok_sequence_restore(fork, saved->data, saved->size - 1));
+  OK(nextok_sequence_restore(fork, saved->data, saved->size));
+  check_goes_on_as(fork, whole, 1);
+  OK(nextok_sequence_restore_file(fork, file));
+  OK(nextok_sequence_tokens(fork, &tokens));
+  CHECK(tokens->count == whole->prompt_tokens + 1);
+  OK(nextok_sequence_trim(sequence, tokens->count + 1));
+  nextok_reply_free(whole);
+  OK(nextok_sequence_finish(sequence, &whole));
+  CHECK(whole->token_count == 2 && whole->finish == NEXTOK_FINISH_CALLER);
+
+  REFUSES_NULL("request", nextok_sequence_feed(sequence, NULL));
+  FAILS(INPUT, "not 0", nextok_sequence_trim(sequence, 0));
+  REFUSES_NULL("data", nextok_sequence_restore(sequence, NULL, 9));
+  REFUSES_NULL("path", nextok_sequence_save_file(sequence, NULL));
+  REFUSES_NULL("path", nextok_sequence_restore_file(sequence, NULL));
+  nextok_reply_free(whole);
+  nextok_tokens_free(tokens);
+  nextok_bytes_free(saved);
+  nextok_sequence_free(fork);
+  nextok_sequence_free(sequence);
+}
+
+static void test_autocomplete(nextok_engine* engine) {
+  nextok_complete_options options = {.struct_size = sizeof options, .candidates = 3};
+  nextok_settings* settings = seeded(5);
+  nextok_completion* completion = NULL;
+  options.settings = settings;
+  OK(nextok_engine_complete(engine, "a b", &options, NULL, NULL, &completion));
+  const nextok_candidate* const* candidates = completion->candidates;
+  CHECK(completion->candidate_count == 3 && same_text(completion->text, candidates[0]->text));
+  CHECK(candidates[0]->confidence >= candidates[2]->confidence);
+  CHECK(candidates[1]->reply->token_count <= 5);
+  nextok_completion_free(completion);
+  options.min_confidence = 1;
+  OK(nextok_engine_complete(engine, "a b", &options, NULL, NULL, &completion));
+  CHECK(completion->withheld_count == 3 && same_text(completion->text, ""));
+  nextok_completion_free(completion);
+  options.suffix = "b";
+  FAILS(INPUT, "suffix", nextok_engine_complete(engine, "a", &options, NULL, NULL, &completion));
+  REFUSES_NULL("text", nextok_engine_complete(engine, NULL, NULL, NULL, NULL, &completion));
+  nextok_settings_free(settings);
+}
+
+static void test_chat(nextok_engine* engine) {
+  nextok_settings* settings = seeded(8);
+  nextok_request request = {sizeof request, "bcc", .settings = settings};
+  nextok_reply* raw = generate(engine, &request);
+  nextok_reply* reply = NULL;
+  request.chat = "{\"messages\": [{\"role\": \"user\", \"content\": \"cc\"}]}";
+  FAILS(INPUT, "one of", nextok_engine_generate(engine, &request, NULL, NULL, &reply));
+  request.text = NULL;
+  reply = generate(engine, &request);
+  CHECK(same_tokens(reply, raw));
+  nextok_reply_free(reply);
+  request.chat = "{\"mesages\": []}";
+  CHECK(nextok_engine_prefill(engine, &request, &reply) != NEXTOK_OK);
+  CHECK(strstr(nextok_last_error(), "mesages") != NULL);
+  nextok_reply_free(raw);
+  nextok_settings_free(settings);
+}
+
+static void test_bad_requests(nextok_engine* engine) {
+  const nextok_token outside = 263;
+  nextok_request request = {.struct_size = sizeof request};
+  nextok_reply* reply = NULL;
+  nextok_tokens* tokens = NULL;
+  REFUSES_NULL("text", nextok_engine_tokenize(engine, NULL, 0, 0, &tokens));
+  REFUSES_NULL("request", nextok_engine_generate(engine, NULL, NULL, NULL, &reply));
+  REFUSES_NULL("out", nextok_engine_generate(engine, &request, NULL, NULL, NULL));
+  FAILS(INPUT, "one of", nextok_engine_prefill(engine, &request, &reply));
+  request.token_count = 1;
+  REFUSES_NULL("tokens", nextok_engine_prefill(engine, &request, &reply));
+  request.tokens = &outside;
+  FAILS(INPUT, "263 is outside", nextok_engine_prefill(engine, &request, &reply));
+  request.settings = wrong_handle();
+  REFUSES_HANDLE(nextok_engine_prefill(engine, &request, &reply));
+  request.text = "a";
+  FAILS(INPUT, "one of", nextok_engine_prefill(engine, &request, &reply));
+}
+
+int main(int argc, char** argv) {
+  read_arguments(argc, argv);
+  test_loading();
+  nextok_engine* engine = loaded_engine();
+  test_settings_fall_back_on_the_card(engine);
+  test_prefill_and_truncation(engine);
+  test_sequences_and_snapshots(engine);
+  test_autocomplete(engine);
+  test_chat(engine);
+  test_bad_requests(engine);
+  nextok_engine_free(engine);
+  return 0;
+}

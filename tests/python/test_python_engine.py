@@ -1,0 +1,240 @@
+"""Engine, on a tiny model."""
+
+import json
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import nextok
+
+SHORT = {"seed": 7, "max_tokens": 24, "ignore_eos": True}
+CONTEXT = 30_000  # A reply that fills it takes minutes, so a test that fails to stop one shows.
+
+
+@pytest.fixture(scope="module")
+def engine(checkpoint):
+    return nextok.Engine(checkpoint, threads=1, context=CONTEXT, parallel=2)
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_generates_what_the_command_does(engine, checkpoint, bin_dir, raw):
+    command = [bin_dir / "nextok", "generate", "-m", checkpoint, "Hello", "--json", "--threads=1"]
+    command += ["--seed=7", "--max-tokens=24", "--ignore-eos", *["--raw"] * raw]
+    expected = json.loads(subprocess.check_output(command))
+    reply = engine.generate("Hello", raw=raw, **SHORT)
+    assert (reply.text, reply.tokens) == (expected["text"], expected["tokens"])
+    assert reply.prompt_tokens == len(expected["prompt_tokens"])
+    assert reply.settings == {name: each["value"] for name, each in expected["settings"].items()}
+    assert engine.generate(expected["prompt_tokens"], **SHORT).tokens == reply.tokens
+    assert pickle.loads(pickle.dumps(reply)) == reply
+
+
+def test_unset_settings_come_from_the_card(engine):
+    settings = engine.generate("Hello", top_p=0.5, max_tokens=1).settings
+    assert (settings["temperature"], settings["top_p"]) == (pytest.approx(0.7), 0.5)
+    assert engine.defaults["top_p"] == pytest.approx(0.9)
+    with pytest.warns(nextok.NextokWarning, match="seed has no effect"):
+        assert len(engine.generate("Hello", temperature=0, **SHORT).warnings) == 1
+
+
+def test_a_conversation_takes_the_reply_back(engine):
+    messages = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "Hello"}]
+    reply = engine.generate(messages, **SHORT)
+    assert reply.tokens == engine.generate("Hello", system="Be brief", **SHORT).tokens
+    assert reply.message["role"] == "assistant"
+    longer = engine.generate([*messages, reply.message, messages[1]], **SHORT)
+    assert longer.prompt_tokens > longer.cached_tokens >= reply.prompt_tokens - 1
+
+
+def test_a_stream_is_the_reply_in_pieces(engine):
+    stream = engine.generate("Hello", stream=True, **SHORT)
+    pieces = list(stream)
+    assert len(pieces) > 1
+    assert "".join(pieces) == stream.reply.text == engine.generate("Hello", **SHORT).text
+    stream = engine.generate("Hello", stream=True, logprob_level="tokens", top_logprobs=2, **SHORT)
+    assert [step.record for step in stream.steps()] == stream.reply.logprobs.tokens
+    assert len(stream.reply.logprobs.tokens[0].raw.alternatives) == 2
+
+
+def test_choices_and_prompt_scores(engine):
+    replies = engine.choices("Hello", 3, prompt_logprobs=1, **SHORT)
+    assert len({reply.text for reply in replies}) == 3
+    assert replies[0].text == engine.generate("Hello", **SHORT).text
+    assert len(replies[2].prompt_logprobs) == replies[2].prompt_tokens - 1
+
+
+def test_tokenize_and_complete(engine):
+    assert engine.detokenize(engine.tokenize("café <|im_end|>")) == "café <|im_end|>"
+    [end] = engine.tokenize("<|im_end|>", parse_special=True)
+    assert engine.vocabulary[end] == b"<|im_end|>"
+    completion = engine.complete("The quick bro", candidates=2, temperature=0, max_tokens=5)
+    assert completion.text == completion.candidates[0].text != completion.candidates[1].text
+    assert engine.complete("The quick bro", min_confidence=1, max_tokens=5).candidates == []
+
+
+def test_a_sequence_forks_trims_and_resumes(engine, tmp_path):
+    whole = engine.generate("Hello", **SHORT)
+    sequence = engine.sequence("Hello", **SHORT)
+    assert [next(sequence).token for _ in range(5)] == whole.tokens[:5] == sequence.tokens[-5:]
+    sequence.save(tmp_path / "state")
+    for snapshot in (sequence.snapshot(), tmp_path / "state"):
+        restored = engine.sequence()
+        restored.restore(snapshot)
+        assert [step.token for step in restored] == whole.tokens[5:]
+    with pytest.raises(nextok.SnapshotError):
+        sequence.restore(sequence.snapshot()[:-1])
+    assert sequence.fork().run().text == whole.text != sequence.fork(1).run().text
+    sequence.trim(whole.prompt_tokens + 2)
+    assert sequence.finish().tokens == whole.tokens[:2]
+
+
+def test_threads_get_the_replies_that_they_would_alone(engine):
+    def ask(seed):
+        return "".join(engine.generate("Hello", stream=True, **SHORT | {"seed": seed}))
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(ask, range(12))) == list(map(ask, range(12)))
+
+
+@pytest.mark.parametrize("how", ["drop", "close"])
+def test_an_abandoned_stream_stops_the_work(engine, how):
+    before = engine.counters.generated_tokens
+    stream = engine.generate("Hello", stream=True, ignore_eos=True)
+    next(stream)
+    if how == "drop":
+        del stream
+    else:
+        stream.close()
+        assert list(stream) == []
+    stopped = engine.counters.generated_tokens
+    assert stopped - before < CONTEXT / 2
+    engine.generate("Hello", **SHORT)
+    assert engine.counters.generated_tokens == stopped + 24
+
+
+def test_another_thread_cancels_a_sequence(engine):
+    sequence = engine.sequence("Hello", ignore_eos=True)
+    finished = threading.Event()
+
+    def cancel():
+        while not finished.wait(0.01):
+            sequence.cancel()
+
+    thread = threading.Thread(target=cancel)
+    thread.start()
+    with pytest.raises(nextok.Cancelled):
+        sequence.run()
+    finished.set()
+    thread.join()
+    assert next(sequence).finish_reason is None
+
+
+SCRIPT = """
+import os, signal, sys, threading, time, nextok
+signal.signal(signal.SIGINT, signal.default_int_handler)
+engine = nextok.Engine(sys.argv[1], threads=1, context=30000)
+
+def when_busy():
+    while engine.counters.steps < 3:
+        time.sleep(0.001)
+"""
+
+
+def run_script(checkpoint, code):
+    command = [sys.executable, "-c", SCRIPT + code, checkpoint]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "engine.generate('Hello', ignore_eos=True)",
+        "list(engine.generate('Hello', ignore_eos=True, stream=True))",
+        "engine.sequence([5] * 29000)",
+        "engine.complete('x ' * 14000)",
+    ],
+)
+def test_ctrl_c_stops_a_call_and_leaves_the_engine_usable(checkpoint, call):
+    code = f"""
+threading.Thread(target=lambda: (when_busy(), os.kill(os.getpid(), signal.SIGINT))).start()
+try:
+    {call}
+except KeyboardInterrupt:
+    reply = engine.generate("Hello", max_tokens=3, ignore_eos=True)
+    print(len(reply.tokens), engine.counters.evaluated_tokens < 14000)
+    raise
+"""
+    result = run_script(checkpoint, code)
+    assert (result.stdout, result.returncode) == ("3 True\n", -signal.SIGINT), result.stderr
+
+
+def test_exits_quietly_with_work_under_way(checkpoint):
+    code = """
+stream = engine.generate("Hello", ignore_eos=True, stream=True)
+def loop():
+    list(engine.generate("Hi", ignore_eos=True, stream=True))
+threading.Thread(target=loop, daemon=True).start()
+threading.Thread(target=lambda: engine.generate("Hi", ignore_eos=True), daemon=True).start()
+when_busy()
+"""
+    result = run_script(checkpoint, code)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_forked_process_gets_an_error_and_no_hang(checkpoint):
+    code = """
+if os.fork() == 0:
+    try:
+        engine.generate("Hello")
+    except nextok.Error as error:
+        print(error, flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert "does not survive a fork" in run_script(checkpoint, code).stdout
+
+
+@pytest.mark.parametrize(
+    ("prompt", "options", "cause"),
+    [
+        ("Hi", {"max_new_tokens": 3}, "unknown setting 'max_new_tokens'"),
+        ("Hi", {"logit_bias": {9999999: 1}}, "9999999"),
+        ("Hi", {"raw": True, "system": "x"}, "system needs the chat template"),
+        ("Hi", {"tool_choice": "required"}, "tool"),
+        ("\ud800", {"raw": True}, "lone surrogates"),
+        ([{"role": "king", "content": "x"}], {}, "role"),
+        ([{"role": "user", "content": {1}}], {}, "must be JSON values"),
+        (["Hi", "there"], {}, "'Hi', which is not a token id"),
+        ([], {}, "the prompt is empty"),
+        ([1] * CONTEXT, {}, f"context of {CONTEXT}"),
+    ],
+)
+def test_refuses_bad_input_before_a_stream_starts(engine, prompt, options, cause):
+    with pytest.raises(nextok.InputError, match=cause):
+        engine.generate(prompt, stream=True, **options)
+
+
+def test_refuses_a_bad_model_or_option(checkpoint, tmp_path):
+    with pytest.raises(nextok.InputError, match=r"absent\.gguf"):
+        nextok.Engine(tmp_path / "absent.gguf")
+    with pytest.raises(nextok.SettingError, match="threads must be an integer, 0 or more, not -1"):
+        nextok.Engine(checkpoint, threads=-1)
+
+
+def test_keep_end_drops_the_start_of_a_long_prompt(checkpoint):
+    engine, prompt = nextok.Engine(checkpoint, threads=1, context=64), list(range(100))
+    with pytest.warns(nextok.NextokWarning):
+        reply = engine.generate(prompt, keep_end=True, keep_start=2, **SHORT)
+    kept = prompt[:2] + prompt[2 + reply.dropped_tokens :]
+    assert reply.tokens == engine.generate(kept, **SHORT).tokens
+
+
+def test_runs_on_llama_cpp_too(checkpoint):
+    engine = nextok.Engine(checkpoint, runtime="llamacpp", threads=1, context=256)
+    assert engine.info.runtime == "llamacpp"
+    assert len(engine.generate("Hello", **SHORT).tokens) == 24
