@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.25)
+project(nextok VERSION 0.1.0 LANGUAGES C CXX)
+
+# `pip install` builds the engine where llama.cpp is to be found, and otherwise the core.
+if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  list(APPEND CMAKE_PREFIX_PATH $ENV{CONDA_PREFIX})
+  find_path(NEXTOK_LLAMA_HEADERS llama.h)
+  if(NOT NEXTOK_LLAMA_HEADERS AND NOT llama_DIR)
+    set(NEXTOK_CORE_ONLY ON CACHE BOOL "")
+  endif()
+endif()
+
+string(COMPARE NOTEQUAL ${PROJECT_SOURCE_DIR} ${CMAKE_SOURCE_DIR} inside_another_project)
+option(NEXTOK_CORE_ONLY "Build only the layers that need nothing but Highway"
+       ${inside_another_project})
+option(NEXTOK_CUDA "Build nextok::sampling_cuda (needs the CUDA toolkit)" OFF)
+option(NEXTOK_HUB "Download models from the Hugging Face hub (needs libcurl)" ON)
+option(NEXTOK_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(NEXTOK_PYTHON "Build the Python module (needs nanobind)" OFF)
+option(NEXTOK_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(NEXTOK_WERROR "Treat compiler warnings as errors" OFF)
+set(NEXTOK_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/Targets.cmake)
+include(cmake/Dependencies.cmake)
+
+set(NEXTOK_LAYERS sampling decode kv)
+if(NOT NEXTOK_CORE_ONLY)
+  list(APPEND NEXTOK_LAYERS json llama_sampler model runtime chat grammar engine server)
+endif()
+
+add_subdirectory(src)
+add_subdirectory(bindings/c)
+if(NEXTOK_PYTHON)
+  add_subdirectory(bindings/python)
+endif()
+if(NEXTOK_INSTALL AND NOT SKBUILD)
+  include(cmake/Install.cmake)
+endif()
+if(NEXTOK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(examples)
+endif()

@@ -1,0 +1,20 @@
+# What the library and the command build with. The tests' Python tools and the
+# linters are in tests/environment.yml.
+name: nextok
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - ccache=4.14
+  - cli11=2.7.2
+  - cmake=4.4.4
+  - cpp-httplib=0.43.2
+  - fmt=12.2.0
+  - gtest=1.18.0
+  - icu=78.3
+  - libcurl=8.23.0
+  - libhwy=1.4.0
+  - llama.cpp=9222=cpu*
+  - ninja=1.13.2
+  - nlohmann_json=3.12.0
+  - openssl=3.6.5

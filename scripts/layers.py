@@ -1,0 +1,87 @@
+"""The layers, what each may use, and which layer or library a file or a name belongs to."""
+
+import re
+from pathlib import PurePath
+
+# A layer may use those named beside it, and what they use. Every layer may use EVERYWHERE.
+MAY_USE: dict[str, set[str]] = {
+    "base": {"Highway"},  # Headers only; sampling and kv share their choice of SIMD targets.
+    "sampling": {"Highway", "CUDA"},
+    "decode": {"sampling"},
+    "kv": {"Highway"},
+    "json": {"decode", "nlohmann_json"},
+    "llama_sampler": {"sampling", "llama.cpp"},
+    "model": {"json", "llama.cpp", "curl", "OpenSSL", "ICU"},
+    "runtime": {"model", "kv"},
+    "chat": {"json"},
+    "grammar": {"json", "llama.cpp"},
+    "engine": {"llama_sampler", "runtime", "chat", "grammar"},
+    "server": {"engine", "cpp-httplib"},
+    "nextok": {"server"},  # The target and the header that re-export the libraries.
+    "bench": {"nextok"},
+    "cli": {"nextok", "bench", "CLI11"},
+    "bindings": {"nextok", "nanobind"},
+    "examples": {"bindings"},
+}
+EVERYWHERE = {"base", "Threads"}
+CORE = {"base", "sampling", "decode", "kv"}
+OUTSIDE_THE_CORE = {"fmt"}
+TESTS = "tests"
+
+# Each library, with patterns for its CMake targets and for its headers.
+LIBRARIES = {
+    "CLI11": (r"CLI11::.+", r"CLI/.+"),
+    "CUDA": (r"CUDA::.+", r"cuda\w*\.h|(cub|cuda|thrust)/.+"),
+    "GoogleTest": (r"GTest::.+", r"(gtest|gmock)/.+"),
+    "Highway": (r"hwy::.+", r"hwy/.+"),
+    "ICU": (r"ICU::.+", r"unicode/.+"),
+    "OpenSSL": (r"OpenSSL::.+", r"openssl/.+"),
+    "Threads": (r"Threads::Threads", r"pthread\.h"),
+    "cpp-httplib": (r"httplib::.+", r"httplib\.h"),
+    "curl": (r"CURL::.+", r"curl/.+"),
+    "fmt": (r"fmt::.+", r"fmt/.+"),
+    "llama.cpp": (r"llama|ggml::.+", r"(llama|ggml|gguf)[\w-]*\.h"),
+    "nanobind": (r"nanobind-.+|Python::.+", r"nanobind/.+"),
+    "nlohmann_json": (r"nlohmann_json::.+", r"nlohmann/.+"),
+}
+
+# The headers of C, C++, POSIX and the compiler. Any other that the checkout lacks is a library's.
+SYSTEM_HEADER = re.compile(
+    r"[a-z_]+|(arpa|mach|mach-o|netinet|sys)/\w+\.h|(\w*intrin|arm_\w+|cpuid|std\w+)\.h"
+    r"|(assert|ctype|dirent|dlfcn|errno|fcntl|fenv|float|inttypes|limits|locale|malloc|math|netdb"
+    r"|poll|pwd|sched|signal|spawn|string|strings|termios|time|unistd|wchar)\.h"
+)
+
+
+def allowed_for(layer: str) -> set[str]:
+    reached = {layer} | EVERYWHERE | (set() if layer in CORE else OUTSIDE_THE_CORE)
+    for used in MAY_USE[layer]:
+        reached |= allowed_for(used) if used in MAY_USE else {used}
+    return reached
+
+
+def layer_of(path: PurePath) -> str:
+    """The layer of a file named from the root, which need not be one of MAY_USE."""
+    match path.parts:
+        case ("src", layer, _, *_) | ("include", "nextok", layer, _, *_):
+            return layer
+        case ("include", "nextok", _):
+            return path.stem if path.stem in MAY_USE else "base"
+        case ("src", "CMakeLists.txt"):
+            return "nextok"
+        case ("bench" | "bindings" | "examples" | "tests" as folder, _, *_):
+            return folder
+    return f"{path.parent}/"
+
+
+def library_of_target(name: str) -> str:
+    found = (library for library, (targets, _) in LIBRARIES.items() if re.fullmatch(targets, name))
+    return next(found, f"the unlisted library {name}")
+
+
+def library_of_header(name: str) -> str | None:
+    """None for a header of the system."""
+    for library, (_, headers) in LIBRARIES.items():
+        if re.fullmatch(headers, name):
+            return library
+    return None if SYSTEM_HEADER.fullmatch(name) else f"the unlisted library of {name}"

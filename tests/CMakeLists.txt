@@ -1,0 +1,16 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+foreach(layer IN LISTS NEXTOK_LAYERS)
+  add_subdirectory(${layer})
+endforeach()
+
+if(TARGET nextok_cli)
+  add_subdirectory(cli)
+  nextok_tests_need(packages nextok_cli nextok_c)
+endif()
+
+add_subdirectory(c)
+if(NOT NEXTOK_CORE_ONLY)
+  add_subdirectory(api)
+endif()
