@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstddef>
 #include <string>
 
@@ -19,6 +20,12 @@ bool starts_longer_token(const Vocabulary& vocabulary, std::string_view bytes) {
         found = found || vocabulary.bytes(token).size() > bytes.size();
       });
   return found;
+}
+
+// A reply that may not pick a token, or that ends at it, could not give the prompt back as it was.
+bool can_replay(const DecodeRequest& request, Token token) {
+  return !decoding::is_banned(request.sampling, token) &&
+         std::ranges::count(request.settings.stop_token_ids, token) == 0;
 }
 
 }  // namespace
@@ -44,8 +51,9 @@ void heal(DecodeRequest& request) {
   std::size_t kept = prompt.size();
   std::string tail;
   for (std::size_t back = 1; back <= kMostTokensBack && back < prompt.size(); ++back) {
-    const std::string_view bytes = vocabulary.text(prompt[prompt.size() - back]);
-    if (bytes.empty() || regions.is_marker(bytes)) {
+    const Token token = prompt[prompt.size() - back];
+    const std::string_view bytes = vocabulary.text(token);
+    if (bytes.empty() || regions.is_marker(bytes) || !can_replay(request, token)) {
       break;
     }
     tail.insert(0, bytes);

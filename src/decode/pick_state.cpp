@@ -45,11 +45,6 @@ std::vector<Token> enders_of(const DecodeRequest& request) {
   return enders;
 }
 
-bool is_banned(const SamplingSettings& settings, Token token) {
-  return std::ranges::count(settings.banned_tokens, token) != 0 ||
-         std::ranges::count(settings.logit_bias, TokenBias{token, kBanBias}) != 0;
-}
-
 // Policy logprobs describe the exact nucleus, so the pick must come from it too.
 SamplingSettings sampling_of(const DecodeRequest& request, std::vector<std::string>& warnings) {
   validate(request.settings);
@@ -146,7 +141,7 @@ struct PickState::State {
       }
       picked.end_was_best = true;
       if (settings.stop_at_likely_end && allows(context.mask, id) &&
-          !is_banned(sampler.settings(), end)) {
+          !decoding::is_banned(sampler.settings(), end)) {
         if (std::exchange(picked.token, end) != end && picked.has_logprobs) {
           sampler.score(end, logits, context, capture);
         }

@@ -14,10 +14,16 @@ void check_has_vocabulary(const DecodeRequest& request, bool given, std::string_
   }
 }
 
+bool is_banned(const SamplingSettings& settings, Token token) {
+  return std::ranges::count(settings.banned_tokens, token) != 0 ||
+         std::ranges::count(settings.logit_bias, TokenBias{token, kBanBias}) != 0;
+}
+
 VocabularyMasks::VocabularyMasks(const DecodeRequest& request)
     : vocabulary_(request.vocabulary),
       single_line_(request.settings.single_line),
       forces_word_(request.settings.force_word_continuation),
+      stop_tokens_(request.settings.stop_token_ids),
       replay_(request.replay_bytes()),
       may_stop_(replay_.size() + 1) {
   const DecodeSettings& settings = request.settings;
@@ -79,8 +85,9 @@ std::vector<Token> VocabularyMasks::agreeing(std::size_t done) const {
     const std::string_view bytes = vocabulary_.bytes(token);
     const std::size_t replayed = std::min(bytes.size(), rest.size());
     const std::string_view added = bytes.substr(replayed);
-    if (may_stop_[done + replayed] && !(single_line_ && has_line_break(added)) &&
-        !(forces_word_ && starts_with_space(added))) {
+    const bool ends_on_old_text = added.empty() && std::ranges::count(stop_tokens_, token) != 0;
+    if (may_stop_[done + replayed] && !ends_on_old_text &&
+        !(single_line_ && has_line_break(added)) && !(forces_word_ && starts_with_space(added))) {
       tokens.push_back(token);
     }
   });

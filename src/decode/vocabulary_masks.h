@@ -14,6 +14,9 @@ namespace nextok::decoding {
 // Throws SettingError if a setting that reads tokens' bytes is `given`, and there are none.
 void check_has_vocabulary(const DecodeRequest& request, bool given, std::string_view setting);
 
+// By banned_tokens or by logit_bias.
+bool is_banned(const SamplingSettings& settings, Token token);
+
 // The masks that follow from what tokens spell: those that are always on, single_line,
 // force_word_continuation and healing. They are one constraint because the controls judge only
 // what a token adds after the replayed bytes, which may themselves hold a space or a line break.
@@ -33,6 +36,7 @@ class VocabularyMasks final : public Constraint {
   bool single_line_;
   bool forces_word_;
   std::vector<std::uint32_t> mask_;  // For every step after the replay.
+  std::vector<Token> stop_tokens_;
   std::string replay_;
   // By bytes done: whether a token may end there.
   std::vector<bool> may_stop_;

@@ -22,10 +22,12 @@ class Healing : public testing::Test {
     return tokens;
   }
 
-  [[nodiscard]] DecodeRequest healed(const Strings& prompt, DecodeSettings settings = {}) const {
+  [[nodiscard]] DecodeRequest healed(const Strings& prompt, DecodeSettings settings = {},
+                                     const SamplingSettings& sampling = {}) const {
     settings.token_healing = true;
     DecodeRequest request = {
         .prompt = ids(prompt),
+        .sampling = sampling,
         .settings = settings,
         .vocabulary = test::vocabulary_of(words_, {test::think_markers(), true})};
     heal(request);
@@ -39,10 +41,11 @@ class Healing : public testing::Test {
   }
 
  private:
-  Strings words_ = {"<end>",  "<|fim|>", "<think>",  "<think>ing", "Five", ",",   " Four",
-                    " Three", " Th",     "re",       "rest",       "e",    " ",   " T",
-                    " Two",   "\n  ",    "\n    ",   "\n  \n",     "x",    "caf", "\xC3",
-                    "\xA9",   "\u00E9",  "\xF0\x9F", "\x98",       "\x80", "r"};
+  Strings words_ = {"<end>", "<|fim|>", "<think>", "<think>ing", "Five",   ",",
+                    " Four", " Three",  " Th",     "re",         "rest",   "e",
+                    " ",     " T",      " Two",    "\n  ",       "\n    ", "\n  \n",
+                    "x",     "caf",     "\xC3",    "\xA9",       "\u00E9", "\xF0\x9F",
+                    "\x98",  "\x80",    "r",       "\n   ",      "\n     "};
 };
 
 TEST_F(Healing, BacksOverSeveralTokensAndEmitsOnlyWhatIsNew) {
@@ -95,6 +98,22 @@ TEST_F(Healing, NeverBacksOverAControlTokenAMarkerOrTheFirstToken) {
     EXPECT_EQ(healed(prompt).prompt, ids(prompt));
   }
   EXPECT_EQ(healed({" Th", "<|fim|>", "re"}).replay_bytes(), "re");
+}
+
+TEST_F(Healing, AStopTokenInThePromptDoesNotEndTheReply) {
+  const DecodeRequest request = healed({"x", "\n  "}, {.stop_token_ids = ids({"\n  "})});
+  EXPECT_EQ(reply(request, {"x", "\n  "}).text, "x");
+  // This one is not in the prompt, but could spell its indentation less the last space.
+  const DecodeRequest deeper = healed({"x", "\n    "}, {.stop_token_ids = ids({"\n   "})});
+  EXPECT_EQ(reply(deeper, {"\n   ", "x"}).text, "x");
+}
+
+TEST_F(Healing, ABannedTokenInThePromptIsNotForcedToGrow) {
+  const Token typed = ids({"re"}).front();
+  for (const SamplingSettings& sampling : {SamplingSettings{.banned_tokens = {typed}},
+                                           SamplingSettings{.logit_bias = {{typed, kBanBias}}}}) {
+    EXPECT_EQ(reply(healed({",", "re"}, {}, sampling), {" Two"}).text, " Two");
+  }
 }
 
 TEST_F(Healing, TheSettingWithoutTheCallIsRefused) {
