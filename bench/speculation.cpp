@@ -1,7 +1,9 @@
 #include "bench/speculation.h"
 
+#include <algorithm>
 #include <array>
 #include <chrono>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -57,15 +59,32 @@ double tokens_per_second(const Reply& reply) {
          std::chrono::duration<double>(reply.decode_time).count();
 }
 
+// The share of a reply that lies in runs of four tokens which the prompt has too.
+double copied_share(std::span<const Token> prompt, std::span<const Token> reply) {
+  constexpr std::size_t kRun = 4;
+  std::size_t copied = 0;
+  std::size_t counted_to = 0;
+  for (std::size_t end = kRun; end <= reply.size(); ++end) {
+    if (!std::ranges::search(prompt, reply.subspan(end - kRun, kRun)).empty()) {
+      copied += std::min(kRun, end - counted_to);
+      counted_to = end;
+    }
+  }
+  return static_cast<double>(copied) / static_cast<double>(reply.size());
+}
+
 // Each round runs every mode right after no drafting, with a seed of its own.
 void time_task(const Engine& engine, const std::string& name, Request request,
                std::vector<Runs> modes, const Progress& progress, Figures& figures) {
   Samples plain;
+  Samples copied;
   for (int round = 0; round < kRepeats; ++round) {
     progress(name);
     request.sampling->seed = round;
     request.draft = {.source = DraftSource::none};
-    const double plain_rate = tokens_per_second(engine.generate(request));
+    const Reply plain_reply = engine.generate(request);
+    const double plain_rate = tokens_per_second(plain_reply);
+    copied.add(100 * copied_share(request.prompt, plain_reply.tokens));
     plain.add(plain_rate);
     for (Runs& runs : modes) {
       progress(name);
@@ -77,6 +96,7 @@ void time_task(const Engine& engine, const std::string& name, Request request,
     }
   }
   figures.push_back({name + ", no drafts", plain.median(), "tokens/s"});
+  figures.push_back({name + ", copied from the prompt", copied.median(), "%"});
   for (const Runs& runs : modes) {
     const std::string mode = name + ", " + std::string(to_string(runs.draft.mode));
     const auto drafted = static_cast<double>(runs.drafted);
@@ -104,6 +124,9 @@ Figures time_speculation(const Engine& engine, DraftSource drafter, const Progre
     request.sampling = SamplingSettings{.temperature = 0.7, .top_k = 40};
     time_task(engine, std::string(name) + ", sampled", request, {match, coupled, rejection},
               progress, figures);
+    // At 0.7 a small model often leaves an edit and writes something else. At 0.3 it seldom does.
+    request.sampling->temperature = 0.3;
+    time_task(engine, std::string(name) + ", sampled at 0.3", request, {match}, progress, figures);
   }
   return figures;
 }
