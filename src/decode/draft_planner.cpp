@@ -17,7 +17,8 @@ void move_toward(Value& estimate, Value sample, double share) {
 
 }  // namespace
 
-void DraftPlanner::begin_window() {
+void DraftPlanner::begin_window(std::size_t sequences) {
+  sequences_ = static_cast<double>(sequences);
   admitted_ = 0;
   survival_ = 1;
   expected_tokens_ = 1;
@@ -59,6 +60,11 @@ void DraftPlanner::saw_drafting(Seconds time, std::size_t offers) {
 }
 
 void DraftPlanner::saw_pass(Seconds time, std::size_t drafts) {
+  // The drafts of the others are in a shared pass too, so it does not show what a row costs.
+  if (sequences_ > 1 && drafts != 0) {
+    return;
+  }
+  time /= shared_pass();
   if (plain_pass_.count() == 0) {
     plain_pass_ = drafts == 0 ? time : Seconds{};
   } else if (drafts == 0) {
@@ -78,7 +84,9 @@ std::size_t DraftPlanner::level_of(std::size_t evidence) {
 }
 
 bool DraftPlanner::pays(double acceptance, double cost) const {
-  const double time = 1 + static_cast<double>(admitted_) * (row_cost_ + draft_cost_);
+  // Every sequence waits for a draft, so its cost counts against this one's share of the pass.
+  const double time =
+      shared_pass() / sequences_ + static_cast<double>(admitted_) * (row_cost_ + draft_cost_);
   return survival_ * acceptance * time > cost * expected_tokens_;
 }
 

@@ -35,11 +35,11 @@ Drafts::Drafts(Speculation speculation, PickState& picks)
   }
 }
 
-void Drafts::make(std::size_t limit, std::size_t row_size) {
+void Drafts::make(std::size_t limit, std::size_t row_size, std::size_t sequences) {
   clear();
   limit_ = speculation_.drafter ? std::min(limit, speculation_.tokens) : 0;
   row_size_ = row_size;
-  planner_.begin_window();
+  planner_.begin_window(sequences);
   if (!wants_more()) {
     return;
   }
@@ -93,8 +93,9 @@ void Drafts::offer(Logits logits) {
   Offer offer;
   try {
     offer = pick_draft(logits);
-  } catch (const LogitsError&) {
-    // A broken row is still an error. One with no candidate says nothing about the target's.
+  } catch (const InputError&) {
+    // A broken row is still an error. One with no candidate says nothing about the target's, and
+    // nor does a constraint that gives up: if the reply comes this way, its own pick will fail.
     sampling::check_size(logits);
     sampling::check_values(logits);
     limit_ = 0;
@@ -130,11 +131,19 @@ Drafts::Offer Drafts::pick_draft(Logits logits) {
 
 void Drafts::offer(Token token, std::size_t evidence) {
   // The target could never pick it, and a constraint must not be advanced past what it forbids.
-  if (drafts_.size() >= limit_ || !picks_->allows_next(token, row_size_)) {
+  if (drafts_.size() >= limit_ || !is_allowed(token)) {
     limit_ = 0;
     return;
   }
   consider({.token = token, .evidence = evidence, .weights = {{.token = token, .weight = 1}}});
+}
+
+bool Drafts::is_allowed(Token token) {
+  try {
+    return picks_->allows_next(token, row_size_);
+  } catch (const InputError&) {
+    return false;
+  }
 }
 
 void Drafts::consider(Offer offer) {
@@ -143,7 +152,11 @@ void Drafts::consider(Offer offer) {
   offers_.push_back(std::move(offer));
   if (admitted) {
     drafts_.push_back(picked.token);
-    picks_->advance(picked);
+    try {
+      picks_->advance(picked);
+    } catch (const InputError&) {
+      limit_ = 0;
+    }
   }
   if (!admitted || picked.ends) {
     limit_ = 0;

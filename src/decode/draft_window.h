@@ -19,8 +19,10 @@ class Drafts final : public DraftWindow {
   Drafts(Speculation speculation, PickState& picks);
 
   // Leaves the pick state as it was.
-  void make(std::size_t limit, std::size_t row_size);
+  void make(std::size_t limit, std::size_t row_size, std::size_t sequences);
   void clear();
+  // Lets the drafter go, with whatever it keeps for this reply.
+  void finish() { speculation_.drafter.reset(); }
 
   [[nodiscard]] std::span<const Token> drafts() const { return drafts_; }
 
@@ -44,6 +46,7 @@ class Drafts final : public DraftWindow {
   };
 
   Offer pick_draft(Logits logits);
+  bool is_allowed(Token token);
   void consider(Offer offer);
   [[nodiscard]] sampling::Dice dice(const PickContext& context) const;
 

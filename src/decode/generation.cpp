@@ -38,13 +38,16 @@ Generation::~Generation() = default;
 
 bool Generation::finished() const { return state_->output.room() == 0; }
 
-std::span<const Token> Generation::draft(std::size_t limit) {
+std::span<const Token> Generation::draft(std::size_t limit, std::size_t sequences) {
   State& state = *state_;
+  if (sequences == 0) {
+    throw InputError("sequences must be at least 1, not 0");
+  }
   if (state.row_size == 0 || finished()) {
     return {};
   }
   // The step gives one token more than it accepts drafts.
-  state.drafts.make(std::min(limit, state.output.room() - 1), state.row_size);
+  state.drafts.make(std::min(limit, state.output.room() - 1), state.row_size, sequences);
   state.pass_start = std::chrono::steady_clock::now();
   return state.drafts.drafts();
 }
@@ -89,6 +92,7 @@ const PickState& Generation::picks() const { return state_->picks; }
 DecodeResult Generation::finish() {
   State& state = *state_;
   const bool early = !finished();
+  state.drafts.finish();
   DecodeResult result = state.output.finish(state.picks);
   if (early && result.finish_reason == FinishReason::length) {
     result.finish_reason = FinishReason::caller;

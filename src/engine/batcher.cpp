@@ -120,7 +120,7 @@ void Batcher::evaluate(std::span<Turn* const> batch, std::span<Turn> turns) {
   std::vector<runtime::Feed> feeds;
   for (Turn* turn : batch) {
     attempt(*turn, [&] {
-      plan(*turn, share);
+      plan(*turn, share, std::max<std::size_t>(1, batch.size() - prefills));
       feeds.push_back({turn->cache->index, turn->feed, turn->prompt_rows + turn->rows});
       fed.push_back(turn);
     });
@@ -152,7 +152,7 @@ void Batcher::evaluate(std::span<Turn* const> batch, std::span<Turn> turns) {
   }
 }
 
-void Batcher::plan(Turn& turn, std::size_t most_tokens) {
+void Batcher::plan(Turn& turn, std::size_t most_tokens, std::size_t decoding) {
   Job& job = *turn.job;
   const std::span<const Token> tokens = goal(job);
   const std::size_t start = turn.cache->tokens.size();
@@ -172,7 +172,8 @@ void Batcher::plan(Turn& turn, std::size_t most_tokens) {
   turn.prompt_rows = end - std::min(end, first_scored);
   turn.rows = 0;
   if (end == tokens.size() && wants_row(job)) {
-    const std::span<const Token> drafts = job.reply.draft(may_draft ? kMostDraftTokens : 0);
+    const std::span<const Token> drafts =
+        job.reply.draft(may_draft ? kMostDraftTokens : 0, decoding);
     if (!drafts.empty() && caches_.needs_checkpoints()) {
       caches_.checkpoint(*turn.cache, true);
     }

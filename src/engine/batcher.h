@@ -38,7 +38,7 @@ class Batcher {
  private:
   void admit(Turn& turn);
   void evaluate(std::span<Turn* const> batch, std::span<Turn> turns);
-  void plan(Turn& turn, std::size_t most_tokens);
+  void plan(Turn& turn, std::size_t most_tokens, std::size_t decoding);
   void absorb(Turn& turn, std::size_t first_row, std::span<Turn> turns);
   void pick(Turn& turn, std::span<const Logits> rows);
   void tidy(std::span<Turn> turns);

@@ -44,7 +44,19 @@ void DraftModel::draft(DraftWindow& window, const Owner& owner, DraftMode mode) 
     throw;
   }
   caches_.release(cache);
+  evict();
+}
+
+// The cache of a reply that is under way is not idle. If the budget held for those too, replies
+// would take turns to empty each other's, and evaluate their prompts again at every step.
+void DraftModel::evict() {
+  for (Cache& cache : caches_.all()) {
+    cache.holder = cache.owner.expired() ? 0 : 1;
+  }
   caches_.evict(idle_cache_bytes_);
+  for (Cache& cache : caches_.all()) {
+    cache.holder = 0;
+  }
 }
 
 void DraftModel::draft_in(Cache& cache, DraftWindow& window, DraftMode mode) {

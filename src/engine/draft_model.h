@@ -23,6 +23,7 @@ class DraftModel {
  private:
   void evaluate(Cache& cache, std::span<const Token> tokens, std::size_t rows);
   void draft_in(Cache& cache, DraftWindow& window, DraftMode mode);
+  void evict();
 
   std::unique_ptr<runtime::Runtime> runtime_;
   Caches caches_;

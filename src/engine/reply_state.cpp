@@ -34,9 +34,9 @@ std::span<const Token> ReplyState::consumed() const {
   return tokens().first(tokens_.size() - (wants_no_row ? 0 : 1));
 }
 
-std::span<const Token> ReplyState::draft(std::size_t limit) {
+std::span<const Token> ReplyState::draft(std::size_t limit, std::size_t sequences) {
   broken_ = true;
-  const std::span<const Token> drafts = generation_.value().draft(limit);
+  const std::span<const Token> drafts = generation_.value().draft(limit, sequences);
   broken_ = false;
   return drafts;
 }

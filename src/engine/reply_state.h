@@ -46,7 +46,7 @@ class ReplyState {
   [[nodiscard]] bool finished() const { return result_.has_value(); }
 
   // As in Generation. After one of them throws, call mend() before the next.
-  std::span<const Token> draft(std::size_t limit);
+  std::span<const Token> draft(std::size_t limit, std::size_t sequences);
   void step(std::span<const Logits> rows);
   void mend();
 

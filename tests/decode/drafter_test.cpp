@@ -69,6 +69,49 @@ TEST(Drafter, ARowWithNoCandidateIsNoDraftButABrokenOneIsAnError) {
   }
 }
 
+// Gives up after token 3, as a grammar does where it is too ambiguous.
+class GivesUp final : public Constraint {
+ public:
+  explicit GivesUp(bool at_once) : at_once_(at_once) {}
+
+  void restrict(const ReplySoFar& reply, AllowedTokens& /*allowed*/) override {
+    fail_if(!reply.tokens.empty() && reply.tokens.back() == 3);
+  }
+  void advance(Token token) override { fail_if(at_once_ && token == 3); }
+
+ private:
+  static void fail_if(bool fails) {
+    if (fails) {
+      throw InputError("too much work");
+    }
+  }
+
+  bool at_once_;
+};
+
+TEST(Drafter, AConstraintThatGivesUpFailsOnlyAReplyThatComesThatWay) {
+  const auto wants = [](std::size_t token) {
+    return [token](std::span<const Token> reply) {
+      std::vector<float> row(kSize);
+      row[reply.empty() ? 1 : token] = 1;
+      return row;
+    };
+  };
+  for (const bool at_once : {false, true}) {
+    const DecodeRequest request = {.prompt = {1, 3, 2},
+                                   .settings = {.max_tokens = 5},
+                                   .constraints = {std::make_shared<GivesUp>(at_once)}};
+    for (const std::shared_ptr<Drafter>& drafter :
+         {lookup_drafter(), std::shared_ptr<Drafter>(std::make_shared<RowDrafter>(wants(3)))}) {
+      const auto run = [&](std::size_t token) {
+        return ToyTarget(wants(token), true).run(request, {.drafter = drafter, .adapts = false});
+      };
+      EXPECT_EQ(run(1).tokens, Tokens(5, 1));
+      EXPECT_TRUE(test::throws<InputError>([&] { return run(3); }, {"too much work"}));
+    }
+  }
+}
+
 // The reply is "ab" so far, and "b" is held as the start of a stop string.
 class HeldText : public testing::Test {
  protected:

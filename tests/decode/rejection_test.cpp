@@ -28,58 +28,89 @@ std::vector<float> unrelated_row(std::span<const Token> reply) {
   return row;
 }
 
-SamplingSettings settings_for(std::uint64_t seed) {
-  return {.temperature = 2, .top_k = 3, .frequency_penalty = 0.5, .seed = seed};
+std::vector<SamplingSettings> chains() {
+  return {{.temperature = 2, .top_k = 3, .frequency_penalty = 0.5},
+          {.temperature = 2,
+           .draw = Draw::gumbel,
+           .dry_multiplier = 0.8,
+           .dry_allowed_length = 1,
+           .dry_sequence_breakers = {},
+           .top_n_sigma = 2.5,
+           .typical_p = 0.97,
+           .xtc_probability = 0.5,
+           .xtc_threshold = 0.2,
+           .dynatemp_range = 0.5}};
+}
+
+// XTC's toss is part of the draw, so this weighs both of its outcomes.
+double probability_of(Token token, const Tokens& prompt, std::span<const Token> reply,
+                      const SamplingSettings& chain) {
+  double probability = 0;
+  for (const double toss : {0.0, 1.0}) {
+    SamplingSettings settings = chain;
+    settings.xtc_probability = toss;
+    settings.seed = 0;
+    History history(settings, prompt);
+    for (const Token before : reply) {
+      history.push(before);
+    }
+    Logprobs policy;
+    Sampler(settings).score(token, target_row(reply), {.history = &history}, {.policy = &policy});
+    probability +=
+        std::exp(policy.logprob) * (toss == 0 ? 1 - chain.xtc_probability : chain.xtc_probability);
+  }
+  return probability;
 }
 
 // The target's probability of each whole reply, numbered in base kSize.
-std::vector<double> reply_probabilities() {
-  const Sampler sampler(settings_for(0));
+std::vector<double> reply_probabilities(const DecodeRequest& request) {
   std::vector<double> probabilities(kReplies, 1);
-  for (std::size_t reply = 0; reply < kReplies; ++reply) {
-    History history(sampler.settings());
-    for (std::size_t rest = reply; history.size() < kLength; rest /= kSize) {
+  for (std::size_t number = 0; number < kReplies; ++number) {
+    Tokens reply;
+    for (std::size_t rest = number; reply.size() < kLength; rest /= kSize) {
       const auto token = static_cast<Token>(rest % kSize);
-      Logprobs policy;
-      sampler.score(token, target_row(history.tokens()), {.history = &history},
-                    {.policy = &policy});
-      probabilities[reply] *= std::exp(policy.logprob);
-      history.push(token);
+      probabilities[number] *= probability_of(token, request.prompt, reply, request.sampling);
+      reply.push_back(token);
     }
   }
   return probabilities;
 }
 
-DecodeResult reply_for(std::uint64_t seed, bool lookup) {
-  return test::ToyTarget(target_row, true)
-      .run(
-          {.prompt = lookup ? Tokens{0, 0, 1, 2, 3, 1} : Tokens{},
-           .sampling = settings_for(seed),
-           .settings = {.max_tokens = kLength}},
-          {.drafter = lookup ? lookup_drafter() : std::make_shared<test::RowDrafter>(unrelated_row),
-           .mode = DraftMode::rejection,
-           .tokens = 2});
+void expect_the_targets_distribution(const SamplingSettings& chain, bool lookup) {
+  DecodeRequest request = {.prompt = lookup ? Tokens{0, 0, 1, 2, 3, 1} : Tokens{},
+                           .sampling = chain,
+                           .settings = {.max_tokens = kLength}};
+  const Speculation speculation = {
+      .drafter = lookup ? lookup_drafter() : std::make_shared<test::RowDrafter>(unrelated_row),
+      .mode = DraftMode::rejection,
+      .tokens = 2};
+  const auto run = [&] { return test::ToyTarget(target_row, true).run(request, speculation); };
+  std::vector<double> counts(kReplies);
+  std::size_t accepted = 0;
+  std::size_t drafted = 0;
+  for (std::uint64_t seed = 0; seed < 8000; ++seed) {
+    request.sampling.seed = seed;
+    const DecodeResult result = run();
+    std::size_t number = 0;
+    for (std::size_t i = kLength; i-- > 0;) {
+      number = number * kSize + static_cast<std::size_t>(result.tokens.at(i));
+    }
+    ++counts[number];
+    accepted += result.accepted;
+    drafted += result.drafted;
+    ASSERT_TRUE(seed > 100 || run().tokens == result.tokens);
+  }
+  EXPECT_LT(std::abs(test::misfit(counts, reply_probabilities(request))), 4);
+  EXPECT_GT(accepted, 100U);
+  EXPECT_GT(drafted, accepted + 100);
 }
 
 TEST(Rejection, WholeRepliesHaveTheTargetsDistributionAndASeedRepeats) {
-  for (const bool lookup : {false, true}) {
-    std::vector<double> counts(kReplies);
-    std::size_t accepted = 0;
-    std::size_t drafted = 0;
-    for (std::uint64_t seed = 0; seed < 8000; ++seed) {
-      const DecodeResult result = reply_for(seed, lookup);
-      std::size_t number = 0;
-      for (std::size_t i = kLength; i-- > 0;) {
-        number = number * kSize + static_cast<std::size_t>(result.tokens.at(i));
-      }
-      ++counts[number];
-      accepted += result.accepted;
-      drafted += result.drafted;
-      ASSERT_TRUE(seed > 100 || reply_for(seed, lookup).tokens == result.tokens);
+  for (const SamplingSettings& chain : chains()) {
+    for (const bool lookup : {false, true}) {
+      SCOPED_TRACE(testing::Message() << "XTC " << chain.xtc_probability << ", lookup " << lookup);
+      expect_the_targets_distribution(chain, lookup);
     }
-    EXPECT_LT(std::abs(test::misfit(counts, reply_probabilities())), 4) << lookup;
-    EXPECT_GT(accepted, 100U);
-    EXPECT_GT(drafted, accepted + 100);
   }
 }
 

@@ -63,6 +63,8 @@ DecodeRequest random_request(std::uint64_t seed) {
     request.sampling.dry_sequence_breakers = {"ab", "f"};
     request.sampling.xtc_probability = random.one_of({0.0, 0.3});
     request.sampling.dynatemp_range = random.one_of({0.0, 0.5});
+    request.sampling.typical_p = random.one_of({1.0, 0.8});
+    request.sampling.top_n_sigma = random.one_of({-1.0, 1.5});
   }
   return request;
 }
@@ -188,14 +190,15 @@ TEST(Lookup, ContinuesTheFirstOccurrenceOfTheLongestSuffix) {
   }
 }
 
-// The mean number of drafts in the last steps, on made-up times. A plain pass takes 1.
+// The mean number of drafts in the last steps, on made-up times. A plain pass takes 1, and each
+// other sequence in it adds a row.
 double settled_length(decoding::DraftPlanner& planner, double acceptance, double row_cost,
-                      double draft_cost) {
+                      double draft_cost, std::size_t sequences = 1) {
   using Seconds = decoding::DraftPlanner::Seconds;
   test::Random random(2);
   double total = 0;
   for (int step = 0; step < 3000; ++step) {
-    planner.begin_window();
+    planner.begin_window(sequences);
     std::size_t drafts = 0;
     std::size_t offers = 0;
     while (offers == drafts && drafts < 8 && planner.worth_drafting()) {
@@ -205,7 +208,7 @@ double settled_length(decoding::DraftPlanner& planner, double acceptance, double
     if (offers > 0) {
       planner.saw_drafting(Seconds(draft_cost * static_cast<double>(offers)), offers);
     }
-    planner.saw_pass(Seconds(1 + row_cost * static_cast<double>(drafts)), drafts);
+    planner.saw_pass(Seconds(1 + row_cost * static_cast<double>(drafts + sequences - 1)), drafts);
     for (bool right = true; right && offers > 0; --offers) {
       right = random.uniform() < acceptance;
       planner.saw_outcome(0, right);
@@ -223,6 +226,14 @@ TEST(DraftPlanner, FollowsAcceptanceAndCostDownToNoneAndBack) {
   EXPECT_LT(settled_length(planner, 0.9, 0.1, 1.2), 0.1);
 }
 
+// With eight, a draft costs two thirds of what a sequence's token does.
+TEST(DraftPlanner, CountsTheTimeThatADraftCostsTheOtherSequences) {
+  decoding::DraftPlanner planner;
+  EXPECT_LT(settled_length(planner, 0.4, 0.2, 0, 8), 0.05);
+  EXPECT_GT(settled_length(planner, 0.99, 0.2, 0, 8), 5);
+  EXPECT_GT(settled_length(planner, 0.4, 0.2, 0), 0.9);
+}
+
 TEST(Speculation, MisuseIsRefused) {
   const DecodeRequest request = {.settings = {.max_tokens = 5}};
   const auto other_size = std::make_shared<RowDrafter>([](auto) { return std::vector<float>(9); });
@@ -235,6 +246,8 @@ TEST(Speculation, MisuseIsRefused) {
       {"9 logits", "7"}));
   EXPECT_TRUE(
       test::throws<InputError>([&] { return Generation(request).step({}); }, {"1 rows, not 0"}));
+  EXPECT_TRUE(test::throws<InputError>([&] { return Generation(request).draft(1, 0); },
+                                       {"sequences", "not 0"}));
   EXPECT_TRUE(
       test::throws<InputError>([&] { return decode_speculative({}, {}, request, {}); }, {"trim"}));
 }

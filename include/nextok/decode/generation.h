@@ -36,8 +36,9 @@ class Generation {
   [[nodiscard]] bool finished() const;
 
   // The drafts for the next step, at most `limit`; there are none before the first token. They stay
-  // valid until step() returns. A step need not have any: leave this call out.
-  std::span<const Token> draft(std::size_t limit = kMostDraftTokens);
+  // valid until step() returns. A step need not have any: leave this call out. `sequences` is
+  // how many replies the pass decodes, this one included: a draft holds them all up.
+  std::span<const Token> draft(std::size_t limit = kMostDraftTokens, std::size_t sequences = 1);
 
   // Picks from each row in turn and calls back, as long as the picks agree with the drafts. Returns
   // how many drafts stay in the cache. The last token that was picked is never among them.
