@@ -45,6 +45,9 @@ if(SKBUILD)
     install(FILES $<TARGET_FILE:hwy::hwy> RENAME $<TARGET_SONAME_FILE_NAME:hwy::hwy>
             DESTINATION nextok COMPONENT python)
   endif()
+  if(NOT TARGET nextok::engine)
+    include(Licenses.cmake)
+  endif()
 endif()
 
 # python/ in the build folder is the whole package, for PYTHONPATH.

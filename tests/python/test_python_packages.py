@@ -68,13 +68,7 @@ def pip(python, bin_dir, tmp_path):
         "CXX": cache["CMAKE_CXX_COMPILER"],
         "CMAKE_CXX_COMPILER_LAUNCHER": str(launcher),
     }
-    flags = [
-        "--no-build-isolation",
-        "--no-deps",
-        "--no-index",
-        "--no-cache-dir",
-        "-Cbuild-dir=build",
-    ]
+    flags = ["--no-deps", "--no-cache-dir", "-Cbuild-dir=build"]
     flags += [f"-Ccmake.define.NEXTOK_WERROR={cache['NEXTOK_WERROR']}"]
     return lambda *args: run(python, "-m", "pip", *args, *flags, env=env, cwd=tmp_path)
 
@@ -86,7 +80,7 @@ def run_alone(python, code, *args):
 
 
 def test_pip_install_from_git_has_the_engine(pip, python, url, real_model):
-    pip("install", url)
+    pip("install", url)  # As users do: in isolation, with the newest build tools from PyPI.
     code = """
 import sys, nextok
 assert nextok.__file__.startswith(sys.prefix)
@@ -96,6 +90,12 @@ for runtime in ("native", "llamacpp"):
     print(*engine.generate("What is the capital of France?", max_tokens=12, stream=True), sep="")
 """
     assert run_alone(python, code, real_model).count("Paris") == 2
+
+
+def test_a_build_without_highway_says_what_to_install(pip, url):
+    hidden = ["-Ccmake.define.CMAKE_DISABLE_FIND_PACKAGE_hwy=ON"]
+    with pytest.raises(AssertionError, match="libhwy-dev"):
+        pip("install", url, "--no-build-isolation", "--no-index", *hidden)
 
 
 def check_links(module):
@@ -109,12 +109,20 @@ def check_links(module):
 
 
 def test_the_wheel_of_the_core_stands_alone(pip, python, url, real_checkpoint, tmp_path):
-    pip("wheel", url, "-Ccmake.define.NEXTOK_CORE_ONLY=ON", "--wheel-dir", tmp_path)
+    offline = ["--no-build-isolation", "--no-index"]
+    pip("wheel", url, *offline, "-Ccmake.define.NEXTOK_CORE_ONLY=ON", "--wheel-dir", tmp_path)
     [wheel] = tmp_path.glob("*.whl")
     print(wheel.name, wheel.stat().st_size, "bytes")
     assert wheel.stat().st_size < 5_000_000
     with zipfile.ZipFile(wheel) as archive:
         assert {"nextok/py.typed", "nextok/_native.pyi"} <= set(archive.namelist())
+        for name, words in {
+            "highway": ["Google LLC", "END OF TERMS AND CONDITIONS"],
+            "nanobind": ["Wenzel Jakob", "Redistributions in binary form"],
+            "robin-map": ["Goetghebuer-Planchon", "Permission is hereby granted"],
+        }.items():
+            text = archive.read(f"nextok/licenses/{name}.txt").decode()
+            assert all(each in text for each in words), name
     pip("install", wheel)
     if sys.platform == "linux":
         check_links(next(site_packages(python).glob("nextok/_native*.so")))
