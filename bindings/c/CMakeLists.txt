@@ -6,7 +6,7 @@ set_target_properties(nextok_c PROPERTIES OUTPUT_NAME nextok VERSION ${PROJECT_V
 set(headers base.h decode.h engine.h llama.h reply.h sampler.h settings.h text.h)
 list(TRANSFORM headers PREPEND include/nextok/c/)
 target_sources(nextok_c PUBLIC FILE_SET HEADERS BASE_DIRS include
-                               FILES include/nextok.h include/module.modulemap ${headers})
+                               FILES include/nextok.h include/CNextok/module.modulemap ${headers})
 target_link_libraries(nextok_c PRIVATE nextok::decode Threads::Threads)
 target_link_directories(nextok_c PRIVATE ${NEXTOK_LINK_DIRECTORIES})
 set_property(SOURCE base.cpp PROPERTY COMPILE_DEFINITIONS NEXTOK_VERSION="${PROJECT_VERSION}"
