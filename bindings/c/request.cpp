@@ -6,6 +6,7 @@
 #include "engine/open.h"
 #include "engine/prompt.h"
 #include "nextok/engine/chat.h"
+#include "nextok/engine/constrain.h"
 #include "settings.h"
 
 namespace nextok::c {
@@ -38,11 +39,30 @@ ReadRequest read_prompt(const Engine& engine, const nextok_request& given) {
   return {.request = {.prompt = std::move(prompt.tokens)}, .warnings = std::move(prompt.warnings)};
 }
 
+void hold_answer(const Engine& engine, const nextok_request& given, ReadRequest& read) {
+  if (given.json_schema == nullptr && given.grammar == nullptr) {
+    return;
+  }
+  if (given.json_schema != nullptr && given.grammar != nullptr) {
+    refuse("grammar", "cannot go with json_schema");
+  }
+  if (given.chat != nullptr) {
+    refuse(given.grammar != nullptr ? "grammar" : "json_schema",
+           "cannot go beside chat: give it as a key of that object");
+  }
+  const Grammar grammar = given.grammar != nullptr
+                              ? Grammar::from_gbnf(given.grammar)
+                              : Grammar::from_json_schema(given.json_schema, /*strict=*/false);
+  read.warnings.insert(read.warnings.end(), grammar.warnings().begin(), grammar.warnings().end());
+  constrain(engine, read.request, grammar);
+}
+
 }  // namespace
 
 ReadRequest read_request(const Engine& engine, const nextok_request* given) {
   const nextok_request request = options_of(&required(given, "request"), "request");
   ReadRequest read = read_prompt(engine, request);
+  hold_answer(engine, request, read);
   Settings settings = resolve(
       request.settings, {.sampling = engine.defaults(), .warnings = std::move(read.warnings)});
   read.warnings = std::move(settings.warnings);

@@ -186,6 +186,60 @@ static void test_chat(nextok_engine* engine) {
   nextok_settings_free(settings);
 }
 
+static void check_answer(nextok_engine* engine, const nextok_request* request, const char* text,
+                         const char* warning) {
+  nextok_reply* reply = generate(engine, request);
+  CHECK(same_text(reply->text, text) && reply->finish == NEXTOK_FINISH_END_TOKEN);
+  CHECK(warning != NULL ? reply->warning_count == 1 && strstr(reply->warnings[0], warning) != NULL
+                        : reply->warning_count == 0);
+  nextok_reply_free(reply);
+}
+
+// Reasoning is free, and a random model never ends it.
+static nextok_settings* without_reasoning(nextok_engine* engine) {
+  nextok_settings* settings = NULL;
+  nextok_tokens* tokens = NULL;
+  OK(nextok_settings_new(&settings));
+  OK(nextok_engine_tokenize(engine, "<think><", 0, 1, &tokens));
+  OK(nextok_settings_set_tokens(settings, "banned_tokens", tokens->data, tokens->count));
+  nextok_tokens_free(tokens);
+  return settings;
+}
+
+static void test_structured_output(nextok_engine* engine) {
+  nextok_settings* settings = without_reasoning(engine);
+  nextok_request request = {sizeof request, "a", .settings = settings,
+                            .grammar = "root ::= \"yes\""};
+  nextok_reply* reply = NULL;
+  check_answer(engine, &request, "yes", NULL);
+  request.json_schema = "{\"const\": 42, \"multipleOf\": 2}";
+  FAILS(INPUT, "cannot go with", nextok_engine_generate(engine, &request, NULL, NULL, &reply));
+  request.grammar = NULL;
+  check_answer(engine, &request, "42", "multipleOf");
+  request.json_schema = "{";
+  FAILS(INPUT, "json_schema", nextok_engine_generate(engine, &request, NULL, NULL, &reply));
+  request.text = NULL;
+  request.chat =
+      "{\"messages\": [{\"role\": \"user\", \"content\": \"c\"}], \"json_schema\": {\"const\": 7}}";
+  FAILS(INPUT, "beside chat", nextok_engine_generate(engine, &request, NULL, NULL, &reply));
+  request.json_schema = NULL;
+  check_answer(engine, &request, "7", NULL);
+  nextok_settings_free(settings);
+}
+
+static void test_dry_spells_its_default_breakers(nextok_engine* engine) {
+  nextok_settings* settings = seeded(12);
+  const nextok_request request = {sizeof request, "a", .settings = settings};
+  OK(nextok_settings_set_biases(settings, "logit_bias", &(nextok_token){100}, &(double){50}, 1));
+  nextok_reply* repeated = generate(engine, &request);
+  OK(nextok_settings_set_float(settings, "dry_multiplier", 100));
+  nextok_reply* varied = generate(engine, &request);
+  CHECK(repeated->tokens[11] == 100 && !same_tokens(repeated, varied));
+  nextok_reply_free(varied);
+  nextok_reply_free(repeated);
+  nextok_settings_free(settings);
+}
+
 static void test_bad_requests(nextok_engine* engine) {
   const nextok_token outside = 263;
   nextok_request request = {.struct_size = sizeof request};
@@ -214,6 +268,8 @@ int main(int argc, char** argv) {
   test_sequences_and_snapshots(engine);
   test_autocomplete(engine);
   test_chat(engine);
+  test_structured_output(engine);
+  test_dry_spells_its_default_breakers(engine);
   test_bad_requests(engine);
   nextok_engine_free(engine);
   return 0;

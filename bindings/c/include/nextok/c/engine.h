@@ -97,6 +97,10 @@ typedef struct nextok_request {
   // A JSON object with `messages`, and any other field of docs/chat.md, for the model's template.
   // Each step's pieces tell the answer from reasoning and tool calls.
   const char* chat;
+  // One of these may hold the answer to `text` or `tokens`; `chat` has keys of the same names. A
+  // keyword of the schema that is not enforced gets a warning. See docs/structured-output.md.
+  const char* json_schema;
+  const char* grammar;  // In GBNF.
 } nextok_request;
 
 // One token of a reply, or the end token after it.
