@@ -49,6 +49,10 @@ std::string attribute_text(nb::handle value, const char* name) {
 
 Array::Array(nb::handle source, std::string_view name, bool writable)
     : source_(nb::borrow(source)), name_(name) {
+  // Its buffer has the masked numbers too.
+  if (std::string_view(Py_TYPE(source.ptr())->tp_name) == "MaskedArray") {
+    throw InputError(std::string(name) + " must be a plain array, not a masked one: use filled()");
+  }
   // NumPy's buffer is several times quicker to get than its DLPack capsule.
   if (!take_buffer(source, writable) && !take_bfloat16(writable) && !take_tensor(writable)) {
     refuse(writable ? "a writable array in host memory" : "an array in host memory");

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <nlohmann/json.hpp>
 
 #include "bindings/python/keywords.h"
 #include "bindings/python/module.h"
@@ -11,6 +12,7 @@
 #include "engine/batch.h"
 #include "engine/open.h"
 #include "engine/prompt.h"
+#include "engine/structured.h"
 
 // What nextok/engine.py stands on. Each call that may take long returns a Task, which Python owns.
 namespace nextok::python {
@@ -104,10 +106,19 @@ ChatTurn turn_for(Loaded& self, nb::handle prompt, bool is_chat) {
   return {.request = {.prompt = std::move(raw.tokens)}, .warnings = std::move(raw.warnings)};
 }
 
-// `prompt` is token ids, raw text, or the JSON of a chat's fields.
-Prepared prepare(Loaded& self, nb::handle prompt, bool is_chat, nb::handle prompt_logprobs,
-                 bool keep_end, nb::handle keep_start, const nb::dict& keywords) {
+// `prompt` is token ids, raw text, or the JSON of a chat's fields. For the first two,
+// `raw_answer` may be the JSON of the fields that hold the answer.
+Prepared prepare(Loaded& self, nb::handle prompt, bool is_chat, nb::handle raw_answer,
+                 nb::handle prompt_logprobs, bool keep_end, nb::handle keep_start,
+                 const nb::dict& keywords) {
   ChatTurn turn = turn_for(self, prompt, is_chat);
+  if (!raw_answer.is_none()) {
+    const std::string fields = read_text(raw_answer, "raw_answer");
+    turn.request.constraints = without_gil([&] {
+      return engine::read_structure(engine::model_of(self.engine), json::parse_ordered(fields),
+                                    turn.warnings);
+    });
+  }
   SamplingSettings sampling = self.engine.defaults();
   for (std::string& warning : read_keywords(keywords, sampling, &turn.request.settings)) {
     turn.warnings.push_back(std::move(warning));
@@ -234,7 +245,7 @@ void bind_engine(nb::module_& module) {
            [](const Loaded& self) { return write_keywords(self.engine.defaults(), nullptr); })
       .def("vocabulary", [](const Loaded& self) { return self.engine.vocabulary(); })
       .def("tokenize", tokenize)
-      .def("request", prepare, nb::arg("prompt"), nb::arg("is_chat"),
+      .def("request", prepare, nb::arg("prompt"), nb::arg("is_chat"), nb::arg("raw_answer").none(),
            nb::arg("prompt_logprobs").none(), nb::arg("keep_end"), nb::arg("keep_start"),
            nb::arg("settings"))
       .def("generate", generate)

@@ -38,6 +38,7 @@ nb::object step_result(const Step& step) {
                       {"text", to_str(step.text)},
                       {"pieces", to_list(step.pieces, piece_result)},
                       {"ends", nb::bool_(step.ends)},
+                      {"end_was_best", nb::bool_(step.end_was_best)},
                       {"record", to_result(step.record)},
                       {"finish_reason",
                        step.finish_reason ? to_str(to_string(*step.finish_reason)) : nb::none()}});

@@ -116,12 +116,16 @@ std::function<void(Token)> token_callback(nb::handle on_token) {
   };
 }
 
-DecodeCallbacks callbacks_of(nb::handle on_token, nb::handle on_text, nb::handle should_continue) {
+DecodeCallbacks callbacks_of(const Vocabulary* vocabulary, nb::handle on_token, nb::handle on_text,
+                             nb::handle should_continue) {
   DecodeCallbacks callbacks = {.should_continue = continuation(should_continue)};
   callbacks.on_token = [call = token_callback(on_token)](Token token, const TokenRecord*) {
     call(token);
   };
   if (!on_text.is_none()) {
+    if (vocabulary == nullptr) {
+      throw InputError("on_text needs a vocabulary");
+    }
     callbacks.on_text = [on_text](const TextPiece& piece) {
       const nb::gil_scoped_acquire held;
       on_text(to_str(piece.text));
@@ -134,7 +138,7 @@ nb::object run_decode(nb::handle forward, nb::handle prompt, const Vocabulary* v
                       nb::handle mask, nb::handle choice, nb::handle on_token, nb::handle on_text,
                       nb::handle should_continue, bool threaded, const nb::kwargs& keywords) {
   const LoopRequest loop(prompt, vocabulary, mask, choice, keywords);
-  const DecodeCallbacks callbacks = callbacks_of(on_token, on_text, should_continue);
+  const DecodeCallbacks callbacks = callbacks_of(vocabulary, on_token, on_text, should_continue);
   CallbackModel model(forward);
   const Logits first = model.prefill(loop.request);
   const auto run_on = [&](HostExecutor&& executor) {
@@ -166,7 +170,7 @@ nb::object run_speculative(nb::handle forward, nb::handle trim, nb::handle promp
                            nb::handle draft_mode, nb::handle draft_tokens, bool draft_adapts,
                            const nb::kwargs& keywords) {
   const LoopRequest loop(prompt, vocabulary, mask, choice, keywords);
-  const DecodeCallbacks callbacks = callbacks_of(on_token, on_text, should_continue);
+  const DecodeCallbacks callbacks = callbacks_of(vocabulary, on_token, on_text, should_continue);
   const Speculation speculation = {.drafter = lookup_drafter(),
                                    .mode = read_draft_mode(draft_mode),
                                    .tokens = read_uint32(draft_tokens, "draft_tokens"),

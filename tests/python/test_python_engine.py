@@ -68,6 +68,52 @@ def test_choices_and_prompt_scores(engine):
     assert len(replies[2].prompt_logprobs) == replies[2].prompt_tokens - 1
 
 
+@pytest.mark.parametrize(("prompt", "raw"), [("Hello", False), ("Hello", True), ([5, 6], False)])
+def test_a_schema_or_a_grammar_holds_the_answer(engine, prompt, raw):
+    # Reasoning is free, and a random model never ends it.
+    given = {"raw": raw, "seed": 7, "max_tokens": 200}
+    given["banned_tokens"] = [
+        *engine.tokenize("<think>", parse_special=True),
+        *engine.tokenize("<"),
+    ]
+
+    def answer(**options):
+        return engine.generate(prompt, **given, **options).text
+
+    schema = {"properties": {"b": {"const": 1}, "a": {"const": "é"}}, "required": ["b", "a"]}
+    response_format = {"type": "json_schema", "json_schema": {"schema": schema, "strict": True}}
+    for text in (answer(json_schema=schema), answer(response_format=response_format)):
+        assert list(json.loads(text).items()) == [("b", 1), ("a", "é")]
+    assert answer(grammar='root ::= "yes" | "no"') in {"yes", "no"}
+    assert engine.sequence(prompt, **given, grammar='root ::= "yes"').run().text == "yes"
+    with pytest.warns(nextok.NextokWarning, match="multipleOf"):
+        assert answer(json_schema={"type": "integer", "maximum": 9, "minimum": 9, "multipleOf": 3})
+    with pytest.raises(nextok.InputError, match="grammar cannot go with json_schema"):
+        answer(json_schema=schema, grammar='root ::= "yes"')
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"dry_multiplier": 100, "dry_allowed_length": 1},
+        {"top_n_sigma": 0.1},
+        {"typical_p": 0.2},
+        {"xtc_probability": 1, "xtc_threshold": 0.001},
+        {"dynatemp_range": 0.6},
+    ],
+)
+def test_the_other_samplers_change_the_reply(engine, options):
+    plain = SHORT | {"logit_bias": {300: 5}}
+    reply = engine.generate("Hello", **plain, **options)
+    assert reply.tokens != engine.generate("Hello", **plain).tokens
+
+
+def test_a_step_says_whether_the_end_was_best(real_model):
+    engine = nextok.Engine(real_model, threads=1, context=256)
+    steps = list(engine.sequence("What is the capital of France?", temperature=0, max_tokens=200))
+    assert [step.end_was_best for step in steps] == [False] * (len(steps) - 1) + [True]
+
+
 def test_tokenize_and_complete(engine):
     assert engine.detokenize(engine.tokenize("café <|im_end|>")) == "café <|im_end|>"
     [end] = engine.tokenize("<|im_end|>", parse_special=True)
@@ -186,17 +232,28 @@ when_busy()
     assert (result.returncode, result.stderr) == (0, "")
 
 
-def test_a_forked_process_gets_an_error_and_no_hang(checkpoint):
+def test_a_forked_process_gets_errors_and_can_make_its_own_engine(checkpoint):
     code = """
+sequence = engine.sequence("Hello")
+stream = engine.generate("Hello", ignore_eos=True, stream=True)
 if os.fork() == 0:
-    try:
-        engine.generate("Hello")
-    except nextok.Error as error:
-        print(error, flush=True)
-    os._exit(0)
-os.wait()
+    signal.alarm(60)
+    for call in (lambda: engine.generate("Hello"), sequence.run, lambda: list(stream)):
+        try:
+            call()
+        except nextok.Error as error:
+            print(error)
+    engine = nextok.Engine(sys.argv[1], threads=1, context=64)
+    del call, sequence, stream
+    print(len(engine.generate("Hello", max_tokens=3, ignore_eos=True).tokens))
+    sys.exit(5)
+stream.close()
+sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
 """
-    assert "does not survive a fork" in run_script(checkpoint, code).stdout
+    result = run_script(checkpoint, code)
+    assert result.returncode == 5, result.stderr
+    assert result.stdout.count("does not survive a fork") == 3
+    assert result.stdout.endswith("\n3\n")
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ def test_the_manual_runs(real_model, real_checkpoint, tmp_path, monkeypatch):
     names = {}
     exec(code.replace(MODEL, repr(str(real_checkpoint))), names)
     assert "Paris" in names["reply"].text
+    assert list(json.loads(names["answer"].text)) == ["city"]
     assert names["healed"].startswith("Five, Four, Three")
 
 

@@ -159,3 +159,8 @@ def test_a_cache_refuses_what_does_not_fit():
     with pytest.raises(nextok.InputError, match="followed by other data"):
         cache.load(nextok.Cache(2, 64).save() + b"!")
     assert cache.offset() == 4
+
+
+def test_a_text_callback_needs_a_vocabulary():
+    with pytest.raises(nextok.InputError, match="on_text needs a vocabulary"):
+        nextok.decode(lambda _: np.zeros(4, np.float32), [1], max_tokens=2, on_text=print)

@@ -268,3 +268,10 @@ def test_the_stub_has_the_names_of_the_module():
 def test_the_package_has_the_version_of_the_library():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert project["version"] == nextok.__version__
+
+
+def test_a_masked_array_is_not_read_without_its_mask():
+    row = np.ma.masked_array(np.array([2, 1], np.float32), mask=[True, False])
+    with pytest.raises(nextok.InputError, match="masked"):
+        nextok.Sampler().sample(row)
+    assert nextok.Sampler().sample(row.filled(-np.inf)) == 1

@@ -114,6 +114,13 @@ def test_with_no_seed_torch_provides_them(run):
     assert sample() == [first, second]
 
 
+def test_our_settings_in_a_generation_config_are_named(run):
+    config = transformers.GenerationConfig(seed=7, logit_bias={300: 50}, do_sample=True)
+    with pytest.warns(nextok.NextokWarning) as caught:
+        assert run(generation_config=config, logit_bias={301: 50})[0, -1] == 301
+    assert [str(each.message).split()[0] for each in caught] == ["seed"]
+
+
 def test_masks_apply(run, tokenizer):
     [newline] = tokenizer.encode("\n")
     options = {"logit_bias": {newline: 50}, "tokenizer": tokenizer}

@@ -256,6 +256,7 @@ class Model:
         self,
         prompt: str | Iterable[int],
         is_chat: bool,
+        raw_answer: str | None,
         prompt_logprobs: int | None,
         keep_end: bool,
         keep_start: int,

@@ -6,7 +6,7 @@ from collections import abc
 from typing import Any, Literal, Self, TypedDict, Unpack, overload
 
 from nextok import _native
-from nextok._tasks import Running, result
+from nextok._tasks import Running, Threaded, result
 from nextok.errors import Error, InputError, warn
 from nextok.results import Completion, Counters, EngineInfo, Reply, Step
 from nextok.settings import Settings
@@ -29,7 +29,13 @@ class _ChatOptions(TypedDict, total=False):
     continue_final_message: bool | None
 
 
-class _Options(Settings, _ChatOptions, total=False):
+class _AnswerOptions(TypedDict, total=False):
+    response_format: abc.Mapping[str, Any] | None
+    json_schema: abc.Mapping[str, Any] | bool | None
+    grammar: str | None
+
+
+class _Options(Settings, _ChatOptions, _AnswerOptions, total=False):
     raw: bool
     system: str | None
     prompt_logprobs: int | None
@@ -48,24 +54,30 @@ def _is_messages(prompt: Prompt) -> bool:
     return isinstance(prompt, list | tuple) and any(isinstance(x, abc.Mapping) for x in prompt)
 
 
+def _to_json(fields: dict[str, Any]) -> str:
+    try:
+        return json.dumps(fields, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{', '.join(fields)} must be JSON values: {error}") from None
+
+
 def _make_request(model: "_native.Model", prompt: Any, options: _Options) -> "_native.Request":
     settings: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     raw, scores = settings.pop("raw", False), settings.pop("prompt_logprobs", None)
     chat = {k: settings.pop(k) for k in ("system", *_ChatOptions.__annotations__) if k in settings}
+    answer = {k: settings.pop(k) for k in _AnswerOptions.__annotations__ if k in settings}
     if raw and _is_messages(prompt):
         raise InputError("raw continues a text or token ids, and the prompt is messages")
     is_chat = _is_messages(prompt) or (isinstance(prompt, str) and not raw)
     if is_chat:
         messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
         system = [{"role": "system", "content": chat.pop("system")}] if "system" in chat else []
-        try:
-            prompt = json.dumps({"messages": [*system, *messages], **chat}, allow_nan=False)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"messages and their options must be JSON values: {error}") from None
+        prompt = _to_json({"messages": [*system, *messages], **chat, **answer})
     elif chat:
         raise InputError(f"{next(iter(chat))} needs the chat template, and the prompt is raw")
     keep_end, keep_start = settings.pop("keep_end", False), settings.pop("keep_start", 0)
-    request = model.request(prompt, is_chat, scores, keep_end, keep_start, settings)
+    raw_answer = _to_json(answer) if answer and not is_chat else None
+    request = model.request(prompt, is_chat, raw_answer, scores, keep_end, keep_start, settings)
     warn(*request.warnings)
     return request
 
@@ -115,7 +127,7 @@ class Stream:
         self.close()
 
 
-class Engine:
+class Engine(Threaded):
     """Any thread may call it, and the replies of different threads are decoded as one batch."""
 
     def __init__(
@@ -161,7 +173,7 @@ class Engine:
             "draft_tokens": draft_tokens,
             "chat_template": chat_template,
         }
-        self._process = os.getpid()
+        super().__init__()
         loading = Running(_native.Model.load(_path_bytes(model), options))
         try:
             for event in iter(loading.wait, None):
@@ -175,10 +187,6 @@ class Engine:
             loading.close()
         if not self.info.drafts and (draft_tokens is not None or draft_mode != "match"):
             warn("draft_tokens and draft_mode have no effect: the engine drafts nothing")
-
-    def _check_process(self) -> None:
-        if self._process != os.getpid():
-            raise Error("an Engine does not survive a fork: make one in each process")
 
     @property
     def _model(self) -> "_native.Model":
@@ -271,7 +279,7 @@ class Engine:
         return sequence
 
 
-class Sequence:
+class Sequence(Threaded):
     """A prompt and its reply so far. Iterating gives its next steps, and computes no others.
 
     Calls from several threads take turns. After an error or Ctrl-C it is still usable.
@@ -280,13 +288,14 @@ class Sequence:
     def __init__(
         self, engine: Engine, sequence: "_native.Sequence", request: "_native.Request | None"
     ) -> None:
+        super().__init__()
         self._engine = engine
         self._opened = sequence
         self._request = request
 
     @property
     def _sequence(self) -> "_native.Sequence":
-        self._engine._check_process()
+        self._check_process()
         return self._opened
 
     def feed(self, prompt: Prompt, **options: Unpack[_Options]) -> None:

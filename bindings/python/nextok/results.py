@@ -105,6 +105,8 @@ class Step:
     """The same text, by region."""
     ends: bool
     """It is an end token or a stop token, and no part of the reply."""
+    end_was_best: bool
+    """An end token had the highest raw logit."""
     record: TokenRecord | None
     finish_reason: FinishReason | None
 

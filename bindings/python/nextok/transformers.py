@@ -15,7 +15,7 @@ from transformers.generation.utils import ALL_CACHE_NAMES
 from nextok import _processors
 from nextok._native import Generation, Vocabulary
 from nextok._tokenizers import vocabulary_of
-from nextok.errors import InputError, SettingError
+from nextok.errors import InputError, SettingError, warn
 from nextok.results import Reply
 from nextok.settings import Settings
 
@@ -241,6 +241,10 @@ def _generate(
     given = {name: value for name in _OURS if (value := inputs.pop(name, None)) is not None}
     source, stop_strings = inputs.pop("vocabulary", None), inputs.pop("stop_strings", None)
     _check_mode(model, config, withheld, given)
+    # transformers ignores them there, and a model's own would make our greedy text differ.
+    for name in _OURS:
+        if name not in {*given, "token_healing"} and getattr(config, name, None) is not None:
+            warn(f"{name} has no effect in a generation config: give it to generate() by name")
     mask = inputs.get("attention_mask")
     is_real = (
         torch.ones_like(input_ids)
