@@ -13,7 +13,7 @@
 #include "runtime/runtime.h"
 #include "server/access.h"
 
-// Each subcommand is a struct of its arguments and a run() for it. command_line.cpp fills them in.
+// Each subcommand is a struct of its arguments and a run() for it. flags/ fills them in.
 namespace nextok::cli {
 
 struct PullArguments {

@@ -1,0 +1,130 @@
+#include "cli/flags/parser.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <sstream>
+#include <utility>
+
+#include "nextok/error.h"
+
+namespace nextok::cli {
+
+void Flag::require() const { option_->required(); }
+
+void Flag::exclude(Flag other) const { option_->excludes(other.option_); }
+
+void Flag::need(Flag other) const { option_->needs(other.option_); }
+
+Command Command::subcommand(const std::string& name, const std::string& help) {
+  return {*app_->add_subcommand(name, help), *action_};
+}
+
+void Command::require_subcommand() { app_->require_subcommand(1); }
+
+void Command::footer(const std::string& text) { app_->footer(text); }
+
+Command Command::under(std::string heading) const {
+  Command same = *this;
+  same.heading_ = std::move(heading);
+  return same;
+}
+
+Flag Command::toggle(const std::string& name, bool& out, const std::string& help) {
+  return placed(app_->add_flag(name, out, help));
+}
+
+Flag Command::number(const std::string& name, double& out, const std::string& help) {
+  return placed(
+      app_->add_option(name, out, help)->check(CLI::Number.description(""))->type_name("X"));
+}
+
+Flag Command::texts(const std::string& name, std::vector<std::string>& out,
+                    const std::string& help) {
+  return placed(app_->add_option(name, out, help));
+}
+
+Flag Command::setting(const SettingFlag& flag, std::vector<GivenFlag>& out) {
+  const auto keep = [flag, &out](const CLI::results_t& values) {
+    out.push_back({flag, values});
+    return true;
+  };
+  CLI::Option* option = app_->add_option(flag.name(), keep, flag.help);
+  option->type_name(flag.value_name)->take_all();
+  if (flag.form == FlagForm::toggle) {
+    option->expected(0);
+  } else if (flag.form == FlagForm::list || flag.form == FlagForm::pairs) {
+    option->delimiter(',');
+  }
+  return placed(option);
+}
+
+Flag Command::choice(const std::string& name, std::span<const std::string_view> choices,
+                     const std::function<void(const std::string&)>& keep, const std::string& help) {
+  const std::vector<std::string> names(choices.begin(), choices.end());
+  return placed(app_->add_option_function<std::string>(name, keep, help)
+                    ->check(CLI::IsMember(names).description(""))
+                    ->type_name(fmt::to_string(fmt::join(names, "|"))));
+}
+
+void Command::describe(const std::string& name, const std::string& help) {
+  app_->get_option(name)->description(help);
+}
+
+void Command::remove(const std::string& name) { app_->remove_option(app_->get_option(name)); }
+
+void Command::on_chosen(const Action& action) {
+  app_->callback([action, chosen = action_] { *chosen = action; });
+}
+
+Flag Command::read_text(const std::string& name,
+                        const std::function<void(const std::string&)>& keep,
+                        const std::string& value_name, const std::string& help) {
+  return placed(app_->add_option_function<std::string>(name, keep, help)->type_name(value_name));
+}
+
+// CLI11's own conversion would read 010 as octal, and names no range when it refuses.
+Flag Command::read_integer(const std::string& name, const std::function<void(int)>& keep, int least,
+                           int most, const std::string& help) {
+  const auto read = [=](const std::string& text) {
+    int value = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc() || end != text.data() + text.size() || value < least || value > most) {
+      throw InputError(
+          fmt::format("{} must be an integer from {} to {}, not \"{}\"", name, least, most, text));
+    }
+    keep(value);
+  };
+  return read_text(name, read, "N", help);
+}
+
+Flag Command::placed(CLI::Option* option) {
+  return Flag(heading_ ? option->group(*heading_) : option);
+}
+
+ExitStatus parse_and_run(int argc, const char* const* argv, void (*declare)(Command&)) {
+  CLI::App app("From a language model's logits to text: exact, fast, and never silent.", "nextok");
+  app.set_version_flag("--version", "nextok " NEXTOK_VERSION);
+  app.require_subcommand(0, 1);
+  Command::Action action;
+  Command root(app, action);
+  declare(root);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    app.exit(request, text);
+    print(text.str());
+    return ExitStatus::done;
+  } catch (const CLI::ParseError& error) {
+    throw InputError(fmt::format("{} (see --help)", error.what()));
+  }
+  if (!action) {
+    throw InputError("name a command, as in: nextok generate \"Hello\" (see --help)");
+  }
+  return action();
+}
+
+}  // namespace nextok::cli

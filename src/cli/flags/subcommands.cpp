@@ -1,0 +1,162 @@
+#include <fmt/format.h>
+
+#include "cli/commands.h"
+#include "cli/flags/benchmarks.h"
+#include "cli/flags/shared.h"
+#include "engine/prompt.h"
+#include "nextok/engine/complete.h"
+#include "server/options.h"
+
+namespace nextok::cli {
+namespace {
+
+void add_generate(Command& app) {
+  Command command = app.subcommand("generate", "Stream a model's reply to a prompt");
+  auto& out = command.bind<GenerateArguments>();
+  const Flag prompt = command.text("PROMPT", out.prompt, "", "The prompt [default standard input]");
+  command.text("--prompt-file", out.prompt_file, "FILE", "Read the prompt from a file")
+      .exclude(prompt);
+  const Flag raw =
+      command.toggle("--raw", out.raw, "Continue the prompt as it is, with no chat template");
+  command.text("--system", out.system, "TEXT", "A system message").exclude(raw);
+  command.integer("--logprobs", out.logprobs, 0, 20,
+                  "Colour or list each token's logprob, with the best N tokens; short for "
+                  "--logprob-level tokens --top-logprobs N");
+  command.text("--dump-logits", out.dump_logits, "FILE",
+               "Save the row that each token was drawn from, as .npy");
+  command.text("--dump-masks", out.dump_masks, "FILE",
+               "Save the tokens that each row allowed, as .npy of packed bits");
+  command.text("--save-state", out.save_state, "FILE",
+               "Save a snapshot of the prompt, the reply and their cache");
+  command.text("--load-state", out.load_state, "FILE",
+               "Evaluate only what the prompt does not share with this snapshot");
+  const Flag schema =
+      command.text("--json-schema", out.json_schema, "FILE", "Hold the answer to this JSON schema");
+  command.text("--grammar", out.grammar, "FILE", "Hold the answer to this GBNF grammar")
+      .exclude(schema);
+  command.toggle("--json", out.json, "Print one JSON object at the end, instead of streaming");
+  add_template(command, out.chat);
+  add_model_and_drafts(command, out.model);
+  add_reply_settings(command, out.settings);
+}
+
+void add_chat(Command& app) {
+  Command command = app.subcommand("chat", "A conversation in the terminal");
+  command.footer(
+      "A line is a message, unless it ends in a backslash. /clear starts again, Ctrl-C stops a "
+      "reply, and Ctrl-D ends.");
+  auto& out = command.bind<ChatArguments>();
+  command.text("--system", out.system, "TEXT", "A system message");
+  add_template(command, out.chat);
+  add_model_and_drafts(command, out.model);
+  add_reply_settings(command, out.settings);
+}
+
+void add_complete(Command& app) {
+  Command command = app.subcommand("complete", "Autocomplete: the rest of a typed line");
+  command.footer(
+      "--token-healing and --stop-at-line-break are on here; turn one off as in "
+      "--token-healing=false.");
+  auto& out = command.bind<CompleteArguments>();
+  const Flag text =
+      command.text("TEXT", out.text, "", "The text before the caret [default standard input]");
+  command.text("--text-file", out.text_file, "FILE", "Read the text from a file").exclude(text);
+  command.text("--suffix", out.suffix, "TEXT",
+               "The text after the caret, for a model with fill-in-the-middle tokens");
+  command.integer("--candidates", out.candidates, 1, kMostCandidates,
+                  "The most completions to give, the most confident first [default 1]");
+  command.number("--min-confidence", out.min_confidence,
+                 "Withhold a completion whose geometric-mean probability is lower [0 to 1; "
+                 "default 0]");
+  command.toggle("--keep-end", out.keep_end,
+                 "Drop the start of a text that is too long for the context");
+  command.integer("--logprobs", out.logprobs, 0, 20,
+                  "List each token's logprob, with the best N tokens");
+  const Flag json = command.toggle("--json", out.json, "Print one JSON object");
+  command
+      .toggle("-i,--interactive", out.interactive,
+              "Show ghost text as you type; Tab accepts it, and Ctrl-D ends")
+      .exclude(json);
+  add_model_and_drafts(command, out.model);
+  add_reply_settings(command, out.settings);
+  command.describe("--max-tokens",
+                   fmt::format("The most tokens in a completion; -1 is no limit [default {}]",
+                               CompleteOptions().settings.max_tokens));
+}
+
+void add_sample(Command& app) {
+  Command command = app.subcommand("sample", "Pick tokens from logits in a .npy file");
+  command.footer(
+      "Without --requests, the rows are the steps of one generation: each pick joins the reply. "
+      "With it, the flags are defaults for every request.");
+  auto& out = command.bind<SampleArguments>();
+  command.text("LOGITS", out.logits, "", "One row or many, of float32 or float16").require();
+  command.text("--masks", out.masks, "FILE",
+               "The allowed tokens as .npy of 32-bit words: a row for each row, or one for all");
+  command.text("--requests", out.requests, "FILE",
+               "Answer each line of JSON with one line; - is standard input");
+  for (const SettingFlag& flag : std::vector<SettingFlag>{
+           {"prompt_tokens", FlagForm::list, "ID,...", "The prompt, for penalties and position"},
+           {"reply_tokens", FlagForm::list, "ID,...", "The reply so far"},
+           {"position", FlagForm::single, "N", "Of the first pick [default the tokens before it]"},
+           {"choice", FlagForm::single, "N", "Which of a request's completions [default 0]"},
+           {"logprobs", FlagForm::single, "N", "Report the raw logprob, and the best N tokens"}}) {
+    command.setting(flag, out.fields);
+  }
+  add_sampling_settings(command, out.fields);
+}
+
+void add_serve(Command& app) {
+  Command command = app.subcommand("serve", "Serve a model over OpenAI's HTTP API");
+  command.footer("The Reply and Sampling flags apply where a request does not give the setting.");
+  auto& out = command.bind<ServeArguments>();
+  command.text("--host", out.host, "ADDRESS",
+               "The address to listen on [default " + out.host + "]");
+  command.integer("--port", out.port, 0, 65535,
+                  fmt::format("0 is any that is free [default {}]", kDefaultPort));
+  command.integer("--parallel", out.parallel, 1, 256,
+                  fmt::format("Sequences decoded at once [default {}]", EngineOptions().parallel));
+  command.integer("--queue", out.queue, 0, 2048,
+                  fmt::format("Requests that may wait beyond those; more get a 429 [default {}]",
+                              server::ServerOptions().queue));
+  command.integer(
+      "--grace", out.grace, 0, 3600,
+      fmt::format("Seconds to finish requests after SIGTERM [default {}]", kDefaultGrace));
+  command.text("--alias", out.alias, "NAME", "The model's name in responses");
+  command.text("--state-dir", out.state_dir, "FOLDER", "Where the /state routes keep states");
+  command.text("--api-key", out.access.api_key, "KEY",
+               "The bearer token that clients must send [default $NEXTOK_API_KEY]");
+  command.texts("--allowed-host", out.access.allowed_hosts, "More names that Host may have");
+  command.texts("--allow-origin", out.access.allowed_origins,
+                "Origins whose web pages may call the server, or *");
+  command.toggle("--log-requests", out.log_requests, "Log each route, status and time");
+  add_template(command, out.chat);
+  add_model_and_drafts(command, out.model);
+  add_reply_settings(command, out.settings);
+  command.describe("--context",
+                   fmt::format("Tokens of each prompt and its reply [default {}, within the "
+                               "model's limit]",
+                               engine::kDefaultContext));
+}
+
+void add_pull(Command& app) {
+  Command command =
+      app.subcommand("pull", "Download and import a model, and print its GGUF's path");
+  add_source(command, "MODEL,-m,--model", command.bind<PullArguments>());
+}
+
+// In the order of the help.
+void add_subcommands(Command& app) {
+  for (const auto add :
+       {add_generate, add_chat, add_complete, add_sample, add_serve, add_pull, add_bench}) {
+    add(app);
+  }
+}
+
+}  // namespace
+
+ExitStatus run_command_line(int argc, const char* const* argv) {
+  return parse_and_run(argc, argv, add_subcommands);
+}
+
+}  // namespace nextok::cli
