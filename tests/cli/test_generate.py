@@ -105,6 +105,15 @@ def test_stops_are_text_whatever_they_look_like(nextok, generate, tiny):
     assert "stop has an empty" in nextok.refuses("generate", "-m", *args, "--stop", "")
 
 
+@pytest.mark.parametrize("text", ["{}", "[a,b]", "++", "%%", "--a="])
+def test_an_argument_is_taken_as_typed(generate, tiny, text):
+    model = tiny()
+    from_input = generate(model, *SHORT, "--stop", text, stdin=text)
+    assert from_input["settings"]["stop"]["value"] == [text]
+    last = ["--", text] if text.startswith("-") else [text]
+    assert generate(model, *SHORT, *last)["prompt_tokens"] == from_input["prompt_tokens"]
+
+
 def test_a_chat_template_that_is_absent_or_broken_is_named(nextok, generate, tiny):
     assert "no chat template" in generate(tiny(), "a", "--max-tokens", 0)["warnings"][0]
     assert "chat template" in nextok.refuses("generate", "-m", tiny(), "a", "--system", "b")
@@ -189,6 +198,7 @@ def test_a_prompt_that_is_not_text_is_refused(nextok, tiny, tmp_path, data, word
         (["--penalize-prompt=perhaps"], ["penalize_prompt", "perhaps"]),
         (["--max-tokens", -2], ["max_tokens", "-2"]),
         (["--logprobs", 1, "--top-logprobs", 2], ["--logprobs", "--top-logprobs"]),
+        (["--threads=", "--json"], ["--threads", '""']),
         (["--threads", 0], ["--threads", "0"]),
         (["--runtime", "other"], ["--runtime", "other"]),
         (["--weights", "f16"], ["weights"]),

@@ -34,7 +34,8 @@ def test_the_key(serve, by_flag):
 
 
 def test_the_host(serve):
-    server = serve("--allowed-host", "LLM.test")
+    server = serve("--allowed-host", "LLM.test", "--allowed-host", "[2001:db8::1]")
+    server.ok("/health", headers={"Host": "[2001:db8::1]:80"})
     assert server.url.startswith("http://127.0.0.1:")
     for host in ("localhost", "LOCALHOST:80", "127.0.0.1:1", "[::1]", "[::1]:80", "llm.test:443"):
         server.ok("/health", headers={"Host": host})

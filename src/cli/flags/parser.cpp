@@ -11,6 +11,36 @@
 #include "nextok/error.h"
 
 namespace nextok::cli {
+namespace {
+
+// CLI11 takes "++" for the end of a subcommand, and gives "--flag=" the next argument for its value.
+// A last byte that no argument can hold keeps it from both, until the value is read.
+constexpr char kShield = '\0';
+
+std::string shielded(std::string argument) {
+  if (argument == "++" || (argument.starts_with("--") && argument.ends_with('='))) {
+    argument += kShield;
+  }
+  return argument;
+}
+
+std::string unshielded(std::string value) {
+  std::erase(value, kShield);
+  return value;
+}
+
+// A flag that repeats. CLI11's own would read [a,b] as a list, and add a marker after {}.
+CLI::Option* add_repeating(CLI::App& app, const std::string& name,
+                           const std::function<void(const std::vector<std::string>&)>& keep,
+                           const std::string& help) {
+  const auto read = [&app, name, keep](const CLI::results_t& /*reduced*/) {
+    keep(app.get_option(name)->results());
+    return true;
+  };
+  return app.add_option(name, read, help)->take_all();
+}
+
+}  // namespace
 
 void Flag::require() const { option_->required(); }
 
@@ -33,38 +63,39 @@ Command Command::under(std::string heading) const {
 }
 
 Flag Command::toggle(const std::string& name, bool& out, const std::string& help) {
-  return placed(app_->add_flag(name, out, help));
+  CLI::Option* option = app_->add_flag(name, out, help);
+  return Flag(heading_ ? option->group(*heading_) : option);
 }
 
 Flag Command::number(const std::string& name, double& out, const std::string& help) {
-  return placed(
+  return with_value(
       app_->add_option(name, out, help)->check(CLI::Number.description(""))->type_name("X"));
 }
 
 Flag Command::texts(const std::string& name, std::vector<std::string>& out,
                     const std::string& help) {
-  return placed(app_->add_option(name, out, help));
+  const auto keep = [&out](const std::vector<std::string>& values) { out = values; };
+  return with_value(add_repeating(*app_, name, keep, help)->type_name("TEXT"));
 }
 
 Flag Command::setting(const SettingFlag& flag, std::vector<GivenFlag>& out) {
-  const auto keep = [flag, &out](const CLI::results_t& values) {
+  const auto keep = [flag, &out](const std::vector<std::string>& values) {
     out.push_back({flag, values});
-    return true;
   };
-  CLI::Option* option = app_->add_option(flag.name(), keep, flag.help);
-  option->type_name(flag.value_name)->take_all();
+  CLI::Option* option =
+      add_repeating(*app_, flag.name(), keep, flag.help)->type_name(flag.value_name);
   if (flag.form == FlagForm::toggle) {
     option->expected(0);
   } else if (flag.form == FlagForm::list || flag.form == FlagForm::pairs) {
     option->delimiter(',');
   }
-  return placed(option);
+  return with_value(option);
 }
 
 Flag Command::choice(const std::string& name, std::span<const std::string_view> choices,
                      const std::function<void(const std::string&)>& keep, const std::string& help) {
   const std::vector<std::string> names(choices.begin(), choices.end());
-  return placed(app_->add_option_function<std::string>(name, keep, help)
+  return with_value(app_->add_option_function<std::string>(name, keep, help)
                     ->check(CLI::IsMember(names).description(""))
                     ->type_name(fmt::to_string(fmt::join(names, "|"))));
 }
@@ -82,7 +113,7 @@ void Command::on_chosen(const Action& action) {
 Flag Command::read_text(const std::string& name,
                         const std::function<void(const std::string&)>& keep,
                         const std::string& value_name, const std::string& help) {
-  return placed(app_->add_option_function<std::string>(name, keep, help)->type_name(value_name));
+  return with_value(app_->add_option_function<std::string>(name, keep, help)->type_name(value_name));
 }
 
 // CLI11's own conversion would read 010 as octal, and names no range when it refuses.
@@ -100,7 +131,8 @@ Flag Command::read_integer(const std::string& name, const std::function<void(int
   return read_text(name, read, "N", help);
 }
 
-Flag Command::placed(CLI::Option* option) {
+Flag Command::with_value(CLI::Option* option) {
+  option->transform(unshielded);
   return Flag(heading_ ? option->group(*heading_) : option);
 }
 
@@ -111,8 +143,12 @@ ExitStatus parse_and_run(int argc, const char* const* argv, void (*declare)(Comm
   Command::Action action;
   Command root(app, action);
   declare(root);
+  std::vector<std::string> last_first;
+  for (int i = argc - 1; i > 0; --i) {
+    last_first.push_back(shielded(argv[i]));
+  }
   try {
-    app.parse(argc, argv);
+    app.parse(last_first);
   } catch (const CLI::Success& request) {
     std::ostringstream text;
     app.exit(request, text);

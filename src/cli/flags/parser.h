@@ -87,7 +87,7 @@ class Command {
                  const std::string& value_name, const std::string& help);
   Flag read_integer(const std::string& name, const std::function<void(int)>& keep, int least,
                     int most, const std::string& help);
-  Flag placed(CLI::Option* option);
+  Flag with_value(CLI::Option* option);
 
   CLI::App* app_;
   Action* action_;
