@@ -1,6 +1,7 @@
 """Fixtures that the Python tests of every layer share."""
 
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,14 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def pytest_configure():
+    # Under nohup or in the background these are ignored, and the programs that tests send them to
+    # would inherit that. A handler is not inherited.
+    for number in (signal.SIGHUP, signal.SIGINT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 class Program:
