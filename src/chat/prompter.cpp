@@ -85,6 +85,23 @@ void read_reasoning(const Field& request, const Template& jinja, OrderedJson& da
   }
 }
 
+bool goes_against(const Field& request, std::string_view key, const OrderedJson& fallback) {
+  if (key == "reasoning_budget") {
+    return request.member("reasoning_effort").value() == "none";
+  }
+  if (key != "reasoning_effort") {
+    return false;
+  }
+  const auto differs = [](const Field& own, const OrderedJson& value) {
+    return own.given() && own.value() != value;
+  };
+  const Field kwargs = request.member("chat_template_kwargs");
+  const auto turns_on = [&](const char* name) { return differs(kwargs.member(name), false); };
+  return differs(kwargs.member(key), fallback) ||
+         (fallback == "none" && (std::ranges::any_of(kThinkingSwitches, turns_on) ||
+                                 differs(request.member("reasoning_budget"), 0)));
+}
+
 void mark_end(OrderedJson& messages) {
   OrderedJson& last = messages.back();
   if (last["role"] != "assistant" || last.contains("tool_calls")) {
@@ -118,6 +135,18 @@ void split_into_parts(OrderedJson& messages) {
 }
 
 }  // namespace
+
+void add_defaults(const OrderedJson& defaults, OrderedJson& request) {
+  // Each is judged by the request's own fields, and not by another default.
+  OrderedJson kept = OrderedJson::object();
+  const Field own(request, "");
+  for (const auto& entry : defaults.items()) {
+    if (!own.member(entry.key()).given() && !goes_against(own, entry.key(), entry.value())) {
+      kept[entry.key()] = entry.value();
+    }
+  }
+  request.update(kept);
+}
 
 struct Prompter::State {
   explicit State(const PrompterOptions& options)

@@ -38,4 +38,8 @@ class Prompter {
   std::shared_ptr<const State> state_;
 };
 
+// Gives a request the fields that it lacks, but no default for reasoning that its own fields go
+// against.
+void add_defaults(const OrderedJson& defaults, OrderedJson& request);
+
 }  // namespace nextok::chat

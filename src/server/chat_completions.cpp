@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "chat/prompter.h"
 #include "chat/reply_format.h"
 #include "engine/structured.h"
 #include "server/reply.h"
@@ -172,11 +173,7 @@ ChatTurn read_turn(Call& call) {
   }
   check_may_fit(service, bytes);
   json::OrderedJson request = call.fields.in_order();
-  for (const auto& member : service.chat.defaults.items()) {
-    if (json::OrderedJson& value = request[member.key()]; value.is_null()) {
-      value = member.value();
-    }
-  }
+  chat::add_defaults(service.chat.defaults, request);
   ChatTurn turn = service.chat.turns->prepare(request);
   call.fields.warn(turn.warnings);
   return turn;

@@ -236,6 +236,28 @@ def test_the_template_flags(nextok, small_model, serve, tmp_path):
     assert "template" in nextok.refuses(*command)
 
 
+def test_a_request_overrides_the_server_s_reasoning(small_model, serve):
+    model = small_model({"tokenizer.chat_template": "{{ reasoning_effort }}" + TEMPLATE})
+
+    def reasoning(server, **fields):
+        response = server.ok(PATH, HELLO | {"logit_bias": {B: 100}, "max_tokens": 12} | fields)
+        assert response["nextok"]["warnings"] == []
+        return response["choices"][0]["message"].get("reasoning_content")
+
+    off = serve("--reasoning-effort", "none", model=model)
+    thinks = {"chat_template_kwargs": {"enable_thinking": True}}
+    assert reasoning(off) is None
+    assert reasoning(off, chat_template_kwargs={"enable_thinking": False}) is None
+    assert reasoning(off, **thinks) == reasoning(off, reasoning_effort="low") == "b" * 12
+    assert reasoning(off, reasoning_budget=1) == "b"
+    contradiction = HELLO | thinks | {"reasoning_effort": "none"}
+    assert "contradicts" in off.refuses(PATH, contradiction)["message"]
+
+    brief = serve("--reasoning-effort", "low", "--reasoning-budget", 2, model=model)
+    assert reasoning(brief, chat_template_kwargs={"reasoning_effort": "high"}) == "bb"
+    assert reasoning(brief, reasoning_effort="none") is None
+
+
 def test_the_state_of_a_conversation(serve, small_model, tmp_path):
     model = small_model({"tokenizer.chat_template": TEMPLATE})
     first, second = (serve("--state-dir", tmp_path, model=model) for _ in range(2))
