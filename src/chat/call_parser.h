@@ -8,7 +8,12 @@
 
 namespace nextok::chat {
 
-enum class CallStatus : std::uint8_t { open, whole, malformed };
+enum class CallStatus : std::uint8_t {
+  open,
+  whole,
+  malformed,
+  unheld,  // Decoding took it for an answer, and so did not hold it to its tool's schema.
+};
 
 // A call as far as it is known. Both only grow, and the arguments lack their last brace until the
 // call is whole, so that no client can take a broken call for a whole one.

@@ -14,15 +14,25 @@ namespace {
 class JsonCall final : public CallParser {
  public:
   JsonCall(const ReplyFormat& format, bool bare)
-      : tools_(&format.tools), closer_(frame_of(format.tool_format).closer), bare_(bare) {}
+      : tools_(&format.tools),
+        frame_(frame_of(format.tool_format)),
+        closer_(frame_.closer),
+        bare_(bare) {}
 
   CallStatus push(char byte, CallDraft& draft) override {
+    if (!has_head_) {
+      head_ += byte;
+      has_head_ = part_ == Part::value && is_arguments() && !is_space(byte);
+    }
     try {
       if (!take(byte, draft)) {
         return CallStatus::malformed;
       }
     } catch (const InputError&) {
       return CallStatus::malformed;
+    }
+    if (has_head_ && !name_.empty() && !std::exchange(is_checked_, true) && escapes_its_schema()) {
+      return CallStatus::unheld;
     }
     if (part_ != Part::after || !closer_.empty()) {
       return CallStatus::open;
@@ -69,6 +79,11 @@ class JsonCall final : public CallParser {
 
   [[nodiscard]] bool is_arguments() const { return key_ == "arguments" || key_ == "parameters"; }
 
+  [[nodiscard]] bool escapes_its_schema() const {
+    return bare_ && tools_->at(name_).is_held && head_ != frame_.head(frame_.before_name, name_) &&
+           head_ != frame_.head(frame_.also_before_name, name_);
+  }
+
   bool end_key() {
     const json::Json key = json::parse(std::exchange(text_, ""));
     key_ = key.is_string() ? key.get<std::string>() : "";
@@ -99,11 +114,15 @@ class JsonCall final : public CallParser {
   }
 
   const Tools* tools_;
+  CallFrame frame_;
   std::string_view closer_;  // What is still to come of it.
   bool bare_;
   Part part_ = Part::before;
   JsonNesting nesting_;
   std::string text_;  // Of this part so far.
+  std::string head_;  // The call up to the first byte of its arguments.
+  bool has_head_ = false;
+  bool is_checked_ = false;
   std::string key_;
   std::string name_;
   std::string arguments_;

@@ -26,7 +26,12 @@ struct CallFrame {
   std::string_view before_name;
   std::string_view after_name;
   std::string_view closer;
-  bool bare = false;  // One call is the whole answer, and needs no opener.
+  bool bare = false;                       // One call is the whole answer, and needs no opener.
+  std::string_view also_before_name = {};  // What models write for it, where they are free to.
+
+  [[nodiscard]] std::string head(std::string_view before, std::string_view name) const {
+    return std::string(before).append(name).append(after_name);
+  }
 };
 
 constexpr CallFrame frame_of(ToolFormat format) {
@@ -36,7 +41,12 @@ constexpr CallFrame frame_of(ToolFormat format) {
     case ToolFormat::qwen_xml:
       return {"<tool_call>", "\n<function=", ">", "</tool_call>"};
     case ToolFormat::llama3:
-      return {"<|python_tag|>", R"({"name": ")", R"(", "parameters": {)", "", true};
+      return {"<|python_tag|>",
+              R"({"name": ")",
+              R"(", "parameters": {)",
+              "",
+              true,
+              R"({"type": "function", "name": ")"};
     default:
       return {};
   }
@@ -54,7 +64,9 @@ struct ValueTypes {
 };
 
 struct Tool {
-  std::map<std::string, ValueTypes, std::less<>> parameters;
+  std::map<std::string, ValueTypes, std::less<>> parameters = {};
+  ValueTypes others = {};
+  bool is_held = false;  // Decoding holds its arguments to their schema.
 };
 
 using Tools = std::map<std::string, Tool, std::less<>>;  // By name.

@@ -56,8 +56,14 @@ ReplyGrammar::ReplyGrammar(std::shared_ptr<const ReplyFormat> format)
       think_close_(format_->markers.reasoning_close),
       call_open_(std::string(frame_.opener)),
       value_close_("</parameter>") {
-  for (const auto& tool : format_->tools) {
-    heads_.push_back(std::string(frame_.before_name).append(tool.first).append(frame_.after_name));
+  const auto add_heads = [&](std::string_view before_name) {
+    for (const auto& tool : format_->tools) {
+      heads_.push_back(frame_.head(before_name, tool.first));
+    }
+  };
+  add_heads(frame_.before_name);
+  if (!frame_.also_before_name.empty() && !requires_call()) {
+    add_heads(frame_.also_before_name);
   }
 }
 
@@ -196,7 +202,7 @@ bool ReplyGrammar::step_head(State& state, char byte) const {
   if (state.fixed < heads_[state.choice].size()) {
     return true;
   }
-  state.tool = state.choice;
+  state.tool = state.choice % static_cast<std::uint32_t>(format_->tools.size());
   const bool is_xml = format_->tool_format == ToolFormat::qwen_xml;
   enter(state, is_xml ? Phase::xml_between : Phase::json_arguments);
   state.nesting.depth = is_xml ? 0 : 1;

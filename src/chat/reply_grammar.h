@@ -79,7 +79,7 @@ class ReplyGrammar {
 
   std::shared_ptr<const ReplyFormat> format_;
   CallFrame frame_;
-  std::vector<std::string> heads_;  // One for each tool.
+  std::vector<std::string> heads_;  // One for each tool, and then again for another spelling.
   decoding::Matcher think_open_;
   decoding::Matcher think_close_;
   decoding::Matcher call_open_;

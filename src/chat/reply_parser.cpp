@@ -109,7 +109,12 @@ void ReplyParser::start_call(bool bare) {
 
 void ReplyParser::take_call(char byte) {
   const CallStatus status = call_->push(byte, draft_);
-  if (status == CallStatus::malformed) {
+  if (status == CallStatus::unheld) {
+    warnings_.emplace_back(
+        "a call to a strict tool is not in the template's format and was not held to its schema, "
+        "so its text is in the content");
+  }
+  if (status == CallStatus::malformed || status == CallStatus::unheld) {
     give_up_call("is malformed, or names no tool of the request");
     take_text(byte);
     return;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -18,8 +19,9 @@ std::string escaped(std::string_view text) {
   return quoted.substr(1, quoted.size() - 2);
 }
 
-// The JSON of a value. One that is of no type that its schema allows is kept as a string.
-std::string typed(const std::string& text, const ValueTypes& types) {
+// The JSON of a value. One that is of no type that its schema allows is kept as a string, unless
+// it is held: then it is a container with a key twice, or too deep, and has none.
+std::optional<std::string> typed(const std::string& text, const ValueTypes& types, bool is_held) {
   const std::size_t first = std::min(text.size(), text.find_first_not_of(" \t\r\n"));
   std::string word = text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first);
   const bool any = types == ValueTypes();
@@ -34,9 +36,12 @@ std::string typed(const std::string& text, const ValueTypes& types) {
                                              (types.boolean && value.is_boolean()) ||
                                              (types.container && value.is_structured()) ||
                                              (value.is_null() && (types.null || !types.string)));
-    return fits ? word : json::dump(text);
+    // The parser skips a byte order mark, which could not stand inside the arguments.
+    return fits && !word.starts_with("\xEF\xBB\xBF") ? word : json::dump(text);
   } catch (const InputError&) {
-    return json::dump(text);
+    const bool is_broken =
+        is_held && types.container && (word.starts_with('[') || word.starts_with('{'));
+    return is_broken ? std::nullopt : std::optional(json::dump(text));
   }
 }
 
@@ -50,8 +55,7 @@ class XmlCall final : public CallParser {
 
   CallStatus push(char byte, CallDraft& draft) override {
     if (part_ == Part::value) {
-      take_value(byte, draft);
-      return CallStatus::open;
+      return take_value(byte, draft);
     }
     if (text_.empty() && is_space(byte)) {
       return CallStatus::open;
@@ -87,9 +91,9 @@ class XmlCall final : public CallParser {
   }
 
   void start_value(const std::string& key, CallDraft& draft) {
-    const auto& parameters = tools_->at(draft.name).parameters;
-    const auto found = parameters.find(key);
-    types_ = found == parameters.end() ? ValueTypes() : found->second;
+    const Tool& tool = tools_->at(draft.name);
+    const auto found = tool.parameters.find(key);
+    types_ = found == tool.parameters.end() ? tool.others : found->second;
     draft.arguments += (keys_.size() == 1 ? "" : ", ") + json::dump(key) + ": ";
     draft.arguments += streams() ? "\"" : "";
     part_ = Part::value;
@@ -99,22 +103,29 @@ class XmlCall final : public CallParser {
 
   [[nodiscard]] bool streams() const { return types_ == ValueTypes{.string = true}; }
 
-  void take_value(char byte, CallDraft& draft) {
+  CallStatus take_value(char byte, CallDraft& draft) {
     if (std::exchange(at_start_, false) && byte == '\n') {
-      return;
+      return CallStatus::open;
     }
     text_ += byte;
     matched_ = value_close_.next(matched_, byte);
     std::string_view sure = std::string_view(text_).substr(0, text_.size() - matched_);
     sure.remove_suffix(sure.ends_with('\n') ? 1 : 0);
     if (value_close_.found(matched_)) {
-      draft.arguments += streams() ? escaped(sure) + '"' : typed(std::string(sure), types_);
+      const std::optional<std::string> rest =
+          streams() ? escaped(sure) + '"'
+                    : typed(std::string(sure), types_, tools_->at(draft.name).is_held);
+      if (!rest) {
+        return CallStatus::malformed;
+      }
+      draft.arguments += *rest;
       text_.clear();
       part_ = Part::between;
     } else if (streams() && decoding::unfinished_bytes(sure) == 0) {
       draft.arguments += escaped(sure);
       text_.erase(0, sure.size());
     }
+    return CallStatus::open;
   }
 
   const Tools* tools_;

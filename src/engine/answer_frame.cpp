@@ -25,6 +25,14 @@ class AnswerFrame final : public grammar::Frame {
       const std::optional<std::uint32_t> part = parts_.tools.at(after.tool);
       return {part ? Role::inside : Role::outside, number_of(after), part.value_or(0)};
     }
+    if (before.phase == Phase::xml_between || before.phase == Phase::xml_value) {
+      const std::optional<std::uint32_t> part = parts_.tools.at(after.tool);
+      if (!part) {
+        return {Role::outside, number_of(after)};
+      }
+      const bool ends_value = before.phase == Phase::xml_value && after.phase != before.phase;
+      return {byte == '\0' ? Role::refused : Role::inside, number_of(after), *part, ends_value};
+    }
     const Role role = parts_.answer ? role_of(before, after, byte) : Role::outside;
     return {role, number_of(after), parts_.answer.value_or(0)};
   }

@@ -128,6 +128,8 @@ ChatTurn Chat::prepare(const OrderedJson& request) const {
   warn_of_lost_bytes(model.tokenizer(), model.tokenizer().normalize(chat::text_of(rendered.spans)),
                      prompt);
   rendered.format.starts_in_reasoning = opens_reasoning(model, rendered.spans);
+  const ConstraintMaker structure =
+      read_structure(model, request, rendered.format, prompt.warnings);
   const auto format = std::make_shared<const chat::ReplyFormat>(std::move(rendered.format));
   ChatTurn turn = {
       .request = {.prompt = std::move(prompt.tokens),
@@ -138,8 +140,7 @@ ChatTurn Chat::prepare(const OrderedJson& request) const {
   if (chat::needs_constraint(*format)) {
     turn.request.constraints = chat::constraint_maker(format, state_->token_index());
   }
-  turn.request.constraints =
-      both(turn.request.constraints, read_structure(model, request, *format, turn.warnings));
+  turn.request.constraints = both(turn.request.constraints, structure);
   return turn;
 }
 

@@ -10,6 +10,7 @@
 #include "engine/open.h"
 #include "grammar/builder.h"
 #include "grammar/constraint.h"
+#include "grammar/schema_reader.h"
 #include "nextok/engine/constrain.h"
 
 namespace nextok {
@@ -83,33 +84,43 @@ std::size_t add_answer(grammar::Builder& builder, const Field& field, chat::Igno
                     {.strict = named.member("strict").boolean(false)});
 }
 
-void add_tools(grammar::Builder& builder, const Field& tools, const chat::ReplyFormat& format,
-               ReplyParts& parts, chat::Ignored& ignored) {
+chat::ValueTypes types_of(unsigned kinds) {
+  return {.string = (kinds & grammar::kString) != 0,
+          .number = (kinds & grammar::kNumber) != 0,
+          .boolean = (kinds & grammar::kBoolean) != 0,
+          .null = (kinds & grammar::kNull) != 0,
+          .container = (kinds & (grammar::kArray | grammar::kObject)) != 0};
+}
+
+// The parser is to read each value as the rules mean it, so it gets their types.
+std::size_t add_xml_tool(grammar::Builder& builder, const Field& schema, bool strict,
+                         chat::Tool& tool) {
+  grammar::ArgumentKinds kinds;
+  const std::size_t part = builder.add_xml_arguments(schema.name(), schema.value(), strict, kinds);
+  tool = {.others = types_of(kinds.others)};
+  for (const auto& [key, of_key] : kinds.by_key) {
+    tool.parameters[key] = types_of(of_key);
+  }
+  return part;
+}
+
+void add_tools(grammar::Builder& builder, const Field& tools, chat::ReplyFormat& format,
+               ReplyParts& parts) {
   static const json::OrderedJson no_parameters = {{"additionalProperties", false}};
   for (std::size_t index = 0; index < tools.list_size(); ++index) {
     const Field function = tools.element(index).member("function");
     const auto tool = format.tools.find(function.member("name").string());
-    const Field strict = function.member("strict");
-    if (tool == format.tools.end() ||
-        (!strict.boolean(false) && format.policy != chat::ToolPolicy::required)) {
+    const bool strict = function.member("strict").boolean(false);
+    if (tool == format.tools.end() || (!strict && format.policy != chat::ToolPolicy::required)) {
       continue;
     }
-    const Field schema = function.member("parameters");
-    if (format.tool_format != chat::ToolFormat::qwen_xml) {
-      parts.tools.at(static_cast<std::size_t>(std::distance(format.tools.begin(), tool))) =
-          add_schema(builder, schema.given() ? schema : Field(no_parameters, schema.name()),
-                     {.strict = strict.boolean(false), .only_objects = true});
-      continue;
-    }
-    constexpr std::string_view kCause =
-        "the chat template writes calls in Qwen XML, whose arguments are not held to their schema";
-    if (strict.boolean(false)) {
-      throw InputError(fmt::format("{} cannot be met: {}", strict.name(), kCause));
-    }
-    if (schema.given()) {
-      ignored.add(Field(schema.value(), schema.name() + " is shown to the model, but otherwise"),
-                  kCause);
-    }
+    const Field given = function.member("parameters");
+    const Field schema = given.given() ? given : Field(no_parameters, given.name());
+    parts.tools.at(static_cast<std::size_t>(std::distance(format.tools.begin(), tool))) =
+        format.tool_format == chat::ToolFormat::qwen_xml
+            ? add_xml_tool(builder, schema, strict, tool->second)
+            : add_schema(builder, schema, {.strict = strict, .only_objects = true});
+    tool->second.is_held = true;
   }
 }
 
@@ -124,8 +135,7 @@ std::shared_ptr<const grammar::Lexicon> Model::lexicon() const {
 }
 
 ConstraintMaker read_structure(const Model& model, const json::OrderedJson& fields,
-                               const chat::ReplyFormat& format,
-                               std::vector<std::string>& warnings) {
+                               chat::ReplyFormat& format, std::vector<std::string>& warnings) {
   const chat::Field request(fields, "");
   grammar::Builder builder;
   chat::Ignored ignored;
@@ -138,8 +148,12 @@ ConstraintMaker read_structure(const Model& model, const json::OrderedJson& fiel
       parts.answer = structured::add_answer(builder, *field, ignored);
     }
   }
+  if (const chat::Field plain = request.member("response_format");
+      plain.member("type").value() == "text") {
+    ignored.add_other_keys(plain, {"type"});
+  }
   if (format.may_call()) {
-    structured::add_tools(builder, request.member("tools"), format, parts, ignored);
+    structured::add_tools(builder, request.member("tools"), format, parts);
   }
   warnings.insert(warnings.end(), ignored.warnings().begin(), ignored.warnings().end());
   warnings.insert(warnings.end(), builder.warnings().begin(), builder.warnings().end());
@@ -149,7 +163,8 @@ ConstraintMaker read_structure(const Model& model, const json::OrderedJson& fiel
 
 ConstraintMaker read_structure(const Model& model, const json::OrderedJson& fields,
                                std::vector<std::string>& warnings) {
-  return read_structure(model, fields, {.markers = model.markers()}, warnings);
+  chat::ReplyFormat format = {.markers = model.markers()};
+  return read_structure(model, fields, format, warnings);
 }
 
 std::vector<std::string> set_stops_aside(const json::OrderedJson& fields,

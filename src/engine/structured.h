@@ -18,10 +18,10 @@ inline constexpr auto kAnswerKeys =
     std::to_array<std::string_view>({"response_format", "json_schema", "grammar"});
 
 // What holds a reply to those keys of `fields`, and the arguments of its calls to the schemas under
-// `tools`. It is empty if nothing is to be held. Throws InputError, which starts with a field's
-// name.
+// `tools`. It is empty if nothing is to be held. `format` is told which tools are held, and the
+// types of their values in Qwen XML. Throws InputError, which starts with a field's name.
 ConstraintMaker read_structure(const Model& model, const json::OrderedJson& fields,
-                               const chat::ReplyFormat& format, std::vector<std::string>& warnings);
+                               chat::ReplyFormat& format, std::vector<std::string>& warnings);
 
 // The same for a raw prompt, which has no tools.
 ConstraintMaker read_structure(const Model& model, const json::OrderedJson& fields,

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "grammar/program.h"
+#include "grammar/xml_arguments.h"
 #include "json/text.h"
 
 namespace nextok::grammar {
@@ -20,16 +21,20 @@ class Builder {
     bool only_objects = false;
   };
 
-  // Both return the part's number.
+  // Each returns the part's number.
   std::size_t add_gbnf(const std::string& name, std::string_view text);
   std::size_t add_schema(const std::string& name, const json::OrderedJson& schema,
                          SchemaOptions options);
+  std::size_t add_xml_arguments(const std::string& name, const json::OrderedJson& schema,
+                                bool strict, ArgumentKinds& kinds);
 
   [[nodiscard]] bool empty() const { return roots_.empty(); }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
   [[nodiscard]] std::shared_ptr<const Program> finish() const;
 
  private:
+  std::size_t add_written(const std::string& name, const WrittenSchema& written, bool strict);
+
   Rules rules_;
   Symbols roots_;
   std::vector<std::string> names_;

@@ -70,7 +70,9 @@ class Follower {
     cursor.frame = move.to;
     ++walk.inside;
     walk.is_unsure = walk.is_unsure || move.role == Frame::Role::unsure;
-    read(walk, byte);
+    // llama.cpp would read the byte as it is, so it is asked no more about this part.
+    walk.paths = move.is_delimiter ? Walk::kMostPaths + 1 : walk.paths;
+    read(walk, move.is_delimiter ? '\0' : byte);
     return cursor.readings != Readings::kNone || move.role == Frame::Role::unsure;
   }
 

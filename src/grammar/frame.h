@@ -23,6 +23,9 @@ class Frame {
     Role role = Role::refused;
     State to = 0;
     std::uint32_t part = 0;
+    // The byte ends a text that has no quotes, and the part reads it as NUL. Rules could tell that
+    // end from the text only with a state for each byte of it, at each length that they count.
+    bool is_delimiter = false;
   };
 
   Frame() = default;

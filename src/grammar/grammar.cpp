@@ -39,7 +39,19 @@ std::size_t Builder::add_schema(const std::string& name, const json::OrderedJson
                                 SchemaOptions options) {
   const WrittenSchema written =
       naming(name, [&] { return write_schema(schema, options.only_objects, rules_); });
-  if (options.strict && !written.unenforced.empty()) {
+  return add_written(name, written, options.strict);
+}
+
+std::size_t Builder::add_xml_arguments(const std::string& name, const json::OrderedJson& schema,
+                                       bool strict, ArgumentKinds& kinds) {
+  const WrittenSchema written =
+      naming(name, [&] { return write_xml_arguments(schema, rules_, kinds); });
+  return add_written(name, written, strict);
+}
+
+std::size_t Builder::add_written(const std::string& name, const WrittenSchema& written,
+                                 bool strict) {
+  if (strict && !written.unenforced.empty()) {
     throw InputError(
         fmt::format("{}: strict is on, and {}", name, fmt::join(written.unenforced, "; ")));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,13 +22,17 @@ Symbol json_object(Rules& rules, const std::vector<Member>& members);
 Symbol json_map(Rules& rules, Symbol key, Symbol value, Count count);
 Symbol json_array(Rules& rules, const Symbols& first, Symbol others, Count count);
 
+// A bare string has no quotes and no escapes. It never holds NUL, which is left to mark its end.
+enum class Quoting : std::uint8_t { json, bare };
+
 // Its length counts characters, however they are escaped.
-Symbol json_string(Rules& rules, Count length);
+Symbol any_string(Rules& rules, Quoting quoting, Count length);
 
 // A string that all of these regular expressions find a match in. Nothing, with the cause in
 // `why_not`, if one is not supported or together they are too complex.
-std::optional<Symbol> json_matching(Rules& rules, const std::vector<std::string_view>& patterns,
-                                    Count length, std::string& why_not);
+std::optional<Symbol> matching_string(Rules& rules, Quoting quoting,
+                                      const std::vector<std::string_view>& patterns, Count length,
+                                      std::string& why_not);
 
 // A regular expression for valid strings of a format, or an empty one.
 std::string_view pattern_of_format(std::string_view format);

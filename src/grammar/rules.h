@@ -35,6 +35,8 @@ using Choices = std::vector<Symbols>;  // With none, a rule matches no text.
 struct Count {
   std::size_t least = 0;
   std::optional<std::size_t> most = {};
+
+  auto operator<=>(const Count&) const = default;
 };
 
 // Takes `*`, `+`, `?` or a count in braces off a text, which stays as it is if it has none.

@@ -14,6 +14,7 @@ namespace nextok::grammar {
 namespace {
 
 constexpr std::size_t kMostNamed = 32;
+constexpr const char* kTooMany = "more keywords are not enforced, and are too many to name";
 
 // These say nothing of a value by themselves.
 constexpr auto kSilentKeywords = std::to_array<std::string_view>(
@@ -357,7 +358,7 @@ void SchemaReader::set_aside(const Node& value, std::string_view cause) {
   const std::string path = path_of(value);
   const std::size_t slash = path.rfind('/');
   unenforced_.push_back(unenforced_.size() == kMostNamed
-                            ? "more keywords are not enforced, and are too many to name"
+                            ? kTooMany
                             : fmt::format("{} at {} is not enforced{}{}", path.substr(slash + 1),
                                           path.substr(0, slash), cause.empty() ? "" : ": ", cause));
 }
@@ -365,6 +366,13 @@ void SchemaReader::set_aside(const Node& value, std::string_view cause) {
 void SchemaReader::set_aside(const AllOf& all, std::string_view keyword, std::string_view cause) {
   for (const Node* value : find(all, keyword, kAnyKind)) {
     set_aside(*value, cause);
+  }
+}
+
+void SchemaReader::leave_out(std::string_view what, std::string_view cause) {
+  std::string sentence = fmt::format("{} cannot come: {}", what, cause);
+  if (unenforced_.size() <= kMostNamed && std::ranges::count(unenforced_, sentence) == 0) {
+    unenforced_.push_back(unenforced_.size() == kMostNamed ? kTooMany : std::move(sentence));
   }
 }
 

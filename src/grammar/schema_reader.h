@@ -68,6 +68,8 @@ class SchemaReader {
   // Names the keyword that has this value, or each use of a keyword, as not enforced.
   void set_aside(const Node& value, std::string_view cause = {});
   void set_aside(const AllOf& all, std::string_view keyword, std::string_view cause);
+  // Names something that the schema allows and that cannot come.
+  void leave_out(std::string_view what, std::string_view cause);
   [[nodiscard]] const std::vector<std::string>& unenforced() const { return unenforced_; }
 
  private:

@@ -52,6 +52,15 @@ Symbol json_char_of(Rules& rules, const CharSet& set) {
   return escapes.empty() ? plain : rules.choice({{plain}, {rules.one_of(escapes)}});
 }
 
+Symbol bare_char_of(Rules& rules, const CharSet& set) {
+  return rules.chars(without(set, {{0, 0}}));
+}
+
+Symbol enquoted(Rules& rules, Quoting quoting, Symbol text) {
+  return quoting == Quoting::bare ? text
+                                  : rules.choice({{rules.chars('"'), text, rules.chars('"')}});
+}
+
 // The deterministic automaton of the texts that meet several conditions and have a given length.
 class Intersection {
  public:
@@ -145,21 +154,23 @@ bool is_within(const std::vector<Intersection::Node>& nodes, std::size_t most) {
   return ready.size() == nodes.size() && std::ranges::max(longest) <= most;
 }
 
-Symbol write_automaton(Rules& rules, const std::vector<Intersection::Node>& nodes) {
+Symbol write_automaton(Rules& rules, Quoting quoting,
+                       const std::vector<Intersection::Node>& nodes) {
   Symbols symbols(nodes.size());
   std::ranges::generate(symbols, [&] { return rules.declare(); });
+  const auto char_of = quoting == Quoting::bare ? bare_char_of : json_char_of;
   std::map<CharSet, Symbol> spelled;
   for (std::size_t index = 0; index < nodes.size(); ++index) {
     Choices choices(nodes[index].is_whole ? 1 : 0);
     for (const auto& [target, set] : nodes[index].edges) {
       if (!spelled.contains(set)) {
-        spelled[set] = json_char_of(rules, normalised(set));
+        spelled[set] = char_of(rules, normalised(set));
       }
       choices.push_back({spelled[set], symbols[target]});
     }
     rules.define(symbols[index], std::move(choices));
   }
-  return rules.choice({{rules.chars('"'), symbols[0], rules.chars('"')}});
+  return enquoted(rules, quoting, symbols[0]);
 }
 
 std::map<std::string_view, std::string> format_patterns() {
@@ -196,13 +207,15 @@ std::map<std::string_view, std::string> format_patterns() {
 
 }  // namespace
 
-Symbol json_string(Rules& rules, Count length) {
-  const Symbol quote = rules.chars('"');
-  return rules.choice({{quote, rules.repeat(any_json_char(rules), length), quote}});
+Symbol any_string(Rules& rules, Quoting quoting, Count length) {
+  const Symbol each =
+      quoting == Quoting::bare ? bare_char_of(rules, complement({})) : any_json_char(rules);
+  return enquoted(rules, quoting, rules.repeat(each, length));
 }
 
-std::optional<Symbol> json_matching(Rules& rules, const std::vector<std::string_view>& patterns,
-                                    Count length, std::string& why_not) {
+std::optional<Symbol> matching_string(Rules& rules, Quoting quoting,
+                                      const std::vector<std::string_view>& patterns, Count length,
+                                      std::string& why_not) {
   std::optional<Program> program;
   std::optional<Intersection> intersection;
   std::vector<Intersection::Node> nodes;
@@ -229,7 +242,7 @@ std::optional<Symbol> json_matching(Rules& rules, const std::vector<std::string_
     why_not = program ? "it is too complex" : error.what();
   }
   rules.spend(spent + own.spent() + own.size() + (intersection ? intersection->spent() : 0));
-  return nodes.empty() ? std::nullopt : std::optional(write_automaton(rules, nodes));
+  return nodes.empty() ? std::nullopt : std::optional(write_automaton(rules, quoting, nodes));
 }
 
 std::string_view pattern_of_format(std::string_view format) {

@@ -105,6 +105,17 @@ TEST_P(ReplyConstraint, ANamedToolIsCalledWhateverTheModelWants) {
   }
 }
 
+TEST(ReplyGrammar, FindsTheArgumentsOfABareCallThatStatesItsType) {
+  const chat::ReplyGrammar grammar(std::make_shared<ReplyFormat>(format_with(ToolFormat::llama3)));
+  auto state = grammar.start();
+  for (const char byte :
+       std::string(R"({"type": "function", "name": "weather", "parameters": {)")) {
+    ASSERT_TRUE(grammar.step(state, byte));
+  }
+  EXPECT_EQ(state.phase, chat::ReplyGrammar::Phase::json_arguments);
+  EXPECT_EQ(state.tool, 1U);
+}
+
 TEST_P(ReplyConstraint, TheBudgetClosesTheReasoningForGood) {
   ReplyFormat format = {.reasoning_budget = 3, .markers = chat_markers()};
   EXPECT_EQ(reply(format, "<think>abcde<think>f"), "<think>abc</think>de<think");

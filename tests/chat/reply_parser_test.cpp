@@ -150,6 +150,24 @@ TEST(ReplyParser, AMalformedCallIsNotWholeAndLosesNoText) {
   }
 }
 
+TEST(ReplyParser, ABareCallThatDecodingCannotHaveHeldIsContent) {
+  chat::ReplyFormat format = format_with(ToolFormat::llama3);
+  const std::vector<std::string> spellings = {R"({"name":"weather","parameters":{"a":1}})",
+                                              R"({"name": "weather", "arguments": {}})",
+                                              R"({"parameters": {}, "name": "weather"})"};
+  for (const std::string& text : spellings) {
+    EXPECT_TRUE(parse(format, text).called_tools) << text;
+  }
+  format.tools.at("weather").is_held = true;
+  for (const std::string& text : spellings) {
+    const Parsed reply = parse(format, text);
+    EXPECT_EQ(reply.message, (ChatMessage{.role = "assistant", .content = text}));
+    EXPECT_EQ(reply.warnings.size(), 1U);
+  }
+  EXPECT_TRUE(parse(format, " " + kLlama).called_tools);
+  EXPECT_TRUE(parse(format, R"({"type": "function", )" + kLlama.substr(1)).called_tools);
+}
+
 TEST(ReplyParser, WithoutToolsACallIsContent) {
   EXPECT_EQ(parse(ToolFormat::none, kHermes).message.content, kHermes);
   EXPECT_EQ(parse(format_with(ToolFormat::llama3, chat::ToolPolicy::none), kLlama).message.content,

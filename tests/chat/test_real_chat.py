@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import jsonschema
 import pytest
 
 from support.pypi import python_with, site_packages
@@ -116,7 +117,7 @@ def test_a_named_tool_is_called_for_an_unrelated_question(drive, template, name)
     assert (whole["called_tools"], whole["content"]) == (True, ""), whole["text"]
     (call,) = whole["calls"]
     assert call["name"] == "get_time"
-    assert isinstance(json.loads(call["arguments"]), dict)
+    jsonschema.validate(json.loads(call["arguments"]), CITY)
     assert (whole["drafted"] > 0, undrafted["calls"]) == (True, whole["calls"])
 
     assert (cut["finish_reason"], cut["called_tools"]) == ("length", False)

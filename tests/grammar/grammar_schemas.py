@@ -118,3 +118,38 @@ SCHEMAS = {name: model.model_json_schema() for name, model in MODELS.items()} | 
     "deep": record(a=record(b=record(c=record(d=record(e=SAFE))))),
     "link": Link.model_json_schema(),
 }
+
+
+def as_arguments(schema):
+    if "properties" in schema or schema.keys() & {"$ref", "allOf", "propertyNames"}:
+        return schema
+    return record(value=schema) | (DRAFT_7 if "$schema" in schema else {})
+
+
+# For a call in Qwen XML, where a string has no quotes and the key alone tells a value's type. A
+# random model would never end a string that has no bound, and the prompt must hold the schema.
+DIGITS = {"type": "string", "pattern": "^[0-9 .-]{1,3}$"}
+UNFIT = {"text", "anything", "zod_email", "odd_keys", "odd_values", "many_values"}
+XML_SCHEMAS = {name: as_arguments(SCHEMAS[name]) for name in SCHEMAS if name not in UNFIT} | {
+    "digits": record(a=DIGITS),
+    "digits_or_number": record(a={"anyOf": [DIGITS, {"type": "integer", "minimum": 5000}]}),
+    "word_or_true": record(a={"anyOf": [{"pattern": "^ ?[Ff]als[ey]$"}, {"const": True}]}),
+    "text_or_list": record(
+        a={"anyOf": [{"pattern": r"^[\[\]1]{2}$"}, {"minItems": 1, "maxItems": 1}]}
+    ),
+    "spaces": record(a={"type": "string", "pattern": r"^[\n ]{3}$"}),
+    "constants": record(a={"enum": ["", "\n", "é\\", -1.5, None, False, [1, {"a": "1"}]]}),
+    "type_by_branch": {
+        "oneOf": [
+            record(kind={"const": "text"}, value=DIGITS),
+            record(kind={"const": "count"}, value={"type": "integer"}),
+        ]
+    },
+    "named_or_any_keys": {
+        "anyOf": [
+            record(a=DIGITS, b={"type": "null"}),
+            {"propertyNames": {"enum": ["a", "b"]}, "maxProperties": 1}
+            | {"additionalProperties": {"pattern": "^(null|None|1|x)$"}},
+        ]
+    },
+}

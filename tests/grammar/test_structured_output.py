@@ -8,7 +8,7 @@ import jsonschema
 import openai
 import pytest
 
-from grammar_schemas import MODELS, SCHEMAS, Person, record
+from grammar_schemas import MODELS, SCHEMAS, XML_SCHEMAS, Person, record
 from support.served import Served, strict_json
 
 CHAT = "/v1/chat/completions"
@@ -80,9 +80,15 @@ def small(nextok, small_model, tmp_path_factory):
         yield server
 
 
-@pytest.fixture(scope="module", params=["hermes", "llama3"])
+@pytest.fixture(scope="module", params=list(CALLS))
 def caller(request, nextok, small_model, tmp_path_factory):
     with start(nextok, tmp_path_factory, small_model(request.param)) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def xml(nextok, small_model, tmp_path_factory):
+    with start(nextok, tmp_path_factory, small_model("xml")) as server:
         yield server
 
 
@@ -186,6 +192,9 @@ def test_what_is_not_enforced_is_an_error_or_a_warning(small):
     assert "uniqueItems" in small.refuses(CHAT, RANDOM | held_to(UNIQUE))["message"]
     (warning,) = small.ok(CHAT, RANDOM | held_to(UNIQUE, False))["nextok"]["warnings"]
     assert warning == "response_format.json_schema.schema: uniqueItems at # is not enforced"
+    text = {"response_format": held_to(UNIQUE)["response_format"] | {"type": "text"}}
+    (warning,) = small.ok(CHAT, ASK | text | {"max_tokens": 1})["nextok"]["warnings"]
+    assert "json_schema" in warning
 
 
 @pytest.mark.parametrize(
@@ -231,10 +240,51 @@ def test_a_reply_is_an_answer_or_calls_to_strict_tools(caller):
         check(message["tool_calls"][0]["function"]["arguments"], arguments)
 
 
-def test_xml_calls_are_not_held_and_say_so(nextok, small_model, tmp_path_factory):
-    with start(nextok, tmp_path_factory, small_model("xml")) as server:
-        body = ASK | {"max_tokens": 1, "tool_choice": "required"}
-        strict = {"tools": [tool("f", record(), strict=True)]}
-        assert "strict cannot be met" in server.refuses(CHAT, body | strict)["message"]
-        response = server.ok(CHAT, body | {"tools": [tool("f", record())]})
-        assert "not held to their schema" in response["nextok"]["warnings"][0]
+@pytest.mark.parametrize("name", XML_SCHEMAS)
+def test_random_xml_arguments_are_valid(xml, name):
+    schema = XML_SCHEMAS[name]
+    named = {"type": "function", "function": {"name": "f"}}
+    body = RANDOM | {"tools": [tool("f", schema, strict=True)], "tool_choice": named}
+    bias = CLOSERS | {3 + ord(byte): 3 for byte in "@."} | {3 + ord("<"): 0}
+    response = xml.ok(CHAT, body | {"logit_bias": bias, "reasoning_budget": 0, "max_tokens": 700})
+    assert all("cut short" in warning for warning in response["nextok"]["warnings"])
+    assert {choice["finish_reason"] for choice in response["choices"]} <= {"tool_calls", "length"}
+    for message in finished(response, "tool_calls"):
+        (call,) = message["tool_calls"]
+        check(call["function"]["arguments"], schema)
+
+
+@pytest.mark.parametrize(
+    ("schema", "cause"),
+    [
+        (record(a=UNIQUE), "uniqueItems at #/properties/a is not enforced"),
+        (record(a={"enum": ["1", 2]}), 'the value "1" cannot come'),
+        (record(a={"enum": ["</parameter>", "b"]}), 'the value "</parameter>" cannot come'),
+        ({"properties": {"a>b": {}}}, 'the key "a>b" cannot come'),
+        ({"const": {"a": 1}}, "const at # is not enforced: Qwen XML"),
+        (
+            record(a={"type": ["string", "number"], "maxLength": 9000}),
+            "maxLength at #/properties/a is not enforced",
+        ),
+    ],
+)
+def test_what_xml_cannot_hold_is_an_error_or_a_warning(xml, schema, cause):
+    body = ASK | {"max_tokens": 0, "tool_choice": "required"}
+    error = xml.refuses(CHAT, body | {"tools": [tool("f", schema, strict=True)]})
+    assert error["message"].startswith(f"tools[0].function.parameters: strict is on, and {cause}")
+    (warning,) = xml.ok(CHAT, body | {"tools": [tool("f", schema)]})["nextok"]["warnings"]
+    assert warning.startswith(f"tools[0].function.parameters: {cause}")
+
+
+def test_a_required_key_that_xml_cannot_write_is_an_error(xml):
+    body = ASK | {"tool_choice": "required", "tools": [tool("f", record(**{"a\nb": {}}))]}
+    assert 'requires the key "a\\nb"' in xml.refuses(CHAT, body)["message"]
+
+
+def test_bench_grammar_gives_both_rates_of_each_case(nextok, small_model):
+    result = nextok("bench", "grammar", "-m", small_model("hermes"), "--threads", 1, "--json")
+    figures = {figure["name"]: figure["value"] for figure in strict_json(result.stdout)}
+    for case in ["greedy", "top_k_40", "top_k_off"]:
+        share = figures[f"{case}_schema"] / figures[f"{case}_free"]
+        assert figures[f"{case}_share"] == pytest.approx(share)
+        assert figures[f"{case}_pick"] > 0
