@@ -29,7 +29,7 @@ void set_temperature(Chain& chain) {
     const double range = round_temperature(settings.dynatemp_range);
     chain.dynamic = {.low = std::max(chain.temperature - range, 0.0),
                      .high = chain.temperature + range,
-                     .exponent = static_cast<float>(settings.dynatemp_exponent)};
+                     .exponent = rounded_setting(settings.dynatemp_exponent)};
   }
   chain.needs_dice = uses_seed(settings);
   chain.is_greedy = !chain.needs_dice && (settings.temperature_first || !chain.has_typical_p());
@@ -77,7 +77,7 @@ Chain::Chain(SamplingSettings given, std::optional<TokenSequences> spelled)
   settings.seed = seed;
 
   set_temperature(*this);
-  top_n_sigma = static_cast<float>(settings.top_n_sigma);
+  top_n_sigma = rounded_setting(settings.top_n_sigma);
   top_p = settings.top_p;
   if (settings.top_k > 0) {
     top_k = static_cast<std::size_t>(settings.top_k);

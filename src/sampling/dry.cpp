@@ -53,7 +53,7 @@ void refuse_text_breakers(const SamplingSettings& settings) {
 }
 
 Dry::Dry(const SamplingSettings& settings, std::span<const std::vector<Token>> breakers)
-    : multiplier_(static_cast<float>(settings.dry_multiplier)),
+    : multiplier_(rounded_setting(settings.dry_multiplier)),
       base_(static_cast<float>(settings.dry_base)),
       allowed_length_(static_cast<std::size_t>(settings.dry_allowed_length)),
       window_(static_cast<std::size_t>(settings.dry_penalty_last_n)) {  // -1 becomes all.

@@ -94,7 +94,7 @@ void apply_dry(const Chain& chain, std::span<const Token> history, std::vector<C
     const auto found = longest.find(token);
     if (found != longest.end() && found->second >= allowed &&
         std::ranges::count(breakers, std::vector{token}) == 0) {
-      score = saturate(score - dry_penalty(static_cast<float>(settings.dry_multiplier),
+      score = saturate(score - dry_penalty(rounded_setting(settings.dry_multiplier),
                                            static_cast<float>(settings.dry_base),
                                            found->second - allowed));
     }

@@ -19,6 +19,12 @@ constexpr float positive_temperature(double temperature) {
   return static_cast<float>(std::clamp(temperature, kSmallestNormal, double{kHighestScore}));
 }
 
+// The nearest f32, except that a positive setting never becomes 0, which would turn it off.
+constexpr float rounded_setting(double value) {
+  constexpr double kSmallest = std::numeric_limits<float>::denorm_min();
+  return static_cast<float>(value > 0 ? std::max(value, kSmallest) : value);
+}
+
 // Sums of the candidates' gaps from the best score, and of their squares. Id i goes to sum
 // i % kGapSums, lower ids first: one order, which vectors of any width can keep.
 inline constexpr std::size_t kGapSums = 16;

@@ -154,6 +154,15 @@ TEST(MoreSamplers, SigmaCountsCandidatesAloneAndComesBeforeTopK) {
   EXPECT_EQ(kept({.temperature = 1, .top_n_sigma = 1}, Row(3, -7)), (Tokens{0, 1, 2}));
 }
 
+TEST(MoreSamplers, ASettingTooSmallForAFloatStaysOn) {
+  EXPECT_EQ(kept({.temperature = 1, .top_n_sigma = 1e-60}, Row{1, 3, 2}), Tokens{1});
+  const Sampler dynamic({.dynatemp_range = 9, .dynatemp_exponent = 1e-60});
+  EXPECT_EQ(dynamic.weights(Row{0, -40}).back().weight, 0U);
+  const Sampler dry({.dry_multiplier = 1e-60}, {});
+  const History history(dry.settings(), Tokens{0, 0, 0});
+  EXPECT_EQ(dry.pick(Row{0, 0}, {.history = &history}), 1);
+}
+
 TEST(MoreSamplers, TypicalAndXtcDropTheBestTokenEvenAtTemperatureZero) {
   const Row row = logs_of({0.4F, 0.2F, 0.2F, 0.15F, 0.05F});
   EXPECT_EQ(kept({.temperature = 1, .typical_p = 0.5}, row), (Tokens{1, 2, 3}));
