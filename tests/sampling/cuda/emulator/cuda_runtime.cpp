@@ -14,9 +14,6 @@ struct CUgraph_st {
 
 namespace {
 
-// Few, so that a small row has several blocks and a large one has long slices.
-constexpr int kMultiprocessors = 3;
-
 std::string last_error;
 cudaStream_t captured_stream = nullptr;
 std::unique_ptr<CUgraph_st> capture;
@@ -45,7 +42,7 @@ cudaError_t cudaGetDevice(int* device) {
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*device*/) {
-  *value = kMultiprocessors;
+  *value = nextok::emulator::multiprocessors;
   return cudaSuccess;
 }
 

@@ -27,6 +27,9 @@ struct Place {
 };
 inline Place place;
 
+// What the device reports. Few, so that a small row has several blocks and a large one long slices.
+inline int multiprocessors = 3;
+
 // Seeds the order of blocks and threads, how many blocks are resident, and the junk in memory.
 void seed(std::uint64_t value);
 void fill_with_junk(void* memory, std::size_t bytes);
