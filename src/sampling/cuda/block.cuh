@@ -27,6 +27,13 @@ __device__ Memory& block_memory() {
 
 namespace nextok::sampling::cuda {
 
+// Asking about a kernel makes CUDA load it.
+template <class Kernel>
+void load_kernel(Kernel* kernel) {
+  cudaFuncAttributes attributes = {};
+  check(cudaFuncGetAttributes(&attributes, kernel), "load a kernel");
+}
+
 template <class... Arguments>
 void launch(void (*kernel)(Arguments...), CudaStream stream, dim3 grid,
             const std::type_identity_t<Arguments>&... arguments) {

@@ -115,6 +115,8 @@ NEXTOK_KERNEL(kDeepResident) deep_pick(const __grid_constant__ PickJob job) {
 
 }  // namespace
 
+void load_deep_pick() { load_kernel(deep_pick); }
+
 void launch_deep_pick(CudaStream stream, const PickJob& job, unsigned slices) {
   launch(deep_pick, stream, dim3(slices, static_cast<unsigned>(job.logits.rows)), job);
 }

@@ -177,6 +177,8 @@ NEXTOK_KERNEL(kResident) head_pick(const __grid_constant__ PickJob job) {
 
 }  // namespace
 
+void load_head_pick() { load_kernel(head_pick); }
+
 void launch_head_pick(CudaStream stream, const PickJob& job, unsigned slices) {
   launch(head_pick, stream, dim3(slices, static_cast<unsigned>(job.logits.rows)), job);
 }

@@ -67,6 +67,13 @@ NEXTOK_KERNEL(kResident) roll_back(const Target target, const std::size_t size) 
 
 }  // namespace
 
+void load_history_kernels() {
+  load_kernel(start_sequence);
+  load_kernel(set_biases);
+  load_kernel(push_tokens);
+  load_kernel(roll_back);
+}
+
 void launch_start(CudaStream stream, const Target& target, const Rules& rules) {
   launch(start_sequence, stream, dim3(1), target, rules);
 }

@@ -22,6 +22,12 @@ struct ScoreJob {
   CudaScore request;
 };
 
+// CUDA would otherwise load a kernel at its first launch, which allocates and may wait for the GPU.
+void load_head_pick();
+void load_deep_pick();
+void load_logprobs();
+void load_history_kernels();
+
 // One pass, which settles each row that its best few candidates decide.
 void launch_head_pick(CudaStream stream, const PickJob& job, unsigned slices);
 // As many passes as the other rows need.

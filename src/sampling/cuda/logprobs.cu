@@ -61,6 +61,8 @@ NEXTOK_KERNEL(kResident) raw_logprobs(const __grid_constant__ ScoreJob job) {
 
 }  // namespace
 
+void load_logprobs() { load_kernel(raw_logprobs); }
+
 void launch_logprobs(CudaStream stream, const ScoreJob& job, unsigned slices) {
   launch(raw_logprobs, stream, dim3(slices, static_cast<unsigned>(job.logits.rows)), job);
 }

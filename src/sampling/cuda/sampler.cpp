@@ -62,6 +62,10 @@ struct CudaSampler::State {
     check_range("the capacity's vocabulary", capacity.vocabulary, 1, kMaxVocabulary);
     check_range("the capacity's history", capacity.history, 0, kMaxHistory);
     multiprocessors = count_multiprocessors();
+    device::load_head_pick();
+    device::load_deep_pick();
+    device::load_logprobs();
+    device::load_history_kernels();
     started.resize(capacity.sequences);
     store.vocabulary = static_cast<unsigned>(capacity.vocabulary);
     store.history = static_cast<unsigned>(capacity.history);

@@ -1,6 +1,7 @@
 #include <cuda_runtime.h>
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@ struct CUgraph_st {
 namespace {
 
 std::string last_error;
+std::set<const void*> loaded_kernels;
 cudaStream_t captured_stream = nullptr;
 std::unique_ptr<CUgraph_st> capture;
 
@@ -121,7 +123,15 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
 
 // NOLINTEND(readability-identifier-naming)
 
-cudaError_t submit_kernel(const cudaLaunchConfig_t& config, std::function<void()> kernel) {
+cudaError_t mark_loaded(const void* entry) {
+  return outside_capture("loading a kernel", [&] { loaded_kernels.insert(entry); });
+}
+
+cudaError_t submit_kernel(const cudaLaunchConfig_t& config, const void* entry,
+                          std::function<void()> kernel) {
+  if (!loaded_kernels.contains(entry)) {
+    return fail("a launch that would have to load its kernel");
+  }
   const auto launch = [config, kernel = std::move(kernel)] {
     std::string fault =
         nextok::emulator::run({config.gridDim.x, config.gridDim.y}, config.blockDim.x, kernel);

@@ -135,6 +135,8 @@ struct cudaLaunchConfig_t {
   cudaStream_t stream;
 };
 
+struct cudaFuncAttributes {};
+
 // The message of the last error.
 const char* cudaGetErrorString(cudaError_t error);
 cudaError_t cudaGetDevice(int* device);
@@ -158,14 +160,23 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
 cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 
-// Runs the kernel at once, unless its stream is being captured.
-cudaError_t submit_kernel(const cudaLaunchConfig_t& config, std::function<void()> kernel);
+cudaError_t mark_loaded(const void* entry);
+
+template <class Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attributes*/, Kernel* kernel) {
+  return mark_loaded(reinterpret_cast<const void*>(kernel));
+}
+
+// Runs the kernel at once, unless its stream is being captured. It fails if the kernel has not been
+// loaded, where CUDA would allocate and might wait.
+cudaError_t submit_kernel(const cudaLaunchConfig_t& config, const void* entry,
+                          std::function<void()> kernel);
 
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                const Arguments&... arguments) {
   static_assert((sizeof(Parameters) + ... + 0) <= 4096);
-  return submit_kernel(*config, [=] { kernel(arguments...); });
+  return submit_kernel(*config, reinterpret_cast<const void*>(kernel), [=] { kernel(arguments...); });
 }
 
 // NOLINTEND(readability-non-const-parameter)
