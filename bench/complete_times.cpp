@@ -83,7 +83,7 @@ void time_typing(const Engine& engine, std::span<const std::string_view> keystro
   }
   figures.insert(figures.end(),
                  {{"decode step", step.median(), "ms"},
-                  {"keystroke, tokenizing", tokenizing.median(), "ms"},
+                  {"tokenizing the whole text", tokenizing.median(), "ms"},
                   {"keystroke, first token", first_token.median(), "ms"},
                   {"keystroke, first new text", first_text.median(), "ms"},
                   {"keystroke against a decode step", first_token.median() / step.median(), "x"}});

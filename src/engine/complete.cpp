@@ -166,8 +166,9 @@ void validate(const CompleteOptions& options) {
 Completion complete(const Engine& engine, std::string_view text, const CompleteOptions& options,
                     const StepCallback& on_step) {
   validate(options);
+  engine::Core& core = engine::Core::of(engine);
   engine::Prompt prompt = engine::typed_prompt(engine::model_of(engine).tokenizer(), text, options,
-                                               engine.info().context);
+                                               core.info.context, core.parts.last_typed.get());
   Request request = {.prompt = prompt.tokens,
                      .sampling = options.sampling,
                      .settings = options.settings,
@@ -175,7 +176,7 @@ Completion complete(const Engine& engine, std::string_view text, const CompleteO
                      .region = Region::visible,  // Whatever marker the text spells.
                      .cancel = options.cancel};
   request.settings.logprob_level = std::max(options.settings.logprob_level, LogprobLevel::summary);
-  Tree tree(engine::Core::of(engine), request, options.candidates);
+  Tree tree(core, request, options.candidates);
   tree.grow(on_step);
 
   Completion completion = {.prompt = std::move(prompt.tokens),

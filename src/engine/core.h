@@ -19,6 +19,7 @@
 
 namespace nextok::engine {
 
+class LastTyped;
 class Model;
 
 // What an engine is made of. open() fills it from a GGUF file, and a test may use fakes.
@@ -30,7 +31,9 @@ struct Parts {
   std::function<std::vector<Token>(std::string_view, TokenizeOptions)> tokenize = {};
   // Of the weights. It is called for the first snapshot, and not before.
   std::function<std::uint64_t()> fingerprint = {};
-  std::shared_ptr<const Model> model = {};  // For the layers above, which the engine does not read.
+  // For the layers above, which the engine does not read.
+  std::shared_ptr<const Model> model = {};
+  std::shared_ptr<LastTyped> last_typed = {};
 };
 
 // Throws SettingError.

@@ -7,6 +7,7 @@
 
 #include "engine/core.h"
 #include "engine/fingerprint.h"
+#include "engine/last_typed.h"
 #include "engine/prompt.h"
 #include "engine/snapshot_file.h"
 #include "json/settings.h"
@@ -85,6 +86,7 @@ Engine open(std::shared_ptr<const Model> model, const EngineOptions& options) {
                        threads = options.threads] {
     return fingerprint_of(Pages(*file).bytes(), threads);
   };
+  parts.last_typed = std::make_shared<LastTyped>(model->tokenizer());
   parts.model = std::move(model);
   return Core::assemble(std::move(parts), options);
 }

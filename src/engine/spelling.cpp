@@ -122,16 +122,20 @@ Tokens spell_between(const Tokenizer& tokenizer, std::string_view text,
 }  // namespace
 
 // llama.cpp matches user-defined tokens whatever it is asked, so it is never shown a whole one.
-Tokens spell(const Tokenizer& tokenizer, std::string_view text, bool starts_text) {
+Tokens spell(const Tokenizer& tokenizer, std::string_view text, bool starts_text, LastTyped* last) {
   const std::string normal = tokenizer.normalize(text);  // Which may turn other text into a marker.
+  const auto encode = [&](std::string_view piece) {
+    if (!starts_text || piece.data() != normal.data()) {
+      return encode_inner(tokenizer, piece);
+    }
+    return last != nullptr && piece == normal ? last->encode(piece).tokens : tokenizer.encode(piece);
+  };
   Tokens spelled;
   std::vector<std::string_view> pieces = {normal};  // The next is last.
   while (!pieces.empty()) {
     std::string_view piece = pieces.back();
     pieces.pop_back();
-    const Tokens tokens = starts_text && piece.data() == normal.data()
-                              ? tokenizer.encode(piece)
-                              : encode_inner(tokenizer, piece);
+    const Tokens tokens = encode(piece);
     const Cuts cuts = cuts_in_markers(tokenizer, piece, tokens);
     if (cuts.empty()) {
       spelled.insert(spelled.end(), tokens.begin(), tokens.end());

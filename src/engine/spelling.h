@@ -5,14 +5,15 @@
 #include <vector>
 
 #include "chat/template.h"
+#include "engine/last_typed.h"
 #include "model/tokenizer.h"
 
 namespace nextok::engine {
 
 // The tokens of a text in which every marker stays text, user-defined ones too. Unless it
-// `starts_text`, the tokenizer puts no space before it.
-std::vector<Token> spell(const model::Tokenizer& tokenizer, std::string_view text,
-                         bool starts_text);
+// `starts_text`, the tokenizer puts no space before it; if it does, `last` may save work.
+std::vector<Token> spell(const model::Tokenizer& tokenizer, std::string_view text, bool starts_text,
+                         LastTyped* last = nullptr);
 
 // The tokens of a rendered chat. A marker becomes its token only where the template wrote all of
 // it; apart from that, they are those of the joined text. No BOS is added.

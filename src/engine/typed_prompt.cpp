@@ -50,7 +50,7 @@ Tokens spell_bytes(const Tokenizer& tokenizer, std::string_view bytes) {
 }  // namespace
 
 Prompt typed_prompt(const Tokenizer& tokenizer, std::string_view text,
-                    const CompleteOptions& options, std::size_t context) {
+                    const CompleteOptions& options, std::size_t context, LastTyped* last) {
   const std::string_view whole = text.substr(0, text.size() - decoding::unfinished_bytes(text));
   check_whole(whole, "the text");
   if (whole.size() != text.size() && !options.settings.token_healing) {
@@ -74,7 +74,7 @@ Prompt typed_prompt(const Tokenizer& tokenizer, std::string_view text,
     after.push_back(infill->middle);
   }
   const std::size_t head = tokens.size();
-  const Tokens typed = spell(tokenizer, whole, true);
+  const Tokens typed = spell(tokenizer, whole, true, last);
   append(tokens, typed);
   append(tokens, after);
   if (tokens.empty()) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string_view>
 
+#include "engine/last_typed.h"
 #include "engine/prompt.h"
 #include "model/tokenizer.h"
 #include "nextok/engine/complete.h"
@@ -13,6 +14,6 @@ namespace nextok::engine {
 // stay text, user-defined ones too. Throws InputError, but leaves it to the engine to refuse a
 // prompt that is too long.
 Prompt typed_prompt(const model::Tokenizer& tokenizer, std::string_view text,
-                    const CompleteOptions& options, std::size_t context);
+                    const CompleteOptions& options, std::size_t context, LastTyped* last = nullptr);
 
 }  // namespace nextok::engine

@@ -55,6 +55,29 @@ std::vector<std::string_view> markers_of(const llama_vocab* vocab, bool parse_sp
   return markers;
 }
 
+// Only ASCII counts as the end of a word, since other characters may be white space.
+bool is_between_words(char before, char after) {
+  return before > ' ' && before <= '~' && after == ' ';
+}
+
+// These split a text by patterns that never look back, or join a space to a word before it, and
+// then encode each piece alone. An added token could still reach across.
+bool cuts_between_words(const GgufFile& file, const llama_vocab* vocab) {
+  constexpr auto kKnown =
+      std::to_array<std::string_view>({"gpt-2", "smollm", "llama-bpe", "smaug-bpe", "qwen2"});
+  const auto joins_words = [](std::string_view marker) {
+    return std::ranges::adjacent_find(marker, is_between_words) != marker.end();
+  };
+  for (Token token = 0; token < llama_vocab_n_tokens(vocab); ++token) {
+    if ((llama_vocab_get_attr(vocab, token) & LLAMA_TOKEN_ATTR_RSTRIP) != 0) {
+      return false;
+    }
+  }
+  return llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_BPE &&
+         std::ranges::count(kKnown, file.string("tokenizer.ggml.pre").value_or("")) != 0 &&
+         std::ranges::none_of(markers_of(vocab, true), joins_words);
+}
+
 std::vector<Token> tokens_of(const llama_vocab* vocab, std::string_view text, bool parse_special) {
   std::vector<Token> tokens(text.size() + 1);
   const auto tokenize = [&] {
@@ -127,6 +150,12 @@ Tokenizer::Tokenizer(const GgufFile& file, std::span<const Token> end_tokens) {
   // llama.cpp has no getter for this, and its default differs from one tokenizer to the next.
   const std::vector<Token> probe = encode("a");
   drops_leading_space_ = !probe.empty() && bytes(probe.front()).starts_with(' ');
+  cuts_between_words_ = cuts_between_words(file, vocab);
+}
+
+bool Tokenizer::can_cut(std::string_view text, std::size_t at) const {
+  return cuts_between_words_ && at != 0 && at < text.size() &&
+         is_between_words(text[at - 1], text[at]);
 }
 
 std::vector<Token> Tokenizer::encode(std::string_view text, EncodeOptions options) const {

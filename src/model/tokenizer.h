@@ -60,6 +60,10 @@ class Tokenizer {
   // The inverse, with control tokens spelled out, and U+FFFD for bytes that are not UTF-8.
   [[nodiscard]] std::string decode(std::span<const Token> tokens) const;
 
+  // True only where it is certain that the text's tokens are those of its first `at` bytes and
+  // then those of the rest, whatever is added after it.
+  [[nodiscard]] bool can_cut(std::string_view text, std::size_t at) const;
+
   // In bytes, and at least 1.
   [[nodiscard]] std::size_t longest_token() const { return longest_token_; }
 
@@ -106,6 +110,7 @@ class Tokenizer {
   std::optional<InfillTokens> infill_;
   bool drops_leading_space_ = false;
   bool wants_nfc_ = false;
+  bool cuts_between_words_ = false;
 };
 
 }  // namespace nextok::model

@@ -18,5 +18,5 @@ nextok_program(real_engine_check SOURCES real_engine_check.cpp
 target_include_directories(real_engine_check PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 nextok_tests_need(engine real_engine_check nextok_cli)
 
-nextok_test(complete_test LAYER engine SOURCES complete_test.cpp
+nextok_test(complete_test LAYER engine SOURCES complete_test.cpp last_typed_test.cpp
             LIBRARIES nextok::engine tiny_model_writer)
