@@ -16,13 +16,19 @@ constexpr std::size_t kMostThreads = 8;                // More would wait for me
 
 }  // namespace
 
-std::uint64_t fingerprint_of(std::span<const std::byte> file, std::size_t threads) {
-  std::vector<std::uint64_t> sums((file.size() + kBlock - 1) / kBlock);
+std::uint64_t fingerprint_of(std::span<const std::span<const std::byte>> files,
+                             std::size_t threads) {
+  std::vector<std::span<const std::byte>> blocks;
+  for (const std::span<const std::byte> file : files) {
+    for (std::size_t start = 0; start < file.size(); start += kBlock) {
+      blocks.push_back(file.subspan(start, std::min(kBlock, file.size() - start)));
+    }
+  }
+  std::vector<std::uint64_t> sums(blocks.size());
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     for (std::size_t block = next++; block < sums.size(); block = next++) {
-      const std::span<const std::byte> rest = file.subspan(block * kBlock);
-      sums[block] = base::hash(rest.first(std::min(kBlock, rest.size())));
+      sums[block] = base::hash(blocks[block]);
     }
   };
   const std::size_t wanted = threads != 0 ? threads : std::thread::hardware_concurrency();

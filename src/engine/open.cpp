@@ -47,6 +47,22 @@ void check_same_vocabulary(const Model& target, const Model& draft) {
   }
 }
 
+// The files are opened now, since their names may be given to others before the first snapshot.
+std::function<std::uint64_t()> fingerprinter(const Model& model, std::size_t threads) {
+  std::vector<std::shared_ptr<const OpenFile>> files;
+  for (const std::filesystem::path& path : model.files()) {
+    files.push_back(std::make_shared<OpenFile>(path));
+  }
+  return [files, threads] {
+    std::vector<Pages> mapped;
+    std::vector<std::span<const std::byte>> bytes;
+    for (const auto& file : files) {
+      bytes.emplace_back(mapped.emplace_back(*file).bytes());
+    }
+    return fingerprint_of(bytes, threads);
+  };
+}
+
 Engine fetch_and_open(std::string_view name, const EngineOptions& options) {
   validate(options);
   const std::shared_ptr<const Model> model = fetch(name, options);
@@ -82,10 +98,7 @@ Engine open(std::shared_ptr<const Model> model, const EngineOptions& options) {
   parts.tokenize = [&tokenizer = model->tokenizer()](std::string_view text, TokenizeOptions how) {
     return tokenizer.encode(text, {.add_bos = how.add_bos, .parse_special = how.parse_special});
   };
-  parts.fingerprint = [file = std::make_shared<OpenFile>(model->path()),
-                       threads = options.threads] {
-    return fingerprint_of(Pages(*file).bytes(), threads);
-  };
+  parts.fingerprint = fingerprinter(*model, options.threads);
   parts.last_typed = std::make_shared<LastTyped>(model->tokenizer());
   parts.model = std::move(model);
   return Core::assemble(std::move(parts), options);

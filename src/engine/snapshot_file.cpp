@@ -5,14 +5,22 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#endif
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <new>
+#include <optional>
 #include <string>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "nextok/error.h"
@@ -31,6 +39,29 @@ bool write_all(int descriptor, std::span<const std::byte> bytes) {
     bytes = bytes.subspan(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
   }
   return fsync(descriptor) == 0;
+}
+
+// The file's own pages, if it is certain not to change while they are mapped. A read lease makes
+// whoever opens it for writing wait until they are unmapped, and binds this machine alone.
+std::optional<Pages> map_unchanging([[maybe_unused]] const OpenFile& file) {
+#if defined(__linux__) && defined(MADV_POPULATE_READ)
+  constexpr auto kLocal = std::to_array<std::uint32_t>(
+      {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC, TMPFS_MAGIC});
+  const int descriptor = file.descriptor();
+  struct statfs system = {};
+  // The holder hears of a writer by a signal. SIGURG is ignored by default, and SIGIO would kill.
+  if (fstatfs(descriptor, &system) != 0 ||
+      std::ranges::count(kLocal, static_cast<std::uint32_t>(system.f_type)) == 0 ||
+      fcntl(descriptor, F_SETSIG, SIGURG) != 0 || fcntl(descriptor, F_SETLEASE, F_RDLCK) != 0) {
+    return std::nullopt;
+  }
+  fcntl(descriptor, F_SETOWN, 0);
+  // This reports a page that cannot be read, where touching it would raise SIGBUS.
+  if (Pages pages(file); madvise(pages.bytes().data(), file.size(), MADV_POPULATE_READ) == 0) {
+    return pages;
+  }
+#endif
+  return std::nullopt;
 }
 
 }  // namespace
@@ -83,12 +114,15 @@ Pages::Pages(const OpenFile& file) : Pages(file.size(), PROT_READ, MAP_SHARED, f
 
 void Pages::Unmap::operator()(std::byte* start) const { munmap(start, size); }
 
-// A copy, since the file could change between its checksum and its use.
 Pages read_snapshot_file(const std::filesystem::path& path, const SnapshotOrigin& origin) {
   const OpenFile file(path);
   std::vector<std::byte> header(std::min(file.size(), kSnapshotHeaderSize));
   file.read(0, header);
   check_snapshot_header(header, file.size(), origin);
+  if (std::optional<Pages> pages = map_unchanging(file)) {
+    return std::move(*pages);
+  }
+  // A copy, since the file could change between its checksum and its use.
   Pages pages(file.size());
   file.read(0, pages.bytes());
   return pages;

@@ -50,7 +50,8 @@ class Pages {
   std::unique_ptr<std::byte, Unmap> start_;
 };
 
-// Checks the header before it reads the rest. Throws InputError with the cause alone.
+// Checks the header before it reads the rest. The bytes are to be read only, and stay the same
+// whatever is done to the file. Throws InputError with the cause alone.
 Pages read_snapshot_file(const std::filesystem::path& path, const SnapshotOrigin& origin);
 
 // Afterwards, or after a crash, the file is as it was or has all the bytes. Only its owner may read

@@ -1,6 +1,11 @@
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <cerrno>
 #include <csignal>
 #include <cstring>
 
@@ -10,6 +15,7 @@
 #include "engine/replies.h"
 #include "engine/scratch_folder.h"
 #include "engine/snapshot.h"
+#include "engine/snapshot_file.h"
 #include "support/expect_error.h"
 #include "support/random.h"
 
@@ -53,11 +59,12 @@ TEST(Hash, IsXxh64) {
 
 TEST(Fingerprint, SeesEveryBlockOnAnyNumberOfThreads) {
   Bytes file((std::size_t{9} << 20U) + 5);
-  const std::uint64_t plain = engine::fingerprint_of(file, 1);
-  EXPECT_EQ(engine::fingerprint_of(file, 3), plain);
+  const std::array<std::span<const std::byte>, 1> files = {file};
+  const std::uint64_t plain = engine::fingerprint_of(files, 1);
+  EXPECT_EQ(engine::fingerprint_of(files, 3), plain);
   for (const std::size_t at : {std::size_t{0}, file.size() / 2, file.size() - 1}) {
     file[at] = std::byte{1};
-    EXPECT_NE(engine::fingerprint_of(file, 2), plain);
+    EXPECT_NE(engine::fingerprint_of(files, 2), plain);
     file[at] = {};
   }
 }
@@ -223,6 +230,26 @@ TEST(SnapshotFile, IsReplacedWholeOrNotAtAll) {
   Sequence restored = engine.sequence();
   restored.restore(folder / "state");
   EXPECT_TRUE(same_reply(restored.run(), fake_reference(request)));
+}
+
+TEST(SnapshotFile, KeepsItsBytesWhileAWriterEmptiesIt) {
+  const ScratchFolder folder;
+  const std::filesystem::path path = folder / "state";
+  const engine::SnapshotOrigin origin = {.runtime = "fake", .kv = "tokens"};
+  const Bytes saved = engine::write_snapshot({.cache = Bytes(20000, std::byte{7})}, origin);
+  const auto open_to_write = [&] { return open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC); };
+  for (const bool writer_is_first : {true, false}) {
+    engine::write_atomically(path, saved);
+    int writer = writer_is_first ? open_to_write() : -1;
+    {
+      const engine::Pages pages = engine::read_snapshot_file(path, origin);
+      writer = writer_is_first ? writer : open_to_write();
+      EXPECT_TRUE(writer < 0 ? errno == EWOULDBLOCK : ftruncate(writer, 0) == 0);
+      EXPECT_TRUE(std::ranges::equal(pages.bytes(), saved));
+    }
+    writer = writer < 0 ? open_to_write() : writer;
+    EXPECT_EQ(close(writer), 0) << "the file is free again";
+  }
 }
 
 void mutate(Bytes& bytes, Random& random) {

@@ -1,9 +1,11 @@
+#include <ggml-cpp.h>
 #include <gtest/gtest.h>
 
 #include <fstream>
 #include <ostream>
 
 #include "engine/replies.h"
+#include "engine/scratch_folder.h"
 #include "runtime/tiny_model.h"
 #include "support/expect_error.h"
 #include "support/random.h"
@@ -198,6 +200,39 @@ TEST(Snapshot, IsRefusedByAModelThatDiffersInOneWeightOrByAnotherCache) {
   EXPECT_TRUE(refuses(tuned, small(), {"another model"}));
   EXPECT_TRUE(refuses(model, small("llamacpp"), {"runtime", "native", "llamacpp"}));
   EXPECT_TRUE(refuses(model, {.threads = 1}, {"cache type", "f32", "f16"}));
+}
+
+// A first part that has the metadata alone, and a second with every tensor.
+void write_split(const TinyModel& model, const std::string& first, const std::string& second) {
+  ggml_context* tensors = nullptr;
+  const gguf_context_ptr whole(gguf_init_from_file(model.path().c_str(), {.ctx = &tensors}));
+  const ggml_context_ptr owned(tensors);
+  const std::int64_t count = gguf_get_n_tensors(whole.get());
+  for (std::uint16_t index = 0; index < 2; ++index) {
+    const gguf_context_ptr part(gguf_init_empty());
+    gguf_set_kv(part.get(), whole.get());
+    gguf_set_val_u16(part.get(), "split.no", index);
+    gguf_set_val_u16(part.get(), "split.count", 2);
+    gguf_set_val_i32(part.get(), "split.tensors.count", static_cast<std::int32_t>(count));
+    for (std::int64_t at = 0; index == 1 && at < count; ++at) {
+      gguf_add_tensor(part.get(), ggml_get_tensor(tensors, gguf_get_tensor_name(whole.get(), at)));
+    }
+    gguf_write_to_file(part.get(), (index == 0 ? first : second).c_str(), false);
+  }
+}
+
+TEST(Snapshot, IsRefusedByASplitModelThatDiffersInALaterPart) {
+  const ScratchFolder folder;
+  const std::string first = folder / "tiny-00001-of-00002.gguf";
+  const std::string second = folder / "tiny-00002-of-00002.gguf";
+  write_split(TinyModel(), first, second);
+  const auto open = [&] { return Engine(first, small("auto")); };
+  const std::vector<std::byte> saved = started(open(), {.prompt = {kBos, kLetterB}}, 0).save();
+  open().sequence().restore(saved);
+  std::fstream(second, std::ios::in | std::ios::out | std::ios::binary)
+      .seekp(-10000, std::ios::end)
+      .write("\1\2", 2);
+  EXPECT_TRUE(throws<SnapshotError>([&] { open().sequence().restore(saved); }, {"another model"}));
 }
 
 // The file was saved after 4 tokens of this request. Never write it again: if this fails, either
