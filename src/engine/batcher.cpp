@@ -156,8 +156,8 @@ void Batcher::plan(Turn& turn, std::size_t most_tokens, std::size_t decoding) {
   Job& job = *turn.job;
   const std::span<const Token> tokens = goal(job);
   const std::size_t start = turn.cache->tokens.size();
-  std::size_t end = std::min(
-      {tokens.size(), start + most_tokens, caches_.next_checkpoint(start, prompt_size(job))});
+  std::size_t end = std::min(start + std::min(most_tokens, tokens.size() - start),
+                             caches_.next_checkpoint(start, prompt_size(job)));
   const std::size_t first_scored = is_scoring(job) ? std::max(start, job.scorer->rows_seen()) : end;
   end = std::min(end, first_scored + kMostPromptRows);
   // A checkpoint comes just before a window, so tokens that are replayed go without drafts. Where

@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "decode/utf8.h"
 #include "engine/branches.h"
 #include "engine/core.h"
 #include "engine/open.h"
@@ -42,6 +43,14 @@ double confidence_of(const Transcript& transcript, std::size_t text_size) {
     offset = end;
   }
   return count == 0 ? 0 : std::exp(sum / static_cast<double>(count));
+}
+
+// A cut character that the reply fails to finish has become U+FFFD, whose last bytes would make
+// some other character of it.
+std::string text_to_append(const Reply& reply, const Transcript& transcript) {
+  const std::string replayed = transcript.request.replay_bytes();
+  const std::string cut = replayed.substr(replayed.size() - decoding::unfinished_bytes(replayed));
+  return reply.text.starts_with(cut) ? reply.text.substr(cut.size()) : std::string();
 }
 
 // The replies of one call: a trunk, and the branches that leave it.
@@ -80,7 +89,7 @@ class Tree {
     for (const auto& job : jobs_) {
       Candidate candidate = {.reply = engine::conclude(*job)};
       Reply& reply = candidate.reply;
-      candidate.text = reply.text.substr(reply.replaced_bytes);
+      candidate.text = text_to_append(reply, job->reply.transcript());
       candidate.confidence = confidence_of(job->reply.transcript(), candidate.text.size());
       if (!candidates.empty()) {  // The trunk evaluated the prompt for all.
         reply.cached_tokens = candidates.front().reply.cached_tokens;

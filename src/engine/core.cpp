@@ -35,7 +35,8 @@ void check_tokens(const Transcript& transcript, std::size_t row_size, std::size_
   if (request.prompt.empty()) {
     throw InputError("the prompt is empty");
   }
-  if (request.prompt.size() >= context) {
+  // What healing took off comes back as the start of the reply.
+  if (request.prompt.size() + (request.replay ? request.replay->size() : 0) >= context) {
     throw InputError(
         fmt::format("the prompt has {} tokens, and the context of {} must hold the reply as well",
                     transcript.prompt_tokens, context));

@@ -1,5 +1,6 @@
 #include "engine/draft_model.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace nextok::engine {
@@ -22,7 +23,7 @@ class ModelDrafter final : public Drafter {
 DraftModel::DraftModel(std::unique_ptr<runtime::Runtime> runtime, const EngineOptions& options)
     : runtime_(std::move(runtime)),
       caches_(*runtime_, 0),
-      prefill_chunk_(options.prefill_chunk),
+      prefill_chunk_(std::min(options.prefill_chunk, runtime_->context())),
       idle_cache_bytes_(options.idle_cache_bytes) {}
 
 std::shared_ptr<Drafter> DraftModel::drafter(DraftMode mode) {

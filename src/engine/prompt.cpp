@@ -21,7 +21,7 @@ void warn_of_lost_bytes(const model::Tokenizer& tokenizer, std::string_view text
   for (const Token token : prompt.tokens) {
     see(tokenizer.bytes(token));
   }
-  for (const char byte : text) {
+  for (const char byte : tokenizer.normalize(text)) {
     if (const auto value = static_cast<unsigned char>(byte); !seen.test(value)) {
       seen.set(value);
       prompt.warnings.push_back(fmt::format(

@@ -19,9 +19,12 @@ using engine::Transcript;
 struct Sequence::State {
   explicit State(std::shared_ptr<engine::Core> shared) : core(std::move(shared)) {}
 
-  // Starts a call, when the one before it has ended.
-  [[nodiscard]] std::unique_lock<std::mutex> begin_call() {
+  // Starts a call, when the one before it has ended. One from a callback would wait for itself.
+  [[nodiscard]] std::unique_lock<std::recursive_mutex> begin_call() {
     std::unique_lock lock(mutex);
+    if (streaming) {
+      throw InputError("a callback of run() may call only cancel() on its own sequence");
+    }
     cancelled = false;
     return lock;
   }
@@ -73,7 +76,8 @@ struct Sequence::State {
 
   std::shared_ptr<engine::Core> core;
   engine::Owner owner = engine::new_owner();
-  std::mutex mutex;
+  std::recursive_mutex mutex;
+  bool streaming = false;
   std::atomic<bool> cancelled = false;
   std::unique_ptr<Job> job;
 };
@@ -153,7 +157,14 @@ std::optional<Step> Sequence::next() {
 Reply Sequence::run(const StepCallback& on_step) {
   const auto call = state_->begin_call();
   Job* const job = &state_->fed();
-  engine::stream(state_->core->decoder, {&job, 1}, engine::without_index(on_step));
+  state_->streaming = true;
+  try {
+    engine::stream(state_->core->decoder, {&job, 1}, engine::without_index(on_step));
+  } catch (...) {
+    state_->streaming = false;
+    throw;
+  }
+  state_->streaming = false;
   return engine::conclude(*job);
 }
 

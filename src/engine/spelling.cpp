@@ -128,7 +128,8 @@ Tokens spell(const Tokenizer& tokenizer, std::string_view text, bool starts_text
     if (!starts_text || piece.data() != normal.data()) {
       return encode_inner(tokenizer, piece);
     }
-    return last != nullptr && piece == normal ? last->encode(piece).tokens : tokenizer.encode(piece);
+    return last != nullptr && piece == normal ? last->encode(piece).tokens
+                                              : tokenizer.encode(piece);
   };
   Tokens spelled;
   std::vector<std::string_view> pieces = {normal};  // The next is last.

@@ -102,6 +102,22 @@ TEST(Complete, ACutCharacterIsFinished) {
   }
 }
 
+TEST(Complete, ACutCharacterThatIsNotFinishedGetsNothing) {
+  const Engine engine = engine_of();
+  for (const std::int64_t max_tokens : {1, 2, 6}) {
+    CompleteOptions options = letters();
+    options.settings.max_tokens = max_tokens;
+    const Candidate candidate = complete(engine, "x\xE2\x82", options).candidates.at(0);
+    EXPECT_EQ(candidate.text, "") << max_tokens;
+    EXPECT_EQ(candidate.confidence, 0);
+  }
+}
+
+TEST(Complete, BytesThatNormalizingReplacesAreNotCalledLost) {
+  const Engine engine = engine_of({{"nextok.tokenizer.normalizer", "nfc"}});
+  EXPECT_EQ(complete(engine, "cafe\u0301 x", letters()).warnings, std::vector<std::string>());
+}
+
 TEST(Complete, CandidatesAreDistinctRankedAndShareOnePrefill) {
   const std::string text(200, 'x');
   for (const char* architecture : {"llama", "gemma2", "mamba"}) {

@@ -210,6 +210,28 @@ TEST_P(Sequences, EndWithAWarningWhereTheContextDoes) {
             std::vector<std::string>{"the reply ends early: the context of 16 tokens is full"});
 }
 
+TEST_P(Sequences, CountWhatHealingTakesOffAgainstTheContext) {
+  Request request = fake_request(std::string(14, 'a') + " ");
+  request.settings.token_healing = true;
+  EXPECT_TRUE(throws<InputError>([&] { return make({}, 16).generate(request); },
+                                 {"16 tokens", "context of 16"}));
+  EXPECT_FALSE(make({}, 17).generate(request).tokens.empty());
+}
+
+TEST_P(Sequences, TakeAChunkOfAnySize) {
+  const Engine engine = make({.prefill_chunk = SIZE_MAX, .draft_model = "other"});
+  const Request request = fake_request(fake_text(200, 1));
+  EXPECT_TRUE(same_reply(engine.generate(request), fake_reference(request)));
+}
+
+TEST_P(Sequences, RefuseACallFromTheirOwnCallback) {
+  const Request request = fake_request("the cat");
+  Sequence sequence = started(make(), request, 0);
+  const StepCallback save = [&](const Step& /*step*/) { return !sequence.save().empty(); };
+  EXPECT_TRUE(throws<InputError>([&] { return sequence.run(save); }, {"callback", "cancel()"}));
+  EXPECT_TRUE(same_reply(sequence.run(), fake_reference(request)));
+}
+
 TEST_P(Sequences, StayAsTheyWereAfterARequestIsRefused) {
   const Engine engine = make({}, 64);
   EXPECT_TRUE(throws<InputError>([&] { return engine.sequence().next(); }, {"no prompt"}));
