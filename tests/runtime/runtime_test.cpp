@@ -3,7 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
+#include <thread>
 #include <vector>
 
 #include "nextok/error.h"
@@ -170,6 +172,30 @@ TEST_P(Runtime, ASavedSequenceLoadsIntoAnother) {
 // The native runtime, and then llama.cpp with each kind of state.
 INSTANTIATE_TEST_SUITE_P(Tiny, Runtime, testing::Values("native", "llama", "gemma2", "mamba"),
                          [](const auto& test) { return test.param; });
+
+// Going back beyond the window evaluates the kept tokens again, in several batches. Wherever the
+// flag lands among them, the sequence must go on from the length that it reports.
+TEST(SlidingWindow, GoesOnFromItsLengthAfterACancelledTrim) {
+  std::atomic<bool> cancel = false;
+  const auto model =
+      runtime::load(TinyModel("gemma2").path(), {.threads = 1, .context = 6000, .cancel = &cancel});
+  const std::vector<Token> text(6000, 5);
+  for (const int delay : {5, 20, 80}) {
+    model->forward(std::vector{Feed{0, std::span(text).subspan(model->length(0))}});
+    std::thread canceller([&] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(delay));
+      cancel = true;
+    });
+    try {
+      model->trim(0, 4000);
+    } catch (const Cancelled&) {
+      EXPECT_EQ(model->length(0), 0U);
+    }
+    canceller.join();
+    cancel = false;
+    EXPECT_NO_THROW(model->forward(std::vector{Feed{0, std::span(text).first(1)}}));
+  }
+}
 
 }  // namespace
 }  // namespace nextok::test

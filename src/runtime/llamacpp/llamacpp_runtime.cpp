@@ -114,17 +114,7 @@ class LlamaRuntime final : public Runtime {
   void forward(std::span<const Feed> feeds) override {
     check_feeds(*this, feeds);
     logits_.clear();
-    try {
-      evaluate(feeds);
-    } catch (const Error&) {
-      // llama.cpp keeps the part of a failed step that it finished.
-      for (const Feed& feed : feeds) {
-        if (!remove_from(feed.sequence, length(feed.sequence))) {
-          remove_from(feed.sequence, 0);
-        }
-      }
-      throw;
-    }
+    evaluate_or_undo(feeds);
   }
 
   std::span<const float> logits(std::size_t row) const override {
@@ -142,7 +132,7 @@ class LlamaRuntime final : public Runtime {
       const std::vector<Token> tokens = sequences_[sequence];
       remove_from(sequence, 0);
       const Feed feed{sequence, tokens, 0};
-      evaluate({&feed, 1});
+      evaluate_or_undo({&feed, 1});
     }
   }
 
@@ -249,6 +239,20 @@ class LlamaRuntime final : public Runtime {
     const llama_model* model = model_.get();
     return label_state(*this, static_cast<std::size_t>(llama_model_n_layer(model)),
                        static_cast<std::size_t>(llama_model_n_embd(model)));
+  }
+
+  // llama.cpp keeps the part of a failed step that it finished.
+  void evaluate_or_undo(std::span<const Feed> feeds) {
+    try {
+      evaluate(feeds);
+    } catch (...) {
+      for (const Feed& feed : feeds) {
+        if (!remove_from(feed.sequence, length(feed.sequence))) {
+          remove_from(feed.sequence, 0);
+        }
+      }
+      throw;
+    }
   }
 
   // Appends the rows that the feeds ask for to logits_, and then their tokens to sequences_.
