@@ -53,23 +53,24 @@ float largest(Type type) {
   return type == Type::bf16 ? kLargestBF16 : kLargestF16;
 }
 
-void encode(const Kernels& kernels, const Layout& layout, const float* channels,
-            const float* unrotated_key, Record& record) {
+void encode(const Kernels& kernels, const Layout& layout, std::size_t heads, const float* channels,
+            const float* unrotated_keys, Record& records) {
+  const std::size_t count = heads * layout.head_size;
   switch (layout.type) {
     case Type::f32:
-      std::memcpy(record.data(), channels, layout.record_bytes);
+      std::memcpy(records.data(), channels, count * sizeof(float));
       break;
     case Type::f16:
-      kernels.narrow(channels, layout.head_size, record.data());
+      kernels.narrow(channels, count, records.data());
       break;
     case Type::bf16:
-      for (std::size_t i = 0, count = layout.head_size; i < count; ++i) {
-        write(record, i * sizeof(BFloat16), to_bf16(channels[i]));
+      for (std::size_t i = 0; i < count; ++i) {
+        write(records, i * sizeof(BFloat16), to_bf16(channels[i]));
       }
       break;
     case Type::affine8:
     case Type::affine4:
-      kernels.quantise(layout, channels, unrotated_key, record.data());
+      kernels.quantise(layout, heads, channels, unrotated_keys, records.data());
       break;
   }
 }

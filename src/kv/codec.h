@@ -15,10 +15,11 @@ struct alignas(float) Record : std::array<std::byte, kMaxHeadSize * sizeof(float
 // The largest magnitude that a type can store.
 float largest(Type type);
 
-// No channel may be NaN, or larger than largest(layout.type). If the channels are a rotated key,
-// `unrotated_key` is that key as it was given; otherwise it is null.
-void encode(const Kernels& kernels, const Layout& layout, const float* channels,
-            const float* unrotated_key, Record& record);
+// Writes the records of several heads, one after another. They have kMaxHeadSize channels at most,
+// none of them NaN or larger than largest(layout.type). If the channels are rotated keys,
+// `unrotated_keys` are those keys as they were given; otherwise it is null.
+void encode(const Kernels& kernels, const Layout& layout, std::size_t heads, const float* channels,
+            const float* unrotated_keys, Record& records);
 void decode(const Layout& layout, const Record& record, float* channels);
 
 }  // namespace nextok::kv

@@ -1,7 +1,6 @@
 #include "nextok/kv/host_cache.h"
 
 #include <algorithm>
-#include <cmath>
 #include <string>
 
 #include "base/check_settings.h"
@@ -16,18 +15,15 @@ namespace nextok::kv {
 namespace {
 
 // Attention gives later tokens a weight of 0, which would not cancel an infinity or a NaN.
-void check_storable(std::span<const float> channels, const Format& format, Part part,
-                    std::size_t token, std::size_t head) {
-  const auto fits = [limit = largest(format.type)](float x) { return std::abs(x) <= limit; };
-  unsigned misfits = 0;
-  for (const float channel : channels) {
-    misfits += fits(channel) ? 0U : 1U;
-  }
-  if (misfits != 0) {
+void check_storable(const Kernels& kernels, std::span<const float> channels, const Format& format,
+                    Part part, std::size_t token, std::size_t first_head) {
+  const std::size_t at =
+      kernels.find_misfit(channels.data(), channels.size(), largest(format.type));
+  if (at != channels.size()) {
     throw Unstorable(std::string(part == Part::keys ? "keys" : "values") + " hold " +
-                     base::number_text(*std::ranges::find_if_not(channels, fits)) +
-                     (format.rotate ? " after rotation" : "") + " at token " +
-                     std::to_string(token) + ", head " + std::to_string(head) + ", which " +
+                     base::number_text(channels[at]) + (format.rotate ? " after rotation" : "") +
+                     " at token " + std::to_string(token) + ", head " +
+                     std::to_string(first_head + at / format.head_size) + ", which " +
                      std::string(name(format.type)) + " cannot store");
   }
 }
@@ -36,22 +32,28 @@ void append_tokens(const Format& format, const View& keys, const View& values, R
   const base::DefaultFloatMode mode;
   const Kernels& kernels = active_kernels();
   const Layout layout(format);
-  alignas(64) Channels given;
+  const std::size_t size = format.head_size;
+  const std::size_t together = kMaxHeadSize / size;
+  alignas(64) Channels spare;
   alignas(64) Channels rotated;
-  Record record;
-  const std::span channels(format.rotate ? rotated.data() : given.data(), format.head_size);
+  Record records;
   for (std::size_t token = 0; token < keys.shape.tokens; ++token) {
     row.grow(layout);
-    for (std::size_t head = 0; head < format.heads; ++head) {
-      for (const Part part : {Part::keys, Part::values}) {
-        gather(part == Part::keys ? keys : values, token, head, given.data());
-        if (format.rotate) {
-          kernels.rotate(given.data(), format.head_size, rotated.data());
+    for (const Part part : {Part::keys, Part::values}) {
+      for (std::size_t first = 0; first < format.heads; first += together) {
+        const std::size_t heads = std::min(together, format.heads - first);
+        const float* given =
+            gather_heads(part == Part::keys ? keys : values, token, first, heads, spare);
+        for (std::size_t head = 0; format.rotate && head < heads; ++head) {
+          kernels.rotate(given + head * size, size, &rotated[head * size]);
         }
-        check_storable(channels, format, part, token, head);
-        const bool rotated_key = format.rotate && part == Part::keys;
-        encode(kernels, layout, channels.data(), rotated_key ? given.data() : nullptr, record);
-        row.put(layout, head, part, record.data());
+        const float* channels = format.rotate ? rotated.data() : given;
+        check_storable(kernels, {channels, heads * size}, format, part, token, first);
+        const bool rotated_keys = format.rotate && part == Part::keys;
+        encode(kernels, layout, heads, channels, rotated_keys ? given : nullptr, records);
+        for (std::size_t head = 0; head < heads; ++head) {
+          row.put(layout, first + head, part, &records[head * layout.record_bytes]);
+        }
       }
     }
   }

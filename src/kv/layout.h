@@ -11,6 +11,7 @@ namespace nextok::kv {
 // nibbles of its bytes, and the second half in the high ones.
 inline constexpr std::size_t kRun = 32;
 inline constexpr std::size_t kRunBytes = kRun / 2;
+inline constexpr std::size_t kMaxGroups = kMaxHeadSize / kRun;
 
 // The highest codes.
 inline constexpr float kTop4 = 15;

@@ -1,13 +1,18 @@
 #include "kv/page.h"
 
 #include <cstring>
+#include <memory>
 #include <new>
 
 namespace nextok::kv {
 
+// Aligned here, since glibc's aligned allocation splits and frees a chunk on each side.
 Page::Header* Page::allocate(std::size_t bytes) {
-  void* memory = ::operator new(sizeof(Header) + bytes + kSlack, std::align_val_t{alignof(Header)});
-  return new (memory) Header{{1}, bytes};
+  const std::size_t size = sizeof(Header) + bytes + kSlack;
+  std::size_t room = size + alignof(Header);
+  void* const memory = ::operator new(room);
+  void* place = memory;
+  return new (std::align(alignof(Header), size, place, room)) Header{{1}, bytes, memory};
 }
 
 Page::Page(std::size_t bytes) : header_(allocate(bytes)) {
@@ -16,7 +21,7 @@ Page::Page(std::size_t bytes) : header_(allocate(bytes)) {
 
 Page::~Page() {
   if (header_ != nullptr && header_->owners.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-    ::operator delete(header_, std::align_val_t{alignof(Header)});
+    ::operator delete(header_->memory);
   }
 }
 

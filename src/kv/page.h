@@ -13,10 +13,14 @@ class Page {
   // Kernels read whole tiles, which can reach this far past a page's last value.
   static constexpr std::size_t kSlack = 128;
 
+  // No page.
+  Page() = default;
   // A page of zeros.
   explicit Page(std::size_t bytes);
   Page(const Page& other) noexcept : header_(other.header_) {
-    header_->owners.fetch_add(1, std::memory_order_relaxed);
+    if (header_ != nullptr) {
+      header_->owners.fetch_add(1, std::memory_order_relaxed);
+    }
   }
   Page(Page&& other) noexcept : header_(std::exchange(other.header_, nullptr)) {}
   Page& operator=(Page other) noexcept {
@@ -35,13 +39,14 @@ class Page {
   struct alignas(64) Header {
     std::atomic<std::size_t> owners;
     std::size_t bytes;
+    void* memory;  // As it was allocated.
   };
 
   static Header* allocate(std::size_t bytes);
   static std::byte* bytes_after(Header* header) { return reinterpret_cast<std::byte*>(header + 1); }
   explicit Page(Header* header) : header_(header) {}
 
-  Header* header_;
+  Header* header_ = nullptr;
 };
 
 }  // namespace nextok::kv

@@ -1,6 +1,7 @@
 #include "kv/row.h"
 
 #include <cstring>
+#include <utility>
 
 namespace nextok::kv {
 namespace {
@@ -29,27 +30,33 @@ void for_each_piece(const Layout& layout, std::size_t slot, Part part, const Cop
 
 }  // namespace
 
-Row::Row(const Row& other) : length_(other.length_) {
-  pages_.reserve(other.pages_.size() + 1);  // A fork is usually appended to at once.
-  pages_.assign(other.pages_.begin(), other.pages_.end());
-}
-
 void Row::grow(const Layout& layout) {
-  if (length_ == pages_.size() * kPageTokens) {
-    pages_.emplace_back(layout.page_bytes);
+  if (length_ % kPageTokens == 0) {
+    Page page(layout.page_bytes);
+    if (pages() == (full_.size() + 1) * kShelfPages) {
+      full_.push_back(std::make_shared<const Shelf>(last_));
+      last_ = {};
+    }
+    last_[pages() % kShelfPages] = std::move(page);
   }
   ++length_;
 }
 
 void Row::trim(std::size_t length) noexcept {
+  std::size_t end = pages() - full_.size() * kShelfPages;
   length_ = length;
-  while (pages_.size() > divide_up(length, kPageTokens)) {
-    pages_.pop_back();
+  if (const std::size_t kept = length / (kShelfPages * kPageTokens); kept < full_.size()) {
+    last_ = *full_[kept];
+    end = kShelfPages;
+    full_.resize(kept);
+  }
+  for (std::size_t slot = pages() - full_.size() * kShelfPages; slot < end; ++slot) {
+    last_[slot] = {};
   }
 }
 
 void Row::put(const Layout& layout, std::size_t head, Part part, const std::byte* record) {
-  std::byte* block = pages_.back().writable() + layout.block(head, part);
+  std::byte* block = last_[(pages() - 1) % kShelfPages].writable() + layout.block(head, part);
   for_each_piece(layout, (length_ - 1) % kPageTokens, part,
                  [=](std::size_t in_block, std::size_t in_record, auto bytes) {
                    std::memcpy(block + in_block, record + in_record, bytes);

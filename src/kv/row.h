@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <memory>
 #include <vector>
 
 #include "kv/layout.h"
@@ -11,16 +13,12 @@ namespace nextok::kv {
 // One sequence's pages. A copy shares them.
 class Row {
  public:
-  Row() = default;
-  Row(const Row& other);
-  Row(Row&& other) noexcept = default;
-  Row& operator=(const Row& other) { return *this = Row(other); }
-  Row& operator=(Row&& other) noexcept = default;
-  ~Row() = default;
-
   [[nodiscard]] std::size_t length() const { return length_; }
-  [[nodiscard]] std::size_t pages() const { return pages_.size(); }
-  [[nodiscard]] const std::byte* page(std::size_t index) const { return pages_[index].data(); }
+  [[nodiscard]] std::size_t pages() const { return divide_up(length_, kPageTokens); }
+  [[nodiscard]] const std::byte* page(std::size_t index) const {
+    const std::size_t shelf = index / kShelfPages;
+    return (shelf < full_.size() ? *full_[shelf] : last_)[index % kShelfPages].data();
+  }
 
   // Adds a token, whose records the caller must then put.
   void grow(const Layout& layout);
@@ -32,7 +30,12 @@ class Row {
            std::byte* record) const;
 
  private:
-  std::vector<Page> pages_;
+  // A full shelf never changes, so a copy counts one reference to it, not one to each of its pages.
+  static constexpr std::size_t kShelfPages = 16;
+  using Shelf = std::array<Page, kShelfPages>;
+
+  std::vector<std::shared_ptr<const Shelf>> full_;
+  Shelf last_;
   std::size_t length_ = 0;
 };
 

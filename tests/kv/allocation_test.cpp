@@ -56,7 +56,7 @@ TEST_P(AllocationOf, AForkAndAnAppendOnEachSideTakeFew) {
                 HostCache(cache).append(token.view(), token.view());
                 cache.append(token.view(), token.view());
               }),
-              5U);
+              7U);
   }
 }
 

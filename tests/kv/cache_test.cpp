@@ -87,6 +87,16 @@ TEST(Cache, RefusesNumbersThatItCannotStore) {
   }
 }
 
+TEST(Cache, FindsANumberThatItCannotStoreInEveryHeadAndChannel) {
+  HostCache cache({.heads = 16, .head_size = 35, .type = Type::f16});
+  for (std::size_t i = 0; i < std::size_t{16} * 35; ++i) {
+    Tokens token({1, 16, 35});
+    token.numbers[i] = i % 2 == 0 ? -NAN : 65505.0F;
+    ASSERT_TRUE(throws<InputError>([&] { cache.append(token.view(), token.view()); },
+                                   {"keys", "head " + std::to_string(i / 35) + ","}));
+  }
+}
+
 TEST(Cache, GrowsByPagesThatNeverMove) {
   HostCache cache = filled({1, 8}, 1);
   const std::byte* first = cache.page(0).data();

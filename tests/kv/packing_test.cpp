@@ -63,13 +63,33 @@ TEST(Packing, GivesTheSameBytesOnEveryTarget) {
         kernels.rotate(given.data(), head_size, channels.data());
       }
       Record record = {};
-      encode(kernels, layout, channels.data(), rotated ? given.data() : nullptr, record);
+      encode(kernels, layout, 1, channels.data(), rotated ? given.data() : nullptr, record);
       return record;
     };
     const Record wanted = pack(supported_kernels().back());
     for (const Kernels& kernels : supported_kernels()) {
       ASSERT_TRUE(pack(kernels) == wanted) << kernels.name << ", trial " << trial;
     }
+  }
+}
+
+// Stored bytes decide logits, and so the text of a seed: no release may change them.
+TEST(Packing, GivesTheBytesOfTheFirstRelease) {
+  for (const auto& [format, checksum] :
+       {std::pair<Format, std::uint64_t>{{3, 64, Type::affine4, {}, 64, true}, 0x7425CB2E302C7877},
+        {{7, 96, Type::affine4, {}, 32, true}, 0xEE0601C96E7D212A},
+        {{5, 128, Type::affine4, {}, 32, true}, 0x6AB6AF6A31AE260B},
+        {{2, 512, Type::affine4, {}, 64, true}, 0x0A04FAC259B03C25},
+        {{3, 64, Type::affine4}, 0xB4876CA2D60EA939},
+        {{3, 192, Type::affine8, {}, 64, true}, 0xAACCFF97DA197278}}) {
+    Contents added(format, 100, 1);
+    std::fill_n(&added.keys.numbers[added.keys.index(7, 1)], format.head_size, 0.0F);
+    HostCache cache(format);
+    cache.append(added.keys.view(), added.values.view());
+    const std::string bytes = saved(cache);
+    std::uint64_t last_word = 0;
+    std::memcpy(&last_word, &bytes[bytes.size() - sizeof(last_word)], sizeof(last_word));
+    EXPECT_EQ(last_word, checksum) << testing::PrintToString(format);
   }
 }
 

@@ -36,6 +36,30 @@ TEST(Sharing, ForkBatchAndSplitCopyNoPage) {
   EXPECT_EQ(last.capacity(), first.capacity());
 }
 
+// The list of pages is itself shared, in parts of 1,024 tokens.
+TEST(Sharing, LongForksThatTrimAndGrowSeeOnlyTheirOwnTokens) {
+  test::Random random(1);
+  std::vector<std::pair<HostCache, std::vector<float>>> forks(3, {HostCache({1, 1}), {}});
+  for (std::size_t step = 0; step < 300; ++step) {
+    auto& [cache, wanted] = forks[random.below(forks.size())];
+    const std::size_t length = random.one_of<std::size_t>({1024, 2048, 3072}) - 65 +
+                               random.one_of<std::size_t>({0, 1, 64, 65, 66, 129, 130, 700});
+    if (random.one_in(3)) {
+      std::tie(cache, wanted) = forks[random.below(forks.size())];
+    } else if (length <= wanted.size()) {
+      cache.trim(length);
+      wanted.resize(length);
+    } else {
+      const Tokens added({length - wanted.size(), 1, 1}, step);
+      cache.append(added.view(), added.view());
+      wanted.insert(wanted.end(), added.numbers.begin(), added.numbers.end());
+    }
+    for (const auto& [fork, tokens] : forks) {
+      ASSERT_EQ(Contents(fork).keys.numbers, tokens) << "step " << step;
+    }
+  }
+}
+
 // Forks that cut into the same pages, write, and let go, all at once. ThreadSanitizer watches.
 TEST(Sharing, ForksOnManyThreadsSeeOnlyTheirOwnWrites) {
   const auto edit = [](HostCache& cache, std::size_t seed) {

@@ -18,8 +18,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace nextok::kv::HWY_NAMESPACE {
 
-inline constexpr std::size_t kMaxGroups = kMaxHeadSize / kRun;
-
 struct Scratch {
   alignas(64) float scores[kMaxBlockQueries][kSpanTokens];  // Then the weights.
   float query_sums[kMaxBlockQueries][kMaxGroups];

@@ -15,6 +15,7 @@ namespace {
 
 Kernels make_kernels() {
   return {.name = {},
+          .find_misfit = find_misfit,
           .narrow = narrow,
           .rotate = rotate,
           .quantise = quantise,

@@ -38,14 +38,16 @@ struct SpanWork {
 // The kernels of one SIMD target. All but attend give the same bits on every target.
 struct Kernels {
   std::string_view name;
+  // The place of the first number that is NaN or has a magnitude over `limit`; or else `count`.
+  std::size_t (*find_misfit)(const float* numbers, std::size_t count, float limit);
   // To f16, for numbers that fit.
   void (*narrow)(const float* from, std::size_t count, std::byte* to);
   // The orthonormal Hadamard transform, which is its own inverse, on blocks of the largest power of
   // two that divides the size. The size is a multiple of 32, and `to` may be `from`.
   void (*rotate)(const float* from, std::size_t size, float* to);
-  // The record of an affine type, as encode() describes it.
-  void (*quantise)(const Layout& layout, const float* channels, const float* unrotated_key,
-                   std::byte* record);
+  // The records of an affine type, as encode() describes them.
+  void (*quantise)(const Layout& layout, std::size_t heads, const float* channels,
+                   const float* unrotated_keys, std::byte* records);
   std::array<void (*)(const SpanWork& work), 5> attend;  // By Type.
 };
 

@@ -1,5 +1,5 @@
-// From floats to stored forms. Nothing here fuses a multiply with an add, or sums across lanes, so
-// every target gives the same bits.
+// From floats to stored forms. Nothing here sums across lanes, or fuses an inexact multiply with an
+// add, so every target gives the same bits.
 
 #if defined(NEXTOK_KV_SIMD_QUANTISE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef NEXTOK_KV_SIMD_QUANTISE_INL_H
@@ -21,6 +21,22 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace nextok::kv::HWY_NAMESPACE {
+
+inline std::size_t find_misfit(const float* numbers, std::size_t count, float limit) {
+  // Magnitudes order as their bits do, with NaN above all.
+  auto highest = hn::Zero(kIntTag);
+  std::size_t at = 0;
+  for (; at + kLanes <= count; at += kLanes) {
+    highest = hn::Max(highest, hn::BitCast(kIntTag, hn::Abs(hn::LoadU(kTag, numbers + at))));
+  }
+  if (!hn::AllFalse(kIntTag, hn::Gt(highest, hn::BitCast(kIntTag, hn::Set(kTag, limit))))) {
+    at = 0;
+  }
+  while (at < count && std::abs(numbers[at]) <= limit) {
+    ++at;
+  }
+  return at;
+}
 
 inline void narrow(const float* from, std::size_t count, std::byte* to) {
   std::size_t i = 0;
@@ -71,15 +87,17 @@ struct Fits {
 
 template <class AnyTag>
 HWY_INLINE hn::Vec<AnyTag> nearest_code(AnyTag tag, hn::Vec<AnyTag> position, float top) {
-  const auto rounder = hn::Set(tag, kRounder);
   const auto within = hn::Min(hn::Max(position, hn::Zero(tag)), hn::Set(tag, top));
-  return hn::Sub(hn::Add(within, rounder), rounder);
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128  // Their Round() is slow.
+  return hn::Sub(hn::Add(within, hn::Set(tag, kRounder)), hn::Set(tag, kRounder));
+#else
+  return hn::Round(within);
+#endif
 }
 
 // Each lane takes a trial's codes, and fits the line through them by least squares.
-inline Fits fit_trials(const float* steps, std::size_t count) {
+HWY_INLINE void fit_trials(const float* steps, std::size_t count, Fits& fits) {
   const hn::CappedTag<float, kTrials> tag;
-  Fits fits;
   for (std::size_t first = 0; first < kTrials; first += hn::Lanes(tag)) {
     const auto top = hn::Set(tag, kTop4);
     const auto low = hn::LoadU(tag, &kLowMoves[first]);
@@ -89,12 +107,13 @@ inline Fits fit_trials(const float* steps, std::size_t count) {
     auto numbers = codes;
     auto squares = codes;
     auto products = codes;
+#pragma GCC unroll 4
     for (std::size_t i = 0; i < count; ++i) {
       const auto number = hn::Set(tag, steps[i]);
       const auto code = nearest_code(tag, hn::Mul(hn::Sub(number, low), stretch), kTop4);
       codes = hn::Add(codes, code);
       numbers = hn::Add(numbers, number);
-      squares = hn::Add(squares, hn::Mul(code, code));
+      squares = hn::MulAdd(code, code, squares);
       products = hn::Add(products, hn::Mul(code, number));
     }
     const auto share = hn::Set(tag, 1.0F / static_cast<float>(count));
@@ -106,10 +125,20 @@ inline Fits fit_trials(const float* steps, std::size_t count) {
     hn::StoreU(mean_code, tag, &fits.mean_code[first]);
     hn::StoreU(hn::Mul(numbers, share), tag, &fits.mean_number[first]);
   }
-  return fits;
 }
 
-inline Grid choose_grid(const float* group, std::size_t count, float top) {
+// A group's plain grid, before rounding.
+struct Range {
+  float lowest;
+  float step;
+
+  // Far below what an f16 scale can tell apart.
+  [[nodiscard]] bool flat() const { return step < 0x1p-32F; }
+};
+
+inline constexpr float kFinestScale = 0x1p-24F;
+
+HWY_INLINE Range find_range(const float* group, std::size_t count, float top) {
   Vector lows = hn::LoadU(kTag, group);
   Vector highs = lows;
   for (std::size_t i = kLanes; i < count; i += kLanes) {
@@ -118,69 +147,116 @@ inline Grid choose_grid(const float* group, std::size_t count, float top) {
   }
   // Targets differ on whether -0 is below +0.
   const float lowest = hn::GetLane(hn::MinOfLanes(kTag, lows)) + 0.0F;
-  const float step = (hn::GetLane(hn::MaxOfLanes(kTag, highs)) - lowest) / top;
-  if (step < 0x1p-32F) {  // Far below what an f16 scale can tell apart.
-    return {.scale = {}, .bias = to_f16(lowest)};
-  }
-  constexpr float kFinest = 0x1p-24F;
-  if (top != kTop4) {  // At 8 bits, the error is too small for a search to pay.
-    return {.scale = to_f16(std::max(step, kFinest)), .bias = to_f16(lowest)};
-  }
-  std::array<float, 2 * kRun> steps;
-  for (std::size_t i = 0; i < count; i += kLanes) {
-    const Vector above = hn::Sub(hn::LoadU(kTag, group + i), hn::Set(kTag, lowest));
-    hn::StoreU(hn::Mul(above, hn::Set(kTag, 1.0F / step)), kTag, &steps[i]);
-  }
-  const Fits fits = fit_trials(steps.data(), count);
+  return {lowest, (hn::GetLane(hn::MaxOfLanes(kTag, highs)) - lowest) / top};
+}
+
+inline Grid plain_grid(Range range) {
+  return {.scale = range.flat() ? Float16{} : to_f16(std::max(range.step, kFinestScale)),
+          .bias = to_f16(range.lowest)};
+}
+
+HWY_INLINE Grid fitted_grid(Range range, const Fits& fits) {
   const auto best =
       static_cast<std::size_t>(std::ranges::max_element(fits.explained) - fits.explained.begin());
   // The bias is fitted to the scale as rounded, and so makes up for half of that rounding.
-  const Float16 scale = to_f16(std::max(fits.scale[best] * step, kFinest));
-  const float mean = lowest + fits.mean_number[best] * step;
+  const Float16 scale = to_f16(std::max(fits.scale[best] * range.step, kFinestScale));
+  const float mean = range.lowest + fits.mean_number[best] * range.step;
   return {.scale = scale, .bias = to_f16(mean - widen(scale) * fits.mean_code[best])};
 }
 
-inline void store_codes(const Layout& layout, const float* codes, std::byte* record) {
+// Each stage ends in a long chain of dependent steps. It is done for every group before the next
+// stage begins, so that the processor overlaps the chains.
+template <std::size_t kSize>
+HWY_INLINE void choose_grids(const float* channels, std::size_t groups, float top, Grid* grids) {
+  std::array<Range, kMaxGroups> ranges;
+  for (std::size_t group = 0; group < groups; ++group) {
+    ranges[group] = find_range(channels + group * kSize, kSize, top);
+  }
+  if (top != kTop4) {  // At 8 bits, the error is too small for a search to pay.
+    std::transform(ranges.begin(), ranges.begin() + groups, grids, plain_grid);
+    return;
+  }
+  alignas(64) Channels steps;
+  for (std::size_t group = 0; group < groups; ++group) {
+    const Vector lowest = hn::Set(kTag, ranges[group].lowest);
+    const Vector inverse = hn::Set(kTag, ranges[group].flat() ? 0.0F : 1.0F / ranges[group].step);
+    for (std::size_t lane = 0, i = group * kSize; lane < kSize; lane += kLanes, i += kLanes) {
+      hn::StoreU(hn::Mul(hn::Sub(hn::LoadU(kTag, channels + i), lowest), inverse), kTag, &steps[i]);
+    }
+  }
+  std::array<Fits, kMaxGroups> fits;
+  for (std::size_t group = 0; group < groups; ++group) {
+    fit_trials(&steps[group * kSize], kSize, fits[group]);
+  }
+  for (std::size_t group = 0; group < groups; ++group) {
+    const Range range = ranges[group];
+    grids[group] = range.flat() ? plain_grid(range) : fitted_grid(range, fits[group]);
+  }
+}
+
+template <std::size_t kSize>
+HWY_INLINE void find_codes(const float* channels, std::size_t first, Grid grid, float top,
+                           bool steered, Coded& coded) {
+  const Vector scale = hn::Set(kTag, widen(grid.scale));
+  const Vector bias = hn::Set(kTag, widen(grid.bias));
+  const Vector inverse = hn::Set(kTag, grid.scale.bits == 0 ? 0.0F : 1.0F / widen(grid.scale));
+  std::fill_n(&coded.scales[first / kRun], kSize / kRun, widen(grid.scale));
+  for (std::size_t lane = 0, i = first; lane < kSize; lane += kLanes, i += kLanes) {
+    const Vector above = hn::Sub(hn::LoadU(kTag, channels + i), bias);
+    const Vector code = nearest_code(kTag, hn::Mul(above, inverse), top);
+    hn::StoreU(code, kTag, &coded.codes[i]);
+    if (steered) {
+      hn::StoreU(hn::Sub(hn::Mul(code, scale), above), kTag, &coded.errors[i]);
+    }
+  }
+}
+
+HWY_INLINE void store_codes(const Layout& layout, const float* codes, std::byte* record) {
   const hn::Rebind<std::uint8_t, Tag> bytes;
   const bool nibbles = layout.type == Type::affine4;
   for (std::size_t unit = 0, units = layout.units; unit < units; unit += kLanes) {
     const float* from = codes + (nibbles ? unit / kRunBytes * kRun + unit % kRunBytes : unit);
-    auto packed = hn::ConvertTo(kIntTag, hn::LoadU(kTag, from));
+    Vector packed = hn::LoadU(kTag, from);
     if (nibbles) {
-      const auto high = hn::ConvertTo(kIntTag, hn::LoadU(kTag, from + kRunBytes));
-      packed = hn::Or(packed, hn::ShiftLeft<4>(high));
+      packed = hn::MulAdd(hn::LoadU(kTag, from + kRunBytes), hn::Set(kTag, 16.0F), packed);
     }
-    hn::StoreU(hn::DemoteTo(bytes, packed), bytes, reinterpret_cast<std::uint8_t*>(record) + unit);
+    const auto bits = hn::BitCast(kIntTag, hn::Add(packed, hn::Set(kTag, kRounder)));
+    hn::StoreU(hn::DemoteTo(bytes, hn::And(bits, hn::Set(kIntTag, 255))), bytes,
+               reinterpret_cast<std::uint8_t*>(record) + unit);
   }
 }
 
-inline void quantise(const Layout& layout, const float* channels, const float* unrotated_key,
-                     std::byte* record) {
+template <std::size_t kSize>
+void quantise_groups(const Layout& layout, std::size_t heads, const float* channels,
+                     const float* unrotated_keys, std::byte* records) {
   const float top = layout.type == Type::affine4 ? kTop4 : kTop8;
-  const bool steered = layout.type == Type::affine4 && unrotated_key != nullptr;
+  const bool steered = layout.type == Type::affine4 && unrotated_keys != nullptr;
+  const std::size_t groups = heads * layout.groups;
+  std::array<Grid, kMaxGroups> grids;
+  choose_grids<kSize>(channels, groups, top, grids.data());
   Coded coded;
-  for (std::size_t group = 0; group < layout.groups; ++group) {
-    const std::size_t first = group * layout.group;
-    const Grid grid = choose_grid(channels + first, layout.group, top);
-    std::memcpy(record + layout.scale_in_record(group), &grid.scale, sizeof(Float16));
-    std::memcpy(record + layout.bias_in_record(group), &grid.bias, sizeof(Float16));
-    const Vector scale = hn::Set(kTag, widen(grid.scale));
-    const Vector bias = hn::Set(kTag, widen(grid.bias));
-    const Vector inverse = hn::Set(kTag, grid.scale.bits == 0 ? 0.0F : 1.0F / widen(grid.scale));
-    for (std::size_t i = first, end = first + layout.group; i < end; i += kLanes) {
-      const Vector above = hn::Sub(hn::LoadU(kTag, channels + i), bias);
-      const Vector code = nearest_code(kTag, hn::Mul(above, inverse), top);
-      hn::StoreU(code, kTag, &coded.codes[i]);
-      if (steered) {
-        hn::StoreU(scale, kTag, &coded.scales[i]);
-        hn::StoreU(hn::Sub(hn::Mul(code, scale), above), kTag, &coded.errors[i]);
-      }
-    }
+  for (std::size_t group = 0; group < groups; ++group) {
+    find_codes<kSize>(channels, group * kSize, grids[group], top, steered, coded);
   }
   if (steered) {
-    steer(unrotated_key, layout.head_size, coded);
+    steer(unrotated_keys, groups * kSize, layout.head_size, coded);
   }
-  store_codes(layout, coded.codes.data(), record);
+  for (std::size_t head = 0; head < heads; ++head) {
+    std::byte* record = records + head * layout.record_bytes;
+    store_codes(layout, &coded.codes[head * layout.head_size], record);
+    for (std::size_t group = 0; group < layout.groups; ++group) {
+      const Grid& grid = grids[head * layout.groups + group];
+      std::memcpy(record + layout.scale_in_record(group), &grid.scale, sizeof(Float16));
+      std::memcpy(record + layout.bias_in_record(group), &grid.bias, sizeof(Float16));
+    }
+  }
+}
+
+inline void quantise(const Layout& layout, std::size_t heads, const float* channels,
+                     const float* unrotated_keys, std::byte* records) {
+  (layout.group == kRun
+       ? quantise_groups<kRun>
+       : quantise_groups<2 * kRun>)(layout, heads, channels, unrotated_keys, records);
 }
 
 }  // namespace nextok::kv::HWY_NAMESPACE

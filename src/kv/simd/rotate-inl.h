@@ -28,13 +28,33 @@ HWY_INLINE Vector exchange_lanes(Vector numbers, std::size_t bits) {
   return hn::TableLookupLanes(numbers, hn::IndicesFromVec(kTag, lanes));
 }
 
-// The stages whose pairs lie within a vector.
+// The vector at `first`, with number i replaced by number i ^ bits of the array.
+HWY_INLINE Vector load_exchanged(const float* numbers, std::size_t first, std::size_t bits) {
+  return exchange_lanes(hn::LoadU(kTag, numbers + (first ^ (bits / kLanes * kLanes))),
+                        bits % kLanes);
+}
+
+// exchange_lanes() for one bit, with the shuffles that are quicker than a table.
+template <std::size_t kBit, class AnyVector>
+HWY_INLINE AnyVector exchange_lanes(AnyVector numbers) {
+  if constexpr (kBit == 1) {
+    return Shuffle2301(numbers);
+  } else if constexpr (kBit == 2) {
+    return Shuffle1032(numbers);
+  } else if constexpr (kBit == 4) {
+    return SwapAdjacentBlocks(numbers);
+  } else {
+    return exchange_lanes(numbers, kBit);
+  }
+}
+
+// The stages whose pairs lie within a vector. A product with 1 or -1 is exact, fused or not.
 template <int kStage = 0>
 HWY_INLINE Vector mix_lanes(Vector numbers) {
   if constexpr ((1U << kStage) < kLanes) {
     const Vector upper = hn::BitCast(kTag, hn::ShiftLeft<31 - kStage>(hn::Iota(kIntTag, 0)));
-    const Vector own = hn::Xor(numbers, hn::And(upper, hn::SignBit(kTag)));
-    return mix_lanes<kStage + 1>(hn::Add(exchange_lanes(numbers, 1U << kStage), own));
+    const Vector signs = hn::Or(hn::Set(kTag, 1.0F), hn::And(upper, hn::SignBit(kTag)));
+    return mix_lanes<kStage + 1>(hn::MulAdd(numbers, signs, exchange_lanes<1U << kStage>(numbers)));
   } else {
     return numbers;
   }
@@ -57,17 +77,30 @@ HWY_INLINE void mix_run(const float* from, Vector norm, Vector* mixed) {
   }
 }
 
-inline void rotate(const float* from, std::size_t size, float* to) {
-  const std::size_t block = rotation_block(size);
-  const Vector norm = hn::Set(kTag, 1.0F / std::sqrt(static_cast<float>(block)));
-  for (std::size_t first = 0; first < size; first += kRun) {
-    Vector run[kRun / kLanes];
-    mix_run<kRun>(from + first, norm, run);
+template <std::size_t kCount>
+HWY_INLINE void mix_runs(const float* from, std::size_t size, float norm, float* to) {
+  for (std::size_t first = 0; first < size; first += kCount) {
+    Vector run[kCount / kLanes];
+    mix_run<kCount>(from + first, hn::Set(kTag, norm), run);
     for (std::size_t i = 0; i < std::size(run); ++i) {
       hn::StoreU(run[i], kTag, to + first + i * kLanes);
     }
   }
-  for (std::size_t gap = kRun; gap < block; gap *= 2) {
+}
+
+inline float rotation_norm(std::size_t block) {
+  return 1.0F / std::sqrt(static_cast<float>(block));
+}
+
+inline void rotate_blocks(const float* from, std::size_t size, std::size_t block, float norm,
+                          float* to) {
+  constexpr std::size_t kLongRun = kLanes < 8 ? kRun : 2 * kRun;  // What eight registers hold.
+  if (block < kLongRun) {
+    mix_runs<kRun>(from, size, norm, to);
+    return;
+  }
+  mix_runs<kLongRun>(from, size, norm, to);
+  for (std::size_t gap = kLongRun; gap < block; gap *= 2) {
     for (std::size_t first = 0; first < size; first += 2 * gap) {
       for (std::size_t i = first; i < first + gap; i += kLanes) {
         const Vector low = hn::LoadU(kTag, to + i);
@@ -77,6 +110,11 @@ inline void rotate(const float* from, std::size_t size, float* to) {
       }
     }
   }
+}
+
+inline void rotate(const float* from, std::size_t size, float* to) {
+  const std::size_t block = rotation_block(size);
+  rotate_blocks(from, size, block, rotation_norm(block), to);
 }
 
 }  // namespace nextok::kv::HWY_NAMESPACE

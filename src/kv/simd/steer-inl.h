@@ -14,6 +14,7 @@
 
 #include <hwy/highway.h>
 
+#include <array>
 #include <cmath>
 
 #include "kv/channels.h"
@@ -25,96 +26,122 @@ namespace nextok::kv::HWY_NAMESPACE {
 // What every channel weighs besides, as a share of the mean weight. It bounds the plain error.
 inline constexpr float kEvenWeight = 0.5F;
 
-// A rotated head, quantised. Each array has a number for every channel.
+// Rotated heads, quantised.
 struct alignas(64) Coded {
   Channels codes;
-  Channels scales;
-  Channels errors;  // What the code stands for, less the number.
+  Channels errors;                       // What the code stands for, less the number.
+  std::array<float, kMaxGroups> scales;  // For each run of channels.
 };
 
 // Models pair a channel with its neighbour, or with the one half a head away. Counting both loses
 // about a tenth of the gain, and spares the caller an option that could be set wrong.
-inline void weigh_pairs(const float* key, std::size_t size, float* weights) {
+HWY_INLINE void weigh_pairs(const float* key, std::size_t size, float* weights) {
   const std::size_t half = size / 2;
-  const auto square = [](float number) { return number * number; };
-  for (std::size_t i = 0; i < half; i += 2) {
-    const float even = square(key[i]);
-    const float odd = square(key[i + 1]);
-    const float far_even = square(key[half + i]);
-    const float far_odd = square(key[half + i + 1]);
-    weights[i] = even + odd + far_even;
-    weights[i + 1] = even + odd + far_odd;
-    weights[half + i] = far_even + far_odd + even;
-    weights[half + i + 1] = far_even + far_odd + odd;
+  const auto square = [](Vector numbers) HWY_ATTR { return hn::Mul(numbers, numbers); };
+  for (std::size_t i = 0; i < half; i += kLanes) {
+    const Vector near = square(hn::LoadU(kTag, key + i));
+    const Vector far = square(hn::LoadU(kTag, key + half + i));
+    const Vector near_pair = hn::Add(near, square(load_exchanged(key, i, 1)));
+    const Vector far_pair = hn::Add(far, square(load_exchanged(key + half, i, 1)));
+    hn::StoreU(hn::Add(near_pair, far), kTag, weights + i);
+    hn::StoreU(hn::Add(far_pair, near), kTag, weights + half + i);
   }
 }
+
+// The cost around the present codes.
+struct alignas(64) Cost {
+  Channels gradient;
+  Channels coupling;                         // R w, from which each column of the matrix is read.
+  std::array<float, kMaxGroups> curvatures;  // The diagonal, for each block.
+};
 
 // The channel of a block whose code, moved a step against the gradient, cuts the cost most; or the
-// block's size, if none cuts it.
-inline std::size_t best_change(const float* codes, const float* scales, const float* gradient,
-                               std::size_t block, float curvature) {
+// block's end, if none cuts it. With kBounded, a code may not leave its range.
+template <bool kBounded>
+HWY_INLINE std::size_t best_change(const Coded& coded, const float* gradient, std::size_t first,
+                                   std::size_t end, float curvature) {
   constexpr int kIndexBits = kMaxHeadSize - 1;
-  const Vector middle = hn::Set(kTag, kTop4 / 2);
   // Positive floats order as their bits do, and the lowest bits make room for the channel.
   auto best = hn::Zero(kIntTag);
-  auto channel = hn::Iota(kIntTag, 0);
-  for (std::size_t i = 0; i < block; i += kLanes) {
-    const Vector slope = hn::LoadU(kTag, gradient + i);
-    const Vector scale = hn::LoadU(kTag, scales + i);
-    const Vector gain =
-        hn::Mul(scale, hn::Sub(hn::Abs(slope), hn::Mul(scale, hn::Set(kTag, curvature / 2))));
-    const Vector end = hn::Sub(middle, hn::CopySignToAbs(middle, slope));
-    const Vector allowed = hn::IfThenZeroElse(hn::Eq(hn::LoadU(kTag, codes + i), end), gain);
-    const auto rank = hn::And(hn::BitCast(kIntTag, allowed), hn::Set(kIntTag, ~kIndexBits));
-    best = hn::Max(best, hn::Or(rank, channel));
-    channel = hn::Add(channel, hn::Set(kIntTag, kLanes));
+  auto channel = hn::Add(hn::Iota(kIntTag, 0), hn::Set(kIntTag, static_cast<int>(first)));
+  for (std::size_t run = first; run < end; run += kRun) {
+    const Vector scale = hn::Set(kTag, coded.scales[run / kRun]);
+    const Vector least = hn::Mul(scale, hn::Set(kTag, curvature / 2));
+    for (std::size_t lane = 0; lane < kRun; lane += kLanes) {
+      const Vector slope = hn::LoadU(kTag, gradient + run + lane);
+      Vector gain = hn::Mul(scale, hn::Sub(hn::Abs(slope), least));
+      if constexpr (kBounded) {
+        const Vector middle = hn::Set(kTag, kTop4 / 2);
+        const Vector bound = hn::Sub(middle, hn::CopySignToAbs(middle, slope));
+        gain = hn::IfThenZeroElse(hn::Eq(hn::LoadU(kTag, &coded.codes[run + lane]), bound), gain);
+      }
+      const auto rank = hn::And(hn::BitCast(kIntTag, gain), hn::Set(kIntTag, ~kIndexBits));
+      best = hn::Max(best, hn::Or(rank, channel));
+      channel = hn::Add(channel, hn::Set(kIntTag, kLanes));
+    }
   }
   const int highest = hn::GetLane(hn::MaxOfLanes(kIntTag, best));
-  return highest > kIndexBits ? static_cast<std::size_t>(highest & kIndexBits) : block;
+  return highest > kIndexBits ? static_cast<std::size_t>(highest & kIndexBits) : end;
 }
 
-inline void steer_block(const float* weights, std::size_t first, std::size_t block, Coded& coded) {
-  const float norm = 1.0F / std::sqrt(static_cast<float>(block));
-  alignas(64) Channels coupling;
-  rotate(weights, block, coupling.data());
-  const float even_weight = kEvenWeight * coupling[0] * norm;
-  const float curvature = coupling[0] * norm + even_weight;
-
-  alignas(64) Channels gradient;
-  rotate(&coded.errors[first], block, gradient.data());
-  for (std::size_t i = 0; i < block; ++i) {
-    gradient[i] *= weights[i] + even_weight;
+HWY_INLINE void measure_cost(const float* keys, std::size_t count, std::size_t head_size,
+                             float norm, const Coded& coded, Cost& cost) {
+  const std::size_t block = rotation_block(head_size);
+  alignas(64) Channels weights;
+  for (std::size_t first = 0; first < count; first += head_size) {
+    weigh_pairs(keys + first, head_size, &weights[first]);
+    rotate_blocks(&weights[first], head_size, block, norm, &cost.coupling[first]);
   }
-  rotate(gradient.data(), block, gradient.data());
-  coupling[0] *= 1 + kEvenWeight;
+  rotate_blocks(coded.errors.data(), count, block, norm, cost.gradient.data());
+  for (std::size_t first = 0, index = 0; first < count; first += block, ++index) {
+    const float even_weight = kEvenWeight * cost.coupling[first] * norm;
+    cost.curvatures[index] = cost.coupling[first] * norm + even_weight;
+    cost.coupling[first] *= 1 + kEvenWeight;
+    for (std::size_t i = first; i < first + block; i += kLanes) {
+      const Vector weight = hn::Add(hn::LoadU(kTag, &weights[i]), hn::Set(kTag, even_weight));
+      hn::StoreU(hn::Mul(hn::LoadU(kTag, &cost.gradient[i]), weight), kTag, &cost.gradient[i]);
+    }
+  }
+  rotate_blocks(cost.gradient.data(), count, block, norm, cost.gradient.data());
+}
 
+// Changes some 4-bit codes of `keys`, which are `count` channels as they were before the rotation.
+// Each change waits for the one before in its block, so the blocks take turns.
+inline void steer(const float* keys, std::size_t count, std::size_t head_size, Coded& coded) {
+  const std::size_t block = rotation_block(head_size);
+  const float norm = rotation_norm(block);
+  Cost cost;
+  measure_cost(keys, count, head_size, norm, coded, cost);
+  float* gradient = cost.gradient.data();
   // A change moves a channel by `norm` steps, so this many can undo about half a step. On SmolLM2,
   // twice as many gain almost nothing.
-  const auto changes = static_cast<std::size_t>(0.5F / norm);
-  for (std::size_t change = 0; change < changes; ++change) {
-    const std::size_t at =
-        best_change(&coded.codes[first], &coded.scales[first], gradient.data(), block, curvature);
-    if (at == block) {
-      return;
+  for (auto left = static_cast<int>(0.5F / norm); left-- != 0;) {
+    std::array<std::size_t, kMaxGroups> places;
+    for (std::size_t first = 0, index = 0; first < count; first += block, ++index) {
+      places[index] =
+          best_change<false>(coded, gradient, first, first + block, cost.curvatures[index]);
     }
-    const float direction = std::copysign(1.0F, -gradient[at]);
-    coded.codes[first + at] += direction;
-    const Vector move = hn::Set(kTag, direction * coded.scales[first + at] * norm);
-    for (std::size_t i = 0; i < block; i += kLanes) {
-      const Vector column =
-          exchange_lanes(hn::LoadU(kTag, &coupling[(i ^ at) / kLanes * kLanes]), at % kLanes);
-      hn::StoreU(hn::Add(hn::LoadU(kTag, &gradient[i]), hn::Mul(move, column)), kTag, &gradient[i]);
+    for (std::size_t first = 0, index = 0; first < count; first += block, ++index) {
+      const std::size_t end = first + block;
+      std::size_t at = places[index];
+      // The bounds are seldom in the way, and the search is quicker without them.
+      if (at != end && coded.codes[at] == kTop4 / 2 - std::copysign(kTop4 / 2, gradient[at])) {
+        at = best_change<true>(coded, gradient, first, end, cost.curvatures[index]);
+      }
+      if (at == end) {
+        continue;
+      }
+      const float direction = std::copysign(1.0F, -gradient[at]);
+      coded.codes[at] += direction;
+      const Vector move = hn::Set(kTag, direction * coded.scales[at / kRun] * norm);
+      for (std::size_t run = first; left != 0 && run < end; run += kRun) {
+        for (std::size_t lane = 0; lane < kRun; lane += kLanes) {
+          const Vector column = load_exchanged(cost.coupling.data(), run + lane, at - first);
+          float* slopes = gradient + run + lane;
+          hn::StoreU(hn::Add(hn::LoadU(kTag, slopes), hn::Mul(move, column)), kTag, slopes);
+        }
+      }
     }
-  }
-}
-
-// Changes some 4-bit codes of `key`, which is given as it was before the rotation.
-inline void steer(const float* key, std::size_t size, Coded& coded) {
-  alignas(64) Channels weights;
-  weigh_pairs(key, size, weights.data());
-  const std::size_t block = rotation_block(size);
-  for (std::size_t first = 0; first < size; first += block) {
-    steer_block(&weights[first], first, block, coded);
   }
 }
 
