@@ -13,8 +13,8 @@
 namespace nextok::cli {
 namespace {
 
-// CLI11 takes "++" for the end of a subcommand, and gives "--flag=" the next argument for its value.
-// A last byte that no argument can hold keeps it from both, until the value is read.
+// CLI11 takes "++" for the end of a subcommand, and gives "--flag=" the next argument for its
+// value. A last byte that no argument can hold keeps it from both, until the value is read.
 constexpr char kShield = '\0';
 
 std::string shielded(std::string argument) {
@@ -96,8 +96,8 @@ Flag Command::choice(const std::string& name, std::span<const std::string_view> 
                      const std::function<void(const std::string&)>& keep, const std::string& help) {
   const std::vector<std::string> names(choices.begin(), choices.end());
   return with_value(app_->add_option_function<std::string>(name, keep, help)
-                    ->check(CLI::IsMember(names).description(""))
-                    ->type_name(fmt::to_string(fmt::join(names, "|"))));
+                        ->check(CLI::IsMember(names).description(""))
+                        ->type_name(fmt::to_string(fmt::join(names, "|"))));
 }
 
 void Command::describe(const std::string& name, const std::string& help) {
@@ -113,7 +113,8 @@ void Command::on_chosen(const Action& action) {
 Flag Command::read_text(const std::string& name,
                         const std::function<void(const std::string&)>& keep,
                         const std::string& value_name, const std::string& help) {
-  return with_value(app_->add_option_function<std::string>(name, keep, help)->type_name(value_name));
+  return with_value(
+      app_->add_option_function<std::string>(name, keep, help)->type_name(value_name));
 }
 
 // CLI11's own conversion would read 010 as octal, and names no range when it refuses.

@@ -38,10 +38,10 @@ TEST(EmulatedH100, SpreadsOneRowOverTheWholeChip) {
   const int few = std::exchange(emulator::multiprocessors, 132);
   CudaSampler sampler({.vocabulary = row.size(), .history = 1});
   emulator::multiprocessors = few;
-  for (const SamplingSettings& settings : std::vector<SamplingSettings>{
-           {.temperature = 1, .top_k = 50, .seed = 1},
-           {.temperature = 2, .top_k = 1000, .top_p = 0.9, .seed = 2},
-           {.temperature = 5, .seed = 3, .draw = Draw::gumbel}}) {
+  for (const SamplingSettings& settings :
+       std::vector<SamplingSettings>{{.temperature = 1, .top_k = 50, .seed = 1},
+                                     {.temperature = 2, .top_k = 1000, .top_p = 0.9, .seed = 2},
+                                     {.temperature = 5, .seed = 3, .draw = Draw::gumbel}}) {
     sampler.start(test_stream(), 0, settings);
     EXPECT_EQ(pick_now(sampler, rows)[0].token, reference_pick(settings, row, {}, {}));
   }

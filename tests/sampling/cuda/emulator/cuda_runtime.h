@@ -176,7 +176,8 @@ template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                const Arguments&... arguments) {
   static_assert((sizeof(Parameters) + ... + 0) <= 4096);
-  return submit_kernel(*config, reinterpret_cast<const void*>(kernel), [=] { kernel(arguments...); });
+  return submit_kernel(*config, reinterpret_cast<const void*>(kernel),
+                       [=] { kernel(arguments...); });
 }
 
 // NOLINTEND(readability-non-const-parameter)
