@@ -96,14 +96,24 @@ TEST(Emulator, FindsAMisalignedLoad) {
   EXPECT_TRUE(fails_with("misaligned", [&] { __ldg(static_cast<const uint4*>(address)); }));
 }
 
+TEST(Emulator, RefusesAKernelThatIsNotLoaded) {
+  static const char kEntry = 0;
+  const cudaLaunchConfig_t config = {.gridDim = dim3(1), .blockDim = dim3(32)};
+  EXPECT_NE(submit_kernel(config, &kEntry, [] {}), cudaSuccess);
+  mark_loaded(&kEntry);
+  EXPECT_EQ(submit_kernel(config, &kEntry, [] {}), cudaSuccess);
+}
+
 TEST(Emulator, ACaptureRefusesWaitsAndAllocations) {
+  static const char kEntry = 0;
   cudaStream_t stream = nullptr;
   void* memory = nullptr;
+  mark_loaded(&kEntry);
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
   ASSERT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaSuccess);
   EXPECT_NE(cudaMalloc(&memory, 1), cudaSuccess);
   EXPECT_NE(cudaStreamSynchronize(stream), cudaSuccess);
-  EXPECT_NE(submit_kernel({.stream = nullptr}, [] {}), cudaSuccess);
+  EXPECT_NE(submit_kernel({.stream = nullptr}, &kEntry, [] {}), cudaSuccess);
   cudaStreamDestroy(stream);
 }
 
