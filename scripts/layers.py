@@ -45,7 +45,7 @@ LIBRARIES = {
     "nlohmann_json": (r"nlohmann_json::.+", r"nlohmann/.+"),
 }
 
-# The headers of C, C++, the system and the compiler. Any other that the checkout lacks is a library's.
+# The headers of C, C++, the OS and the compiler. Any other that the checkout lacks is a library's.
 SYSTEM_HEADER = re.compile(
     r"[a-z_]+|(arpa|linux|mach|mach-o|netinet|sys)/\w+\.h|(\w*intrin|arm_\w+|cpuid|std\w+)\.h"
     r"|(assert|ctype|dirent|dlfcn|errno|fcntl|fenv|float|inttypes|limits|locale|malloc|math|netdb"

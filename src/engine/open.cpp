@@ -56,6 +56,7 @@ std::function<std::uint64_t()> fingerprinter(const Model& model, std::size_t thr
   return [files, threads] {
     std::vector<Pages> mapped;
     std::vector<std::span<const std::byte>> bytes;
+    bytes.reserve(files.size());
     for (const auto& file : files) {
       bytes.emplace_back(mapped.emplace_back(*file).bytes());
     }

@@ -28,34 +28,38 @@ void check_storable(const Kernels& kernels, std::span<const float> channels, con
   }
 }
 
+// Puts one token's keys or values into the row's last place, as many heads at a time as fit.
+void put_token(const Kernels& kernels, const Format& format, const Layout& layout, const View& view,
+               Part part, std::size_t token, Row& row) {
+  const std::size_t size = format.head_size;
+  const std::size_t together = kMaxHeadSize / size;
+  const bool rotated_keys = format.rotate && part == Part::keys;
+  alignas(64) Channels spare;
+  alignas(64) Channels rotated;
+  Record records;
+  for (std::size_t first = 0; first < format.heads; first += together) {
+    const std::size_t heads = std::min(together, format.heads - first);
+    const float* given = gather_heads(view, token, first, heads, spare);
+    for (std::size_t head = 0; format.rotate && head < heads; ++head) {
+      kernels.rotate(given + head * size, size, &rotated[head * size]);
+    }
+    const float* channels = format.rotate ? rotated.data() : given;
+    check_storable(kernels, {channels, heads * size}, format, part, token, first);
+    encode(kernels, layout, heads, channels, rotated_keys ? given : nullptr, records);
+    for (std::size_t head = 0; head < heads; ++head) {
+      row.put(layout, first + head, part, &records[head * layout.record_bytes]);
+    }
+  }
+}
+
 void append_tokens(const Format& format, const View& keys, const View& values, Row& row) {
   const base::DefaultFloatMode mode;
   const Kernels& kernels = active_kernels();
   const Layout layout(format);
-  const std::size_t size = format.head_size;
-  const std::size_t together = kMaxHeadSize / size;
-  alignas(64) Channels spare;
-  alignas(64) Channels rotated;
-  Record records;
   for (std::size_t token = 0; token < keys.shape.tokens; ++token) {
     row.grow(layout);
-    for (const Part part : {Part::keys, Part::values}) {
-      for (std::size_t first = 0; first < format.heads; first += together) {
-        const std::size_t heads = std::min(together, format.heads - first);
-        const float* given =
-            gather_heads(part == Part::keys ? keys : values, token, first, heads, spare);
-        for (std::size_t head = 0; format.rotate && head < heads; ++head) {
-          kernels.rotate(given + head * size, size, &rotated[head * size]);
-        }
-        const float* channels = format.rotate ? rotated.data() : given;
-        check_storable(kernels, {channels, heads * size}, format, part, token, first);
-        const bool rotated_keys = format.rotate && part == Part::keys;
-        encode(kernels, layout, heads, channels, rotated_keys ? given : nullptr, records);
-        for (std::size_t head = 0; head < heads; ++head) {
-          row.put(layout, first + head, part, &records[head * layout.record_bytes]);
-        }
-      }
-    }
+    put_token(kernels, format, layout, keys, Part::keys, token, row);
+    put_token(kernels, format, layout, values, Part::values, token, row);
   }
 }
 
