@@ -125,8 +125,7 @@ ChatTurn Chat::prepare(const OrderedJson& request) const {
   if (prompt.tokens.empty()) {
     throw InputError("messages make an empty prompt under the chat template");
   }
-  warn_of_lost_bytes(model.tokenizer(), model.tokenizer().normalize(chat::text_of(rendered.spans)),
-                     prompt);
+  warn_of_lost_bytes(model.tokenizer(), chat::text_of(rendered.spans), prompt);
   rendered.format.starts_in_reasoning = opens_reasoning(model, rendered.spans);
   const ConstraintMaker structure =
       read_structure(model, request, rendered.format, prompt.warnings);

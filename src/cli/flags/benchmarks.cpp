@@ -72,10 +72,7 @@ void add_bench_decode(Command& bench) {
       command.text("-m,--model", out.model, "MODEL", "Also measure speculation, on this model");
   command.text("--draft", out.draft, "MODEL", "The drafter: lookup or a model [default lookup]")
       .need(model);
-  command
-      .integer("--threads", out.threads, 1, 512,
-               "Threads for the model [default one for each core]")
-      .need(model);
+  add_threads(command, out.threads).need(model);
 }
 
 void add_bench_grammar(Command& bench) {

@@ -59,6 +59,11 @@ void add_source(const Command& command, const std::string& names, PullArguments&
            "The type to import a safetensors checkpoint in [default q8_0]");
 }
 
+Flag add_threads(Command& command, std::optional<std::size_t>& out) {
+  return command.integer("--threads", out, 1, 512,
+                         "Threads for the model [default one for each core]");
+}
+
 void add_model(const Command& command, ModelArguments& out) {
   add_source(command, "-m,--model", out.source);
   Command group = command.under("Model");
@@ -67,8 +72,7 @@ void add_model(const Command& command, ModelArguments& out) {
   add_name(group, "--kv", out.kv, runtime::kCacheTypes,
            "How the cache stores keys and values; the affine types need the native runtime, and "
            "q8_0 and q4_0 llamacpp");
-  group.integer("--threads", out.threads, 1, 512,
-                "Threads for the model [default one for each core]");
+  add_threads(group, out.threads);
   group.integer("--context", out.context, 1, kAnyInteger,
                 fmt::format("Tokens of prompt and reply together [default {}, or more if they "
                             "need it, within the model's limit]",

@@ -16,6 +16,7 @@ void add_reply_settings(const Command& command, std::vector<GivenFlag>& out);
 
 // `names` are those of the flag for the model itself.
 void add_source(const Command& command, const std::string& names, PullArguments& out);
+Flag add_threads(Command& command, std::optional<std::size_t>& out);
 void add_model(const Command& command, ModelArguments& out);
 
 // For the commands that run on the engine.
