@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <string_view>
+#include <type_traits>
 
 namespace nextok::base {
 // XXH64 runs at about the speed of memory. It guards against accidents, not against forgery.
@@ -75,5 +77,35 @@ inline std::uint64_t hash(std::span<const std::byte> bytes, std::uint64_t seed =
 }  // namespace xxh64
 
 using xxh64::hash;
+
+// One hash of a series of numbers, enums, strings and lists of those.
+class Hasher {
+ public:
+  template <class... Values>
+  Hasher& add(const Values&... values) {
+    (add_one(values), ...);
+    return *this;
+  }
+
+  [[nodiscard]] std::uint64_t value() const { return value_; }
+
+ private:
+  template <class Value>
+  void add_one(const Value& value) {
+    if constexpr (std::is_convertible_v<Value, std::string_view>) {
+      const std::string_view text = value;
+      value_ = hash(std::as_bytes(std::span(text)), value_);
+    } else if constexpr (std::is_scalar_v<Value>) {
+      value_ = hash(std::as_bytes(std::span(&value, 1)), value_);
+    } else {
+      add_one(std::uint64_t{value.size()});
+      for (const typename Value::value_type& item : value) {
+        add_one(item);
+      }
+    }
+  }
+
+  std::uint64_t value_ = 0;
+};
 
 }  // namespace nextok::base

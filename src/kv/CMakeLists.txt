@@ -9,6 +9,7 @@ nextok_library(kv
     host_cache.cpp
     page.cpp
     query_block.cpp
+    reference.cpp
     row.cpp
     serialise.cpp
     simd/kernels.cpp

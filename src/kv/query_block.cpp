@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/exact_math.h"
 #include "kv/channels.h"
 
 namespace nextok::kv {
@@ -93,8 +94,8 @@ void QueryBlock::merge(std::size_t span, const float* partials, float* totals) c
     const float* partial = partials + query * stride;
     float* total = totals + query * stride;
     const float peak = std::max(total[peak_at(size)], partial[peak_at(size)]);
-    const float old_weight = std::exp2(total[peak_at(size)] - peak);
-    const float new_weight = std::exp2(partial[peak_at(size)] - peak);
+    const float old_weight = base::exp2(total[peak_at(size)] - peak);
+    const float new_weight = base::exp2(partial[peak_at(size)] - peak);
     for (std::size_t i = 0; i < size; ++i) {
       total[i] = total[i] * old_weight + partial[i] * new_weight;
     }

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "kv/narrow.h"
+#include "kv/reference.h"
 #include "kv/tokens.h"
 #include "support/expect_error.h"
 
@@ -79,6 +80,25 @@ TEST_P(AttentionOver, MatchesTheDefinitionOnWhatReadsBack) {
   for (const std::size_t length : {513U, 257U, 256U, 65U, 64U, 63U, 2U}) {
     cache.trim(length);
     expect_as_defined(cache, queries(2, 2), {}, tolerance);
+  }
+}
+
+TEST_P(AttentionOver, GivesTheBitsOfTheScalarReference) {
+  HostCache cache = filled(GetParam(), 580);
+  const Tokens asked = queries(2, 1);
+  const std::size_t size = GetParam().head_size;
+  for (const auto& [length, scale] : {std::pair(580U, 0.1F), {257U, 3.0F}, {37U, 0.1F}}) {
+    cache.trim(length);
+    Tokens expected(asked.shape);
+    for (std::size_t token = 0; token < 2; ++token) {
+      for (std::size_t head = 0; head < GetParam().heads; ++head) {
+        const std::size_t first = asked.index(token, head);
+        std::ranges::copy(reference::attend(cache, head, length - 1 + token,
+                                            {&asked.numbers[first], size}, scale),
+                          &expected.numbers[first]);
+      }
+    }
+    EXPECT_TRUE(same_bits(attended(cache, asked, scale), expected)) << length;
   }
 }
 

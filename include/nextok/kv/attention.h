@@ -25,8 +25,8 @@ struct Queries {
 //   attention.plan(work);
 //   pool.for_each(attention.items(), [&](std::size_t item) { attention.run(item); });
 //
-// On one SIMD target, a query's output depends on the query, the scale and the stored tokens up to
-// its position, and on nothing else.
+// A query's output depends on the query, the scale and the stored tokens up to its position, and on
+// nothing else. It has the same bits on every CPU.
 class Attention {
  public:
   Attention();

@@ -1,5 +1,6 @@
 // Attention over one span of keys. Affine codes are multiplied as they are, and their scales and
 // biases applied to the sums: q . (s c + b) = s (q . c) + b sum(q).
+// Every target gives the bits of kv/reference.h.
 
 #if defined(NEXTOK_KV_SIMD_ATTEND_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef NEXTOK_KV_SIMD_ATTEND_INL_H
@@ -35,24 +36,9 @@ HWY_INLINE Vector load_grid(const Step& step, std::size_t offset, std::size_t ke
   return load_units<Type::f16>(step.stream.block + offset + key * sizeof(Float16));
 }
 
-HWY_INLINE float sum_lanes(Vector vector) { return hn::GetLane(hn::SumOfLanes(kTag, vector)); }
-
-// 2^x for x <= 0, to about 2e-7. Below 2^-64 it is 0, which keeps slow subnormals out of the sums.
-HWY_INLINE Vector exp2(Vector x) {
-  const Vector shifted = hn::Add(x, hn::Set(kTag, kRounder + 127));
-  const Vector fraction = hn::Sub(x, hn::Sub(shifted, hn::Set(kTag, kRounder + 127)));
-  Vector series = hn::Set(kTag, 1.5403530e-4F);  // ln(2)^n / n!
-  for (const float term :
-       {1.3333558e-3F, 9.6181291e-3F, 5.5504109e-2F, 0.24022651F, 0.69314718F, 1.0F}) {
-    series = hn::MulAdd(series, fraction, hn::Set(kTag, term));
-  }
-  const Vector power = hn::BitCast(kTag, hn::ShiftLeft<23>(hn::BitCast(kIntTag, shifted)));
-  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(kTag, -64.0F)), hn::Mul(series, power));
-}
-
 // Turns the first `seen` scores into weights, and clears the rest up to `end`.
 inline void weigh(float* scores, std::size_t seen, std::size_t end, float& peak, float& mass) {
-  const std::size_t padded = round_up(seen, 2 * kLanes);
+  const std::size_t padded = round_up(seen, kWidestTile);
   std::fill(scores + seen, scores + padded, -std::numeric_limits<float>::infinity());
   std::fill(scores + padded, scores + end, 0.0F);
   Vector even = hn::Load(kTag, scores);
@@ -62,14 +48,11 @@ inline void weigh(float* scores, std::size_t seen, std::size_t end, float& peak,
     odd = hn::Max(odd, hn::Load(kTag, scores + i + kLanes));
   }
   const Vector highest = hn::MaxOfLanes(kTag, hn::Max(even, odd));
-  Vector total = hn::Zero(kTag);
   for (std::size_t i = 0; i < padded; i += kLanes) {
-    const Vector weight = exp2(hn::Sub(hn::Load(kTag, scores + i), highest));
-    hn::Store(weight, kTag, scores + i);
-    total = hn::Add(total, weight);
+    hn::Store(exact::exp2(hn::Sub(hn::Load(kTag, scores + i), highest)), kTag, scores + i);
   }
   peak = hn::GetLane(highest);
-  mass = sum_lanes(total);
+  mass = exact::sum(scores, padded);
 }
 
 // Adds one group's share to a tile of scores.
@@ -100,8 +83,8 @@ HWY_INLINE void score_group(const SpanWork& work, Step& step, std::size_t key, s
     for (std::size_t row = 0; row < kRows; ++row) {
       float* scores = &scratch.scores[step.query + row][step.first_key + key + column];
       Vector score = group == 0 ? hn::Zero(kTag) : hn::Load(kTag, scores);
-      score = hn::MulAdd(hn::Set(kTag, scratch.query_sums[step.query + row][group]), bias, score);
-      hn::Store(hn::MulAdd(hn::Load(kTag, &dots[row][column]), scale, score), kTag, scores);
+      score = exact::fma(hn::Set(kTag, scratch.query_sums[step.query + row][group]), bias, score);
+      hn::Store(exact::fma(hn::Load(kTag, &dots[row][column]), scale, score), kTag, scores);
     }
   }
 }
@@ -167,14 +150,15 @@ HWY_NOINLINE void blend(const SpanWork& work, Step& step, const Scratch& scratch
       alignas(64) float scaled[kRows][kPageTokens];
       for (std::size_t row = 0; row < kRows; ++row) {
         const float* weights = &scratch.scores[step.query + row][step.first_key];
-        Vector biases = hn::Zero(kTag);
+        alignas(64) float biases[kPageTokens];
         for (std::size_t key = 0; key < kPageTokens; key += kLanes) {
           const Vector weight = hn::Load(kTag, weights + key);
-          biases = hn::MulAdd(weight, load_grid(step, layout.biases(group), key), biases);
+          hn::Store(hn::Mul(weight, load_grid(step, layout.biases(group), key)), kTag,
+                    biases + key);
           hn::Store(hn::Mul(weight, load_grid(step, layout.scales(group), key)), kTag,
                     &scaled[row][key]);
         }
-        const Vector bias = hn::SumOfLanes(kTag, biases);
+        const Vector bias = hn::Set(kTag, exact::sum(biases, kPageTokens));
         float* sums = work.partials + (step.query + row) * partial_stride(layout.head_size);
         for (std::size_t channel = first; channel < end; channel += kLanes) {
           hn::StoreU(hn::Add(hn::LoadU(kTag, sums + channel), bias), kTag, sums + channel);
@@ -236,11 +220,7 @@ void attend_span(const SpanWork& work) {
   for (std::size_t query = 0; query < work.count; ++query) {
     for (std::size_t group = 0; group < layout.groups; ++group) {
       const float* channels = work.queries + query * size + group * layout.group;
-      Vector sum = hn::Zero(kTag);
-      for (std::size_t i = 0; i < layout.group; i += kLanes) {
-        sum = hn::Add(sum, hn::LoadU(kTag, channels + i));
-      }
-      scratch.query_sums[query][group] = sum_lanes(sum);
+      scratch.query_sums[query][group] = exact::sum(channels, layout.group);
     }
   }
   multiply<kType, Part::keys>(work, pages, scratch);

@@ -35,7 +35,7 @@ struct SpanWork {
   float* partials;  // [count][partial_stride]
 };
 
-// The kernels of one SIMD target. All but attend give the same bits on every target.
+// The kernels of one SIMD target. Every target gives the same bits.
 struct Kernels {
   std::string_view name;
   // The place of the first number that is NaN or has a magnitude over `limit`; or else `count`.

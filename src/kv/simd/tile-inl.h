@@ -12,26 +12,27 @@
 
 #include <algorithm>
 
+#include "base/exact_math-inl.h"
 #include "kv/simd/kernels.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nextok::kv::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
+namespace exact = base::HWY_NAMESPACE;
 
-using Tag = hn::CappedTag<float, kRunBytes>;
+using base::kRounder;
+using exact::kLanes;
+using exact::kTag;
+using exact::Tag;
 using Vector = hn::Vec<Tag>;
-inline constexpr Tag kTag;
 inline constexpr hn::RebindToSigned<Tag> kIntTag;
-inline constexpr std::size_t kLanes = hn::MaxLanes(kTag);
+static_assert(kLanes <= kRunBytes);
 
 // Twelve sums keep two multiply-add units busy, and leave AVX2 the registers for their operands.
 inline constexpr std::size_t kTileVectors = std::min<std::size_t>(4, kWidestTile / kLanes);
 inline constexpr std::size_t kTileColumns = kTileVectors * kLanes;
 inline constexpr std::size_t kTileRows = 12 / kTileVectors;
-
-// Adding this to a float below 2^22 rounds it to an integer, which is left in the low bits.
-inline constexpr float kRounder = 0x1.8p23F;
 
 // Which 4-bit codes a line of a tile holds. `both` is a whole run.
 enum class Nibbles { low, high, both };
@@ -128,7 +129,7 @@ struct Tile {
 #pragma GCC unroll 6
         for (std::size_t row = 0; row < kRows; ++row) {
           Vector& sum = sums[row * kTileVectors + v];
-          sum = hn::MulAdd(factor[row], stored, sum);
+          sum = exact::fma(factor[row], stored, sum);
         }
       }
     }
