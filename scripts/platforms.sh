@@ -64,5 +64,5 @@ test_core_on_arm() {
   # These make so many picks that each takes minutes when emulated. The recorded picks cover their
   # sizes of row.
   run_ctest "$name" arm --exclude-regex \
-    '^Distribution\.|ReferenceParity\.(RowsOfMany|RealVocab|TheLargest|ManyDraws)|_on_scalar$|real_vocab'
+    '^Distribution\.|ReferenceParity\.(RowsOfMany|RealVocab|TheLargest|ManyDraws)|(picks|attention)_on_scalar$|real_vocab'
 }

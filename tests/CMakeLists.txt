@@ -5,6 +5,8 @@ foreach(layer IN LISTS NEXTOK_LAYERS)
   add_subdirectory(${layer})
 endforeach()
 
+add_subdirectory(runtime/arithmetic)
+
 if(TARGET nextok_cli)
   add_subdirectory(cli)
   nextok_tests_need(packages nextok_cli nextok_c)

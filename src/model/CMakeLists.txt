@@ -1,5 +1,5 @@
 nextok_library(model_files SOURCES digest.cpp file_lock.cpp PRIVATE fmt::fmt OpenSSL::Crypto)
-nextok_library(model_gguf SOURCES gguf_file.cpp PRIVATE llama)
+nextok_library(model_gguf SOURCES contents.cpp gguf_file.cpp gguf_parts.cpp PRIVATE fmt::fmt llama)
 nextok_library(model_tokenizer SOURCES llama_model.cpp marker_cuts.cpp nfc.cpp tokenizer.cpp vocabulary.cpp
                PUBLIC nextok::decode nextok::model_gguf llama PRIVATE fmt::fmt ICU::uc)
 add_subdirectory(hub)

@@ -1,5 +1,6 @@
 #include "model/gguf_file.h"
 
+#include <fmt/format.h>
 #include <ggml.h>
 #include <gguf.h>
 
@@ -154,16 +155,23 @@ GgufTensor read_tensor(Reader& reader, const std::filesystem::path& path) {
   }
   const auto code = reader.read<std::uint32_t>();
   if (code >= GGML_TYPE_COUNT || ggml_blck_size(static_cast<ggml_type>(code)) == 0) {
-    refuse(path, "has a tensor of type " + std::to_string(code) + ", which this llama.cpp lacks");
+    refuse(path,
+           fmt::format("has the tensor {:.64?} of type {}, which is unknown or no longer in use",
+                       tensor.name, code));
   }
   const auto type = static_cast<ggml_type>(code);
+  const auto block = static_cast<std::uint64_t>(ggml_blck_size(type));
+  if (const std::uint64_t columns = rank == 0 ? 1 : tensor.shape[0]; columns % block != 0) {
+    reader.damaged(fmt::format("the tensor {:.64?} has rows of {} weights, and {} has blocks of {}",
+                               tensor.name, columns, ggml_type_name(type), block));
+  }
   const auto start = reader.read<std::uint64_t>();
   if (start > kMaxExtent) {
     reader.damaged("a tensor starts at byte " + std::to_string(start));
   }
   tensor.type = code;
   tensor.offset = start;
-  tensor.bytes = elements / static_cast<std::uint64_t>(ggml_blck_size(type)) * ggml_type_size(type);
+  tensor.bytes = elements / block * ggml_type_size(type);
   return tensor;
 }
 

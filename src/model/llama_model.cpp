@@ -97,17 +97,4 @@ llama_model_ptr load_llama_model(const GgufFile& file, const llama_model_params&
       fmt::format("llama.cpp cannot load {}: {}", file.path().string(), take_llama_error()));
 }
 
-std::vector<std::filesystem::path> files_of(const GgufFile& first) {
-  std::vector<std::filesystem::path> files = {first.path()};
-  const auto count = static_cast<int>(first.integer("split.count").value_or(1));
-  std::string stem(first.path().native().size() + 1, '\0');
-  std::string name = stem;
-  llama_split_prefix(stem.data(), stem.size(), first.path().c_str(), 0, count);
-  for (int part = 1; part < count; ++part) {
-    llama_split_path(name.data(), name.size(), stem.c_str(), part, count);
-    files.emplace_back(name.c_str());
-  }
-  return files;
-}
-
 }  // namespace nextok::model

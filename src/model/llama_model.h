@@ -2,9 +2,7 @@
 
 #include <llama-cpp.h>
 
-#include <filesystem>
 #include <string>
-#include <vector>
 
 #include "model/gguf_file.h"
 
@@ -23,8 +21,5 @@ std::string take_llama_error();
 
 // Throws InputError with llama.cpp's cause, or Cancelled if the progress callback stopped it.
 llama_model_ptr load_llama_model(const GgufFile& file, const llama_model_params& params);
-
-// The files that llama.cpp reads for a model that it has loaded: several, if the GGUF is split.
-std::vector<std::filesystem::path> files_of(const GgufFile& first);
 
 }  // namespace nextok::model

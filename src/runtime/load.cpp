@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "model/gguf_file.h"
+#include "model/gguf_parts.h"
 #include "nextok/error.h"
 #include "runtime/llamacpp/llamacpp_runtime.h"
 #include "runtime/native/native_runtime.h"
@@ -29,6 +30,7 @@ std::unique_ptr<Runtime> load(const std::filesystem::path& gguf, const Options& 
   check_choice("runtime", options.runtime, kRuntimes);
   check_choice("kv", options.kv, kCacheTypes);
   const model::GgufFile file(gguf);
+  model::later_parts(file);  // Neither runtime could use parts that this refuses.
   if (options.runtime == "llamacpp") {
     return llamacpp::load(file, options, "");
   }
@@ -46,7 +48,15 @@ std::unique_ptr<Runtime> load(const std::filesystem::path& gguf, const Options& 
     if (!automatic) {
       throw;
     }
-    return llamacpp::load(file, options, unsupported.what());
+    auto fallback = llamacpp::load(file, options, unsupported.what());
+    if (options.on_warning && !llamacpp::has_vector_kernels()) {
+      options.on_warning(fmt::format(
+          "{} will run many times slower than it could: {}, and the linked llama.cpp has no vector "
+          "kernels for this CPU. Build llama.cpp with -DGGML_NATIVE=ON, and put it first in "
+          "nextok's CMAKE_PREFIX_PATH; docs/runtimes.md has the commands",
+          gguf.filename().string(), unsupported.what()));
+    }
+    return fallback;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -31,6 +32,7 @@ struct Options {
   std::string runtime = "auto";
   std::string kv = "f16";
   bool kv_rotate = true;  // Whether an affine cache rotates keys and values before quantising.
+  std::function<void(std::string_view message)> on_warning = {};  // Called only while loading.
 };
 
 // New tokens for one sequence.
@@ -54,6 +56,9 @@ class Runtime {
   // One line for a log: which runtime this is, how it is set up and, for a fallback, why.
   [[nodiscard]] virtual std::string summary() const = 0;
   [[nodiscard]] virtual std::string_view cache_type() const = 0;
+  // Names all that decides the logits, besides the model and the tokens. There is no such name if
+  // they also move with the batch or the CPU. Any thread may ask.
+  [[nodiscard]] virtual std::optional<std::string> arithmetic() const { return std::nullopt; }
   [[nodiscard]] virtual std::size_t sequences() const = 0;
   [[nodiscard]] virtual std::size_t vocabulary_size() const = 0;
   [[nodiscard]] virtual std::size_t context() const = 0;

@@ -11,10 +11,11 @@ target_link_libraries(runtime_support PUBLIC nextok::runtime tiny_model_writer G
 nextok_set_options(runtime_support)
 
 nextok_test(native_test LAYER runtime
-  SOURCES choice_test.cpp exact_test.cpp kernels_test.cpp state_test.cpp thread_pool_test.cpp
+  SOURCES choice_test.cpp exact_test.cpp formats_test.cpp split_test.cpp state_test.cpp
+          thread_pool_test.cpp
   LIBRARIES runtime_support)
 
 # test_real_model.py finds the model, and runs this on it.
 nextok_program(real_model_check SOURCES real_model_check.cpp
-               LIBRARIES runtime_support GTest::gtest_main)
+               LIBRARIES runtime_support nextok::bench GTest::gtest_main)
 nextok_tests_need(runtime real_model_check)

@@ -4,6 +4,7 @@
 
 #include "nextok/error.h"
 #include "runtime/evaluate.h"
+#include "runtime/llamacpp/llamacpp_runtime.h"
 #include "runtime/tiny_gguf.h"
 #include "support/expect_error.h"
 
@@ -23,12 +24,29 @@ TEST(Choice, AutoIsNativeWhereItCanBe) {
 }
 
 TEST(Choice, AutoFallsBackAndSaysWhy) {
-  TinyGguf model("llama", GGML_TYPE_Q4_0);
+  TinyGguf model("llama", GGML_TYPE_MXFP4);
   const auto runtime = runtime::load(model.write(), {.threads = 1, .gpu_layers = 0});
   EXPECT_EQ(runtime->summary(),
             "llamacpp (threads 1, kv f16), because the native runtime does not support weights of "
-            "type q4_0, as in token_embd.weight");
-  EXPECT_TRUE(refuses(model, {.gpu_layers = 0, .kv = "affine8"}, {"kv affine8", "type q4_0"}));
+            "type mxfp4, as in token_embd.weight");
+  EXPECT_TRUE(refuses(model, {.gpu_layers = 0, .kv = "affine8"}, {"kv affine8", "type mxfp4"}));
+}
+
+TEST(Choice, AFallbackWithoutVectorKernelsWarns) {
+  const auto warnings_of = [](const TinyGguf& model, const char* name) {
+    std::string heard;
+    runtime::load(model.write(), {.gpu_layers = 0,
+                                  .runtime = name,
+                                  .on_warning = [&](std::string_view text) { heard += text; }});
+    return heard;
+  };
+  const TinyGguf foreign("llama", GGML_TYPE_MXFP4);
+  const std::string warning = warnings_of(foreign, "auto");
+  for (const char* part : {"many times slower", "mxfp4", "GGML_NATIVE=ON"}) {
+    EXPECT_EQ(warning.find(part) == std::string::npos, runtime::llamacpp::has_vector_kernels());
+  }
+  EXPECT_EQ(warnings_of(foreign, "llamacpp"), "");
+  EXPECT_EQ(warnings_of(TinyGguf("llama", GGML_TYPE_Q4_0), "auto"), "");
 }
 
 TEST(Choice, NativeRefusesWhatItWouldComputeWrongly) {
@@ -54,7 +72,8 @@ TEST(Choice, NativeRefusesWhatItWouldComputeWrongly) {
                  [](TinyGguf& m) { m.keys["general.architecture"] = std::string("gemma"); });
   expect_refusal("3 key heads", [](TinyGguf& m) { m.keys["llama.attention.head_count_kv"] = 3U; });
   expect_refusal("size 16", [](TinyGguf& m) { m.keys["llama.attention.value_length"] = 16U; });
-  expect_refusal("several files", [](TinyGguf& m) { m.keys["split.count"] = 2U; });
+  expect_refusal("type mxfp4, as in blk.1.ffn_up.weight",
+                 [](TinyGguf& m) { m.tensors["blk.1.ffn_up.weight"].type = GGML_TYPE_MXFP4; });
   expect_refusal("blk.2.", [](TinyGguf& m) { m.keys["llama.block_count"] = 2000000000U; });
   expect_refusal("llama.context_length", [](TinyGguf& m) { m.keys.erase("llama.context_length"); });
   expect_refusal("output.bias", [](TinyGguf& m) { m.tensors["output.bias"] = {1, 203}; });

@@ -55,6 +55,43 @@ INSTANTIATE_TEST_SUITE_P(Native, EachModel,
                                   ggml_type_name(std::get<1>(entry.param));
                          });
 
+// A block of 256 needs rows that long.
+TinyGguf quantized(ggml_type type) { return TinyGguf("llama", type, 64); }
+
+constexpr std::array kQuantized = {GGML_TYPE_Q4_0,   GGML_TYPE_Q4_1,  GGML_TYPE_Q5_0,
+                                   GGML_TYPE_Q5_1,   GGML_TYPE_Q2_K,  GGML_TYPE_Q3_K,
+                                   GGML_TYPE_Q4_K,   GGML_TYPE_Q5_K,  GGML_TYPE_Q6_K,
+                                   GGML_TYPE_IQ4_NL, GGML_TYPE_IQ4_XS};
+
+// llama.cpp rounds activations to 8 bits too, so each is about as far from exact as from the other.
+void expect_native_and_close_to_llama_cpp(const TinyGguf& model) {
+  const auto& gguf = model.write();
+  const auto native = runtime::load(gguf, {.gpu_layers = 0});
+  ASSERT_EQ(native->name(), "native");
+  const LogitRows theirs =
+      evaluate(*runtime::load(gguf, {.threads = 1, .runtime = "llamacpp"}), some_tokens(20));
+  EXPECT_LT(distance(evaluate(*native, some_tokens(20)), theirs), 0.1);
+  expect_exact(gguf, "f16", some_tokens(80));
+}
+
+TEST(Native, RunsEachQuantizedFormat) {
+  for (const ggml_type type : kQuantized) {
+    SCOPED_TRACE(ggml_type_name(type));
+    expect_native_and_close_to_llama_cpp(quantized(type));
+  }
+}
+
+TEST(Native, RunsAFileThatMixesThemAll) {
+  TinyGguf model = quantized(GGML_TYPE_Q4_K);
+  std::size_t count = 0;
+  for (auto& [name, tensor] : model.tensors) {
+    if (tensor.rows > 1) {
+      tensor.type = kQuantized[count++ * 3 % kQuantized.size()];
+    }
+  }
+  expect_native_and_close_to_llama_cpp(model);
+}
+
 TEST(Native, MatricesThatShareAnInputMayDifferInType) {
   TinyGguf model;
   model.tensors["blk.0.attn_k.weight"].type = GGML_TYPE_F16;

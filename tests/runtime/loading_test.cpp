@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
+#include <sstream>
 
 #include "model/gguf_file.h"
 #include "model/tokenizer.h"
@@ -61,6 +62,23 @@ TEST(Loading, RefusesAHeaderThatEndsInZeros) {
   const TinyModel tiny;
   overwrite(tiny.path(), 24, std::string(1000, '\0'));
   EXPECT_TRUE(refused(tiny.path(), "damaged"));
+}
+
+TEST(Loading, NamesATensorWhoseBlockFormatIsUnknownOrDoesNotFit) {
+  const TinyModel tiny;
+  const std::string name = "blk.1.ffn_up.weight";
+  std::ostringstream bytes;
+  bytes << std::ifstream(tiny.path(), std::ios::binary).rdbuf();
+  // The name is followed by the rank, two dimensions and the type.
+  const std::size_t type_at = bytes.str().find(name) + name.size() + 4 + 8 + 8;
+  for (const auto& [type, cause] :
+       {std::pair(GGML_TYPE_Q4_K + 0, "rows of 32 weights, and q4_K has blocks of 256"),
+        {31, "type 31, which is unknown or no longer in use"},
+        {100, "type 100"}}) {
+    overwrite(tiny.path(), type_at, {static_cast<char>(type)});
+    EXPECT_TRUE(refused(tiny.path(), cause));
+    EXPECT_TRUE(refused(tiny.path(), name));
+  }
 }
 
 TEST(Loading, GivesLlamaCppsCauseAndPrintsNothing) {

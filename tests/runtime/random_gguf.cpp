@@ -1,5 +1,6 @@
 #include "runtime/random_gguf.h"
 
+#include <ggml-cpp.h>
 #include <unistd.h>
 
 #include "model/import/gguf_writer.h"
@@ -32,6 +33,31 @@ void write_random_gguf(const std::filesystem::path& path, const Metadata& metada
     writer.end_tensor();
   }
   writer.finish();
+}
+
+std::vector<std::string> write_split(const std::filesystem::path& whole, const std::string& stem,
+                                     std::uint16_t count) {
+  ggml_context* tensors = nullptr;
+  const gguf_context_ptr source(gguf_init_from_file(whole.c_str(), {.ctx = &tensors}));
+  const ggml_context_ptr owned(tensors);
+  const std::int64_t total = gguf_get_n_tensors(source.get());
+  std::vector<std::string> paths;
+  for (std::uint16_t index = 0; index < count; ++index) {
+    const gguf_context_ptr part(gguf_init_empty());
+    if (index == 0) {
+      gguf_set_kv(part.get(), source.get());
+    }
+    gguf_set_val_u16(part.get(), "split.no", index);
+    gguf_set_val_u16(part.get(), "split.count", count);
+    gguf_set_val_i32(part.get(), "split.tensors.count", static_cast<std::int32_t>(total));
+    for (std::int64_t at = index - 1; index != 0 && at < total; at += count - 1) {
+      gguf_add_tensor(part.get(), ggml_get_tensor(tensors, gguf_get_tensor_name(source.get(), at)));
+    }
+    paths.push_back(stem + "-0000" + std::to_string(index + 1) + "-of-0000" +
+                    std::to_string(count) + ".gguf");
+    gguf_write_to_file(part.get(), paths.back().c_str(), false);
+  }
+  return paths;
 }
 
 TemporaryFile::TemporaryFile() {

@@ -28,6 +28,11 @@ using RandomTensors = std::map<std::string, RandomTensor>;
 void write_random_gguf(const std::filesystem::path& path, const Metadata& metadata,
                        const RandomTensors& tensors);
 
+// Writes a copy in parts named STEM-00001-of-0000N.gguf, and returns their paths. The first has the
+// metadata alone, and the others take the tensors in turn.
+std::vector<std::string> write_split(const std::filesystem::path& whole, const std::string& stem,
+                                     std::uint16_t count);
+
 // A new name in the temporary folder. The file is removed with this object.
 class TemporaryFile {
  public:

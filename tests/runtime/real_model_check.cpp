@@ -2,16 +2,20 @@
 // prose.
 
 #include <gtest/gtest.h>
+#include <llama.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
 #include <iterator>
 
+#include "bench/kv_score.h"
 #include "model/tokenizer.h"
 #include "nextok/error.h"
 #include "runtime/evaluate.h"
+#include "runtime/random_gguf.h"
 
 namespace nextok::test {
 namespace {
@@ -64,6 +68,48 @@ INSTANTIATE_TEST_SUITE_P(Native, RealModel,
 TEST(Perplexity, IsWithinOnePercentOfLlamaCpp) {
   const std::vector<Token> tokens = prose(512);
   EXPECT_NEAR(perplexity("native", tokens) / perplexity("llamacpp", tokens), 1, 0.01);
+}
+
+double mean_divergence(const LogitRows& rows, const LogitRows& exact) {
+  bench::Prediction prediction;
+  bench::Prediction baseline;
+  double sum = 0;
+  for (std::size_t at = 0; at < rows.size(); ++at) {
+    prediction.set(rows[at]);
+    baseline.set(exact[at]);
+    sum += prediction.divergence_from(baseline);
+  }
+  return sum / static_cast<double>(rows.size());
+}
+
+// What rounding the activations costs: the baseline has the same weights, dequantised by ggml.
+TEST(Divergence, FromTheDequantizedModelIsAtMostATenthOverLlamaCpps) {
+  const std::vector<Token> tokens = prose(1024);
+  const auto logits = [&](const std::filesystem::path& file, const char* name, const char* kv) {
+    const auto model = runtime::load(file, {.context = tokens.size(), .runtime = name, .kv = kv});
+    // From 32 rows on, a llama.cpp that has BLAS multiplies floats, which it never does in a reply.
+    constexpr std::size_t kStep = 16;
+    LogitRows rows;
+    for (std::size_t first = 0; first < tokens.size(); first += kStep) {
+      std::ranges::move(evaluate(*model, std::span(tokens).subspan(first, kStep)),
+                        std::back_inserter(rows));
+    }
+    return rows;
+  };
+  const TemporaryFile dequantized;
+  llama_model_quantize_params params = llama_model_quantize_default_params();
+  params.ftype = LLAMA_FTYPE_ALL_F32;
+  params.allow_requantize = true;
+  ASSERT_EQ(llama_model_quantize(gguf().c_str(), dequantized.path().c_str(), &params), 0U);
+  const model::GgufFile written(dequantized.path());
+  ASSERT_TRUE(std::ranges::all_of(written.tensors(),
+                                  [](const auto& tensor) { return tensor.type == GGML_TYPE_F32; }));
+  const LogitRows exact = logits(dequantized.path(), "native", "f32");
+  const double ours = mean_divergence(logits(gguf(), "native", "f16"), exact);
+  const double theirs = mean_divergence(logits(gguf(), "llamacpp", "f16"), exact);
+  std::cout << "KL divergence: native " << ours << ", llamacpp " << theirs << ", ratio "
+            << ours / theirs << '\n';
+  EXPECT_LE(ours, 1.1 * theirs);
 }
 
 }  // namespace

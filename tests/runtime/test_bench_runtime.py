@@ -11,6 +11,8 @@ def test_bench_runtime_times_each_shape_of_step(nextok, tiny_model, runtime):
     steps = {step["case"]: step for step in json.loads(result.stdout)}
     shapes = {name: (s["sequences"], s["tokens"], s["depth"]) for name, s in steps.items()}
     assert shapes["decode_deep"] == (1, 1, 300)
+    assert shapes["verify_5"] == (1, 5, 100)
+    assert steps["read_file"]["step_ms"] > 0
     assert shapes["prefill"] == (1, 512, 0)
     assert shapes["batch_8"] == (8, 1, 100)
     assert steps["batch_8"]["cache_bytes"] == 8 * steps["decode"]["cache_bytes"] > 0

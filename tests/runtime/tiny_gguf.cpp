@@ -6,7 +6,8 @@ TinyGguf::TinyGguf(const std::string& architecture, ggml_type type, std::uint32_
                    std::uint32_t layers) {
   const std::uint32_t width = 4 * head_size;
   const std::uint32_t kv_width = 2 * head_size;
-  const std::uint32_t inner = ggml_is_quantized(type) ? 96 : 75;
+  const auto step = static_cast<std::uint32_t>(ggml_blck_size(type));
+  const std::uint32_t inner = (75 + step - 1) / step * step;
   const std::string own = architecture + ".";
   keys = {
       {"general.architecture", architecture}, {"tokenizer.ggml.model", std::string("none")},

@@ -347,6 +347,18 @@ bool has_gpu() {
          ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_IGPU) != nullptr;
 }
 
+bool has_vector_kernels() {
+#ifdef __x86_64__
+  model::start_llama();
+  // llama.cpp writes this text into one static string.
+  static const bool has_avx2 =
+      std::string_view(llama_print_system_info()).find("AVX2 = 1") != std::string_view::npos;
+  return has_avx2 || __builtin_cpu_supports("avx2") == 0;
+#else
+  return true;  // Every build for 64-bit Arm has NEON.
+#endif
+}
+
 std::unique_ptr<Runtime> load(const model::GgufFile& file, const Options& options,
                               std::string reason) {
   return std::make_unique<LlamaRuntime>(file, options, std::move(reason));

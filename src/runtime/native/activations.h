@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/native/input_blocks.h"
 #include "runtime/native/matrix.h"
 
 namespace nextok::runtime::native {

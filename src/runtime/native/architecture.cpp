@@ -128,9 +128,6 @@ void read_rope(Keys& keys, Architecture& shape) {
 Architecture read_architecture(const model::GgufFile& file) {
   const std::string name = file.string("general.architecture").value_or("");
   Architecture shape{.family = family_named(name)};
-  if (file.integer("split.count").value_or(1) > 1) {
-    throw Unsupported("a model that is split over several files");
-  }
   Keys keys(file, name);
   const std::optional<std::size_t> tokens = count_tokens(file);
   shape.vocabulary = keys.count("vocab_size", tokens);

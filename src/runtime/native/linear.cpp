@@ -5,83 +5,124 @@
 namespace nextok::runtime::native {
 namespace {
 
-// An item's weights stay in the second-level cache while every tile of input passes over them. With
-// few inputs, smaller items let the threads finish closer together.
-constexpr std::size_t kItemBytes = 64 << 10;
-constexpr std::size_t kSmallItemBytes = 16 << 10;
+// Up to this many rows of input, a product's time goes mostly on reading the weights.
+constexpr std::size_t kFewRows = 16;
 
-template <class Element>
-void grow(std::vector<Element>& vector, std::size_t size) {
-  vector.resize(std::max(vector.size(), size));
-}
+// An item's weights stay in the second-level cache while every tile of input passes over them.
+constexpr std::size_t kItemBytes = 64 << 10;
+// A small matrix gets smaller items, so that the threads finish close together.
+constexpr std::size_t kItemsPerThread = 2;
 
 }  // namespace
 
-void Linear::begin(std::size_t rows, std::initializer_list<Product> products) {
+template <class Block>
+void Linear::Form<Block>::reserve(std::size_t rows, const Matrix& weights) {
+  const std::size_t tiles =
+      whole_parts(rows, weights.format->is_plain() ? kPlainTileRows : kTileRows);
+  tile_rows_ = whole_parts(rows, tiles);
   rows_ = rows;
-  needs_codes_ = needs_floats_ = false;
-  plans_.clear();
-  const std::size_t item_bytes = rows > 2 * kTileRows ? kItemBytes : kSmallItemBytes;
-  for (const Product& product : products) {
-    const Matrix& weights = *product.weights;
-    blocks_ = whole_parts(weights.columns, kBlock);
-    (weights.encoding == Encoding::q8_0 ? needs_codes_ : needs_floats_) = true;
-    const std::size_t length = whole_parts(item_bytes, weights.row_bytes * kRuns * kGroup) * kGroup;
-    plans_.push_back({product, length, whole_parts(weights.rows, kRuns * length)});
-  }
-  grow(codes_, needs_codes_ ? rows * blocks_ : 0);
-  grow(scales_, rows);
-  grow(floats_, needs_floats_ ? rows * blocks_ : 0);
+  row_blocks_ = whole_parts(weights.columns, kColumnsOf<Block>);
+  blocks_.resize(std::max(blocks_.size(), rows * row_blocks_));
+  scales_.resize(rows);
 }
 
-std::size_t Linear::tile_rows(std::size_t first_row) const {
-  return std::min(kTileRows, rows_ - first_row);
+template <class Block>
+void Linear::Form<Block>::set_row(const Kernels& kernels, std::size_t row, const float* values) {
+  if (tile_rows_ != 0) {
+    const std::size_t first_row = row - row % tile_rows_;
+    Block* first = &blocks_[first_row * row_blocks_ + row - first_row];
+    scales_[row] = std::get<Convert<Block>>(kernels.convert)(values, row_blocks_, first,
+                                                             tile_at(first_row).rows);
+  }
+}
+
+template <class Block>
+Tile Linear::Form<Block>::tile_at(std::size_t first_row) const {
+  return {&blocks_[first_row * row_blocks_], &scales_[first_row],
+          std::min(tile_rows_, rows_ - first_row)};
+}
+
+// Calls visit() with the form that a format multiplies.
+template <class Visit>
+auto Linear::visit_form(const Format& format, const Visit& visit) {
+  switch (format.encoding) {
+    case Encoding::bytes:
+      return visit(std::get<Form<WideBlock>>(forms_));
+    case Encoding::table:
+      return visit(std::get<Form<PairedBlock>>(forms_));
+    case Encoding::narrow:
+      return format.columns == kBlock ? visit(std::get<Form<NarrowBlock>>(forms_))
+                                      : visit(std::get<Form<NarrowSuperBlock>>(forms_));
+    default:
+      return visit(std::get<Form<FloatBlock>>(forms_));
+  }
+}
+
+Tile Linear::tile_for(const Matrix& weights, std::size_t first_row) {
+  return visit_form(*weights.format, [=](const auto& form) { return form.tile_at(first_row); });
+}
+
+void Linear::begin(std::size_t rows, std::initializer_list<Product> products) {
+  rows_ = rows;
+  plans_.clear();
+  std::apply([](auto&... form) { (form.clear(), ...); }, forms_);
+  if (rows == 0) {
+    return;
+  }
+  for (const Product& product : products) {
+    const Matrix& weights = *product.weights;
+    visit_form(*weights.format, [&](auto& form) { form.reserve(rows, weights); });
+    plans_.push_back({.product = product});
+  }
 }
 
 void Linear::set_row(std::size_t row, const float* values) {
-  const std::size_t first_row = row - row % kTileRows;
-  const std::size_t start = first_row * blocks_ + row % kTileRows;
-  const std::size_t stride = tile_rows(first_row);
-  if (needs_codes_) {
-    scales_[row] = kernels_.quantize(values, blocks_, &codes_[start], stride);
-  }
-  for (std::size_t block = 0; needs_floats_ && block < blocks_; ++block) {
-    std::copy_n(values + block * kBlock, kBlock, floats_[start + block * stride].values.begin());
-  }
+  std::apply([&](auto&... form) { (form.set_row(kernels_, row, values), ...); }, forms_);
 }
 
-void Linear::run(ThreadPool& pool) const {
+// With few inputs, a panel's rows lie far apart, and the next panel goes on where each ends. On
+// Zen 3, eight such streams get up to 1.6 times the bandwidth of one.
+Panels Linear::cut(const Matrix& weights, std::size_t panel_rows) const {
+  const std::size_t count = whole_parts(weights.rows, panel_rows);
+  if (rows_ > kFewRows) {
+    return {.advance = panel_rows, .count = count};
+  }
+  // An even distance could put all the streams in one set of the first-level cache.
+  const std::size_t distance = std::min(count | 1U, weights.rows);
+  return {.first = {.step = distance}, .count = distance};
+}
+
+void Linear::run(ThreadPool& pool) {
   std::size_t items = 0;
-  for (const Plan& plan : plans_) {
+  for (Plan& plan : plans_) {
+    const Matrix& weights = *plan.product.weights;
+    const std::size_t panel_rows = weights.format->is_plain()
+                                       ? plain_panel_rows(tile_for(weights, 0).rows)
+                                       : kernels_.panel_rows;
+    plan.panels = cut(weights, panel_rows);
+    plan.item_panels = std::min(whole_parts(kItemBytes, weights.row_bytes() * panel_rows),
+                                whole_parts(plan.panels.count, kItemsPerThread * pool.threads()));
+    plan.items = whole_parts(plan.panels.count, plan.item_panels);
     items += plan.items;
   }
-  pool.for_each(rows_ == 0 ? 0 : items, [this](std::size_t item) { run_item(item); });
+  pool.for_each(items, [this](std::size_t item) { run_item(item); });
 }
 
-// Runs that are read side by side come from distant parts of the matrix, and the next item goes on
-// where each ends. On Zen 3, four such streams get 1.7 times the bandwidth of one.
-Runs Linear::Plan::runs_of(std::size_t item, std::size_t streams) const {
-  const std::size_t in_each = kRuns / streams;
-  Runs runs{.length = run_length};
-  for (std::size_t run = 0; run < kRuns; ++run) {
-    runs.starts[run] = ((run % streams * items + item) * in_each + run / streams) * run_length;
-  }
-  return runs;
-}
-
-void Linear::run_item(std::size_t item) const {
+void Linear::run_item(std::size_t item) {
   const Plan* plan = plans_.data();
   for (; item >= plan->items; ++plan) {
     item -= plan->items;
   }
   const auto& [weights, out, stride] = plan->product;
-  const Runs runs = plan->runs_of(item, runs_together(rows_));
-  for (std::size_t row = 0; row < rows_; row += kTileRows) {
-    const Tile tile{.codes = needs_codes_ ? &codes_[row * blocks_] : nullptr,
-                    .scales = &scales_[row],
-                    .floats = needs_floats_ ? &floats_[row * blocks_] : nullptr,
-                    .rows = tile_rows(row)};
-    kernels_.multiply(*weights, runs, tile, out + row * stride, stride);
+  const Multiply multiply =
+      kernels_.multiply[static_cast<std::size_t>(weights->format - kFormats.data())];
+  const std::size_t first = item * plan->item_panels;
+  const Panels panels = {plan->panels[first], plan->panels.advance,
+                         std::min(plan->item_panels, plan->panels.count - first)};
+  for (std::size_t row = 0; row < rows_;) {
+    const Tile tile = tile_for(*weights, row);
+    multiply(*weights, panels, tile, out + row * stride, stride);
+    row += tile.rows;
   }
 }
 

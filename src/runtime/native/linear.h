@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <initializer_list>
-#include <span>
 #include <vector>
 
 #include "runtime/native/matrix.h"
@@ -30,29 +28,44 @@ class Linear {
   void set_row(std::size_t row, const float* values);
 
   // Each weight is read from memory once.
-  void run(ThreadPool& pool) const;
+  void run(ThreadPool& pool);
 
  private:
-  struct Plan {
-    Product product;
-    std::size_t run_length = 0;
-    std::size_t items = 0;
+  // The input in one of the forms that weights multiply, in tiles of equal size but for the last.
+  template <class Block>
+  class Form {
+   public:
+    void clear() { tile_rows_ = 0; }
+    void reserve(std::size_t rows, const Matrix& weights);
+    void set_row(const Kernels& kernels, std::size_t row, const float* values);
+    [[nodiscard]] Tile tile_at(std::size_t first_row) const;
 
-    [[nodiscard]] Runs runs_of(std::size_t item, std::size_t streams) const;
+   private:
+    std::size_t rows_ = 0;
+    std::size_t tile_rows_ = 0;  // 0 if no product reads this form.
+    std::size_t row_blocks_ = 0;
+    std::vector<Block> blocks_;
+    std::vector<float> scales_;
   };
 
-  [[nodiscard]] std::size_t tile_rows(std::size_t first_row) const;
-  void run_item(std::size_t item) const;
+  // A product, cut into items of work for the threads.
+  struct Plan {
+    Product product;
+    Panels panels;
+    std::size_t item_panels = 0;
+    std::size_t items = 0;
+  };
+
+  template <class Visit>
+  auto visit_form(const Format& format, const Visit& visit);
+  Tile tile_for(const Matrix& weights, std::size_t first_row);
+  [[nodiscard]] Panels cut(const Matrix& weights, std::size_t panel_rows) const;
+  void run_item(std::size_t item);
 
   const Kernels& kernels_;
   std::vector<Plan> plans_;
   std::size_t rows_ = 0;
-  std::size_t blocks_ = 0;
-  bool needs_codes_ = false;
-  bool needs_floats_ = false;
-  std::vector<CodeBlock> codes_;
-  std::vector<float> scales_;
-  std::vector<FloatBlock> floats_;
+  EachForm<Form> forms_;
 };
 
 }  // namespace nextok::runtime::native

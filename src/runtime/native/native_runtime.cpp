@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 #include <sstream>
 #include <vector>
 
@@ -53,22 +54,28 @@ class NativeRuntime final : public Runtime {
  public:
   NativeRuntime(const model::GgufFile& file, const Options& options)
       : shape_(read_architecture(file)),
-        file_(file.path()),
-        weights_(find_weights(file, file_.bytes(), shape_)),
+        weights_(map_weights(file, shape_, files_)),
         format_(cache_format(shape_, options)),
         sequences_(options.sequences, empty_caches()),
-        transformer_(shape_, weights_, thread_count(options), options.cancel) {
-    file_.read_ahead();
+        transformer_(shape_, weights_, thread_count(options), options.cancel, active_kernels()) {
+    std::ranges::for_each(files_, &MappedFile::read_ahead);
   }
 
   std::string_view name() const override { return "native"; }
 
   std::string summary() const override {
-    return fmt::format("native ({}, threads {}, kv {})", active_kernels().name,
+    const Kernels& kernels = active_kernels();
+    return fmt::format("native ({}{}{}, threads {}, kv {})", kernels.name,
+                       kernels.extension.empty() ? "" : " with ", kernels.extension,
                        transformer_.threads(), cache_type());
   }
 
   std::string_view cache_type() const override { return kv::name(format_.type); }
+
+  std::optional<std::string> arithmetic() const override {
+    return fmt::format("native, kv {}{}", cache_type(), format_.rotate ? ", rotated" : "");
+  }
+
   std::size_t sequences() const override { return sequences_.size(); }
   std::size_t vocabulary_size() const override { return shape_.vocabulary; }
   std::size_t context() const override { return format_.context; }
@@ -185,7 +192,7 @@ class NativeRuntime final : public Runtime {
   }
 
   Architecture shape_;
-  MappedFile file_;
+  std::deque<MappedFile> files_;
   Weights weights_;
   kv::Format format_;
   std::vector<Caches> sequences_;

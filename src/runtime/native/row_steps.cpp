@@ -1,8 +1,9 @@
 #include "runtime/native/row_steps.h"
 
-#include <array>
 #include <cmath>
-#include <numeric>
+
+#include "base/exact_math.h"
+#include "runtime/native/elementary.h"
 
 namespace nextok::runtime::native {
 namespace {
@@ -28,19 +29,18 @@ void add(std::span<const float> values, std::span<float> row) {
 
 void normalize(std::span<const float> row, std::span<const float> gains, float epsilon,
                std::span<float> out) {
-  // Separate sums, which the compiler may put in vectors without changing the order of additions.
-  std::array<float, 16> sums = {};
+  // Whole rounds of the sums come first, so that the compiler vectorises them.
+  base::PartialSums sums = {};
   std::size_t column = 0;
   for (; column + sums.size() <= row.size(); column += sums.size()) {
     for (std::size_t lane = 0; lane < sums.size(); ++lane) {
       sums[lane] += row[column + lane] * row[column + lane];
     }
   }
-  float total = std::accumulate(sums.begin(), sums.end(), 0.0F);
   for (; column < row.size(); ++column) {
-    total += row[column] * row[column];
+    sums[column % sums.size()] += row[column] * row[column];
   }
-  const float scale = 1 / std::sqrt(total / static_cast<float>(row.size()) + epsilon);
+  const float scale = 1 / std::sqrt(base::total(sums) / static_cast<float>(row.size()) + epsilon);
   for (column = 0; column < row.size(); ++column) {
     out[column] = row[column] * scale * gains[column];
   }
@@ -52,7 +52,7 @@ Rotary::Rotary(const Architecture& shape, std::span<const float> divisors)
     : pairs_neighbours_(shape.family == Family::llama) {
   for (std::size_t pair = 0; pair < shape.head_size / 2; ++pair) {
     const float exponent = static_cast<float>(2 * pair) / static_cast<float>(shape.head_size);
-    const auto period = static_cast<float>(std::pow(double{shape.rope_base}, double{exponent}));
+    const auto period = static_cast<float>(power(shape.rope_base, exponent));
     frequencies_.push_back(1 / period / shape.rope_slowdown /
                            (divisors.empty() ? 1 : divisors[pair]));
   }
@@ -60,9 +60,9 @@ Rotary::Rotary(const Architecture& shape, std::span<const float> divisors)
 
 void Rotary::find_turn(std::size_t position, std::span<float> turn) const {
   for (std::size_t pair = 0; pair < frequencies_.size(); ++pair) {
-    const double angle = static_cast<float>(position) * frequencies_[pair];
-    turn[pair] = static_cast<float>(std::cos(angle));
-    turn[frequencies_.size() + pair] = static_cast<float>(std::sin(angle));
+    const auto [cos, sin] = cos_sin(static_cast<float>(position) * frequencies_[pair]);
+    turn[pair] = static_cast<float>(cos);
+    turn[frequencies_.size() + pair] = static_cast<float>(sin);
   }
 }
 

@@ -1,8 +1,7 @@
 #include "runtime/native/thread_pool.h"
 
-#include <fmt/format.h>
-
 #include <chrono>
+#include <string>
 #include <system_error>
 
 #include "base/float_mode.h"
@@ -64,7 +63,7 @@ ThreadPool::ThreadPool(std::size_t threads, const std::atomic<bool>* cancel)
     }
   } catch (const std::system_error& error) {
     stop();
-    throw Error(fmt::format("cannot start {} threads: {}", threads, error.what()));
+    throw Error("cannot start " + std::to_string(threads) + " threads: " + error.what());
   }
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/native/reference.h"
+
 namespace nextok::runtime::native {
 namespace {
 
@@ -21,10 +23,10 @@ View view_heads(Activations& rows, std::size_t first, std::size_t count, std::si
 }  // namespace
 
 Transformer::Transformer(const Architecture& shape, const Weights& weights, std::size_t threads,
-                         const std::atomic<bool>* cancel)
+                         const std::atomic<bool>* cancel, const Kernels& kernels)
     : shape_(shape),
       weights_(weights),
-      kernels_(active_kernels()),
+      kernels_(kernels),
       rotary_(shape, weights.rope_divisors),
       linear_(kernels_),
       turns_(shape.head_size),
@@ -89,7 +91,7 @@ void Transformer::embed(std::span<const Segment> segments) {
   for (const Segment& segment : segments) {
     std::size_t position = segment.caches.front().offset();
     for (const Token token : segment.tokens) {
-      widen_row(weights_.embedding, static_cast<std::size_t>(token), residual_[row]);
+      reference::dequantize(weights_.embedding, static_cast<std::size_t>(token), residual_[row]);
       rotary_.find_turn(position++, turns_[row++]);
     }
   }

@@ -30,7 +30,7 @@ class Transformer {
  public:
   // The weights must outlive this.
   Transformer(const Architecture& shape, const Weights& weights, std::size_t threads,
-              const std::atomic<bool>* cancel);
+              const std::atomic<bool>* cancel, const Kernels& kernels);
 
   [[nodiscard]] std::size_t threads() const { return pool_.threads(); }
 

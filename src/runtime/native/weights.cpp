@@ -8,38 +8,33 @@
 #include <map>
 #include <string>
 
+#include "model/gguf_parts.h"
+#include "runtime/native/reference.h"
 #include "runtime/native/unsupported.h"
 
 namespace nextok::runtime::native {
 namespace {
 
-Encoding encoding_of(const model::GgufTensor& tensor) {
-  switch (tensor.type) {
-    case GGML_TYPE_F32:
-      return Encoding::f32;
-    case GGML_TYPE_F16:
-      return Encoding::f16;
-    case GGML_TYPE_BF16:
-      return Encoding::bf16;
-    case GGML_TYPE_Q8_0:
-      return Encoding::q8_0;
-    default:
-      throw Unsupported(fmt::format("weights of type {}, as in {}",
-                                    ggml_type_name(static_cast<ggml_type>(tensor.type)),
-                                    tensor.name));
+const Format& format_of(const model::GgufTensor& tensor) {
+  const Format* format = find_format(tensor.type);
+  if (format == nullptr) {
+    throw Unsupported(fmt::format("weights of type {}, as in {}",
+                                  ggml_type_name(static_cast<ggml_type>(tensor.type)),
+                                  tensor.name));
   }
+  return *format;
 }
 
-// Hands out each tensor of a file once.
+// Hands out each tensor of a model once.
 class Tensors {
  public:
-  Tensors(const model::GgufFile& file, std::span<const std::byte> bytes) : bytes_(bytes) {
-    for (const model::GgufTensor& tensor : file.tensors()) {
-      if (!unclaimed_.emplace(tensor.name, &tensor).second) {
-        throw Unsupported("two tensors named " + tensor.name);
-      }
+  void add(const model::GgufFile& part, std::span<const std::byte> bytes) {
+    for (const model::GgufTensor& tensor : part.tensors()) {
       if (tensor.offset + tensor.bytes > bytes.size()) {
-        throw InputError("model file " + file.path().string() + " changed while it was loading");
+        throw InputError("model file " + part.path().string() + " changed while it was loading");
+      }
+      if (!unclaimed_.emplace(tensor.name, Stored{tensor, &bytes[tensor.offset]}).second) {
+        throw Unsupported("two tensors named " + tensor.name);
       }
     }
   }
@@ -51,30 +46,25 @@ class Tensors {
     if (entry.empty()) {
       throw Unsupported("a model without the tensor " + name);
     }
-    const model::GgufTensor& tensor = *entry.mapped();
-    const Encoding encoding = encoding_of(tensor);
+    const auto& [tensor, data] = entry.mapped();
+    const Format& format = format_of(tensor);
     const auto padded = [](std::vector<std::uint64_t> shape) {
       shape.resize(GGML_MAX_DIMS, 1);
       return shape;
     };
-    if (padded(tensor.shape) != padded({columns, rows}) ||
-        (encoding == Encoding::q8_0 && columns % kBlock != 0)) {
+    if (padded(tensor.shape) != padded({columns, rows})) {
       throw Unsupported(fmt::format("the shape {} for {}", tensor.shape, name));
     }
     if (tensor.offset % alignof(float) != 0) {
       throw Unsupported("the misaligned tensor " + name);
     }
-    return {.data = &bytes_[tensor.offset],
-            .encoding = encoding,
-            .rows = rows,
-            .columns = columns,
-            .row_bytes = tensor.bytes / rows};
+    return {.data = data, .format = &format, .rows = rows, .columns = columns};
   }
 
   std::vector<float> vector(const std::string& name, std::size_t size) {
     const Matrix stored = matrix(name, 1, size);
     std::vector<float> values(size);
-    widen_row(stored, 0, values);
+    reference::dequantize(stored, 0, values);
     return values;
   }
 
@@ -94,8 +84,12 @@ class Tensors {
   }
 
  private:
-  std::span<const std::byte> bytes_;
-  std::map<std::string, const model::GgufTensor*> unclaimed_;
+  struct Stored {
+    model::GgufTensor tensor;
+    const std::byte* data;
+  };
+
+  std::map<std::string, Stored> unclaimed_;
 };
 
 Layer find_layer(Tensors& tensors, const std::string& prefix, const Architecture& shape) {
@@ -120,16 +114,15 @@ Layer find_layer(Tensors& tensors, const std::string& prefix, const Architecture
   return layer;
 }
 
-template <class Stored>
-void widen_all(const Stored* from, std::span<float> out) {
-  std::transform(from, from + out.size(), out.begin(), [](Stored value) { return widen(value); });
-}
-
 }  // namespace
 
-Weights find_weights(const model::GgufFile& file, std::span<const std::byte> bytes,
-                     const Architecture& shape) {
-  Tensors tensors(file, bytes);
+Weights map_weights(const model::GgufFile& file, const Architecture& shape,
+                    std::deque<MappedFile>& mapped) {
+  Tensors tensors;
+  tensors.add(file, mapped.emplace_back(file.path()).bytes());
+  for (const model::GgufFile& part : model::later_parts(file)) {
+    tensors.add(part, mapped.emplace_back(part.path()).bytes());
+  }
   Weights weights;
   weights.embedding = tensors.matrix("token_embd.weight", shape.vocabulary, shape.width);
   for (std::size_t index = 0; index < shape.layers; ++index) {
@@ -144,26 +137,6 @@ Weights find_weights(const model::GgufFile& file, std::span<const std::byte> byt
   }
   tensors.refuse_others();
   return weights;
-}
-
-void widen_row(const Matrix& matrix, std::size_t row, std::span<float> out) {
-  switch (matrix.encoding) {
-    case Encoding::f32:
-      widen_all(matrix.row<float>(row), out);
-      break;
-    case Encoding::f16:
-      widen_all(matrix.row<Float16>(row), out);
-      break;
-    case Encoding::bf16:
-      widen_all(matrix.row<BFloat16>(row), out);
-      break;
-    case Encoding::q8_0:
-      for (std::size_t column = 0; column < out.size(); ++column) {
-        const Q8Block& block = matrix.row<Q8Block>(row)[column / kBlock];
-        out[column] = widen(block.scale) * static_cast<float>(block.codes[column % kBlock]);
-      }
-      break;
-  }
 }
 
 }  // namespace nextok::runtime::native

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
+#include <deque>
 #include <vector>
 
 #include "model/gguf_file.h"
 #include "runtime/native/architecture.h"
+#include "runtime/native/mapped_file.h"
 #include "runtime/native/matrix.h"
 
 namespace nextok::runtime::native {
@@ -39,10 +40,9 @@ struct Weights {
   std::vector<float> rope_divisors;  // Llama 3's scaling: one for each frequency.
 };
 
-// Throws Unsupported for a tensor that is missing, left over, or of another shape or type.
-Weights find_weights(const model::GgufFile& file, std::span<const std::byte> bytes,
-                     const Architecture& shape);
-
-void widen_row(const Matrix& matrix, std::size_t row, std::span<float> out);
+// Maps each part of the model into `mapped`, which must outlive the weights. Throws Unsupported for
+// a tensor that is missing, left over, or of another shape or type.
+Weights map_weights(const model::GgufFile& file, const Architecture& shape,
+                    std::deque<MappedFile>& mapped);
 
 }  // namespace nextok::runtime::native

@@ -4,66 +4,71 @@
 #include <array>
 #include <bit>
 #include <cstddef>
-#include <cstdint>
 #include <string_view>
 #include <vector>
 
+#include "runtime/native/input_blocks.h"
 #include "runtime/native/matrix.h"
 
 namespace nextok::runtime::native {
 
-// The most input rows that pass over a block of weights while it is in registers.
-inline constexpr std::size_t kTileRows = 8;
+// The most rows of input in a tile: for weights that are unpacked first, and for plain ones.
+inline constexpr std::size_t kTileRows = 64;
+inline constexpr std::size_t kPlainTileRows = 8;
 
-inline constexpr std::size_t kGroup =
-    4;  // Neighbouring weight rows whose sums are folded together.
-inline constexpr std::size_t kRuns = 4;
-
-// Some of a matrix's rows, as runs of one length, which is a multiple of kGroup. They may reach
-// past the last row, but among those that are read together the first must be the lowest.
-struct Runs {
-  std::array<std::size_t, kRuns> starts = {};
-  std::size_t length = 0;
+// A panel is the rows of a matrix that a kernel takes together. Rows past the matrix's end are left
+// out, but a panel's first row is never among those.
+struct Panel {
+  std::size_t first = 0;
+  std::size_t step = 1;  // From one of its rows to the next.
 };
 
-// How many runs are read side by side: as many as eight vectors of sums have room for.
-constexpr std::size_t runs_together(std::size_t inputs) {
-  return std::clamp<std::size_t>(std::bit_floor(kTileRows / inputs), 1, kRuns);
+// `count` panels, whose first rows are `advance` apart.
+struct Panels {
+  Panel first;
+  std::size_t advance = 1;
+  std::size_t count = 1;
+
+  [[nodiscard]] Panel operator[](std::size_t index) const {
+    return {first.first + index * advance, first.step};
+  }
+};
+
+// The rows in a panel of plain weights: as many as eight sums have room for.
+constexpr std::size_t plain_panel_rows(std::size_t tile_rows) {
+  return std::min<std::size_t>(std::bit_floor(kPlainTileRows / tile_rows), 4);
 }
 
-template <class Number>
-struct alignas(64) InputBlock {
-  std::array<Number, kBlock> values;
-};
-using CodeBlock = InputBlock<std::int16_t>;
-using FloatBlock = InputBlock<float>;
-
-// Up to kTileRows rows of input, as [block][row] and padded with zeros to whole blocks. Q8_0
-// weights read `codes`, each row of which has one scale; the others read `floats`.
+// Some rows of input, padded with zeros to whole blocks.
 struct Tile {
-  const CodeBlock* codes = nullptr;
-  const float* scales = nullptr;
-  const FloatBlock* floats = nullptr;
+  const void* blocks = nullptr;   // [block][row], in the form that the weights multiply.
+  const float* scales = nullptr;  // Of each row as a whole.
   std::size_t rows = 0;
 };
 
-// No result depends on how many rows a tile has, or on which of a matrix's rows a call covers.
+// out[r * stride + w] = reference::dot(weight row w, input row r), for each w in the panels.
+using Multiply = void (*)(const Matrix& weights, Panels panels, const Tile& input, float* out,
+                          std::size_t stride);
+
+// convert_row() for one form of input.
+template <class Block>
+using Convert = float (*)(const float* row, std::size_t blocks, Block* out, std::size_t stride);
+
+// The kernels of one SIMD target. Every target gives the same bits.
 struct Kernels {
   std::string_view name;
+  // The optional instructions for dot products that these use, if any.
+  std::string_view extension;
+  std::size_t panel_rows;  // Of weights that are not plain.
 
-  // Writes block b of a row to out[b * stride], and returns what its codes are multiplied by. That
-  // is NaN for a row that is not finite.
-  float (*quantize)(const float* row, std::size_t blocks, CodeBlock* out, std::size_t stride);
-
-  // out[r * stride + w] = input row r times weight row w, for each w in the runs.
-  void (*multiply)(const Matrix& weights, const Runs& runs, const Tile& input, float* out,
-                   std::size_t stride);
+  EachForm<Convert> convert;
+  std::array<Multiply, kFormats.size()> multiply;  // For each of kFormats.
 
   // gate = silu(gate) * up.
   void (*swiglu)(float* gate, const float* up, std::size_t blocks);
 };
 
-// Those that this CPU can run, best first.
+// Those that this CPU can run, best first. A target comes twice if the CPU has its extension.
 const std::vector<Kernels>& supported_kernels();
 
 // Those that NEXTOK_SIMD names, or else the best.

@@ -27,7 +27,7 @@ class ScratchFolder {
   std::filesystem::path operator/(const std::string& name) const { return path_ + "/" + name; }
 
  private:
-  std::string path_ = std::filesystem::temp_directory_path() / "nextok-engine-XXXXXX";
+  std::string path_ = std::filesystem::temp_directory_path() / "nextok-test-XXXXXX";
 };
 
 }  // namespace nextok::test

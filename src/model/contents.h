@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+#include "model/gguf_file.h"
+
+namespace nextok::model {
+
+// What a GGUF model computes with, apart from how it is packed into files and labelled.
+struct Contents {
+  struct Extent {
+    std::size_t file = 0;
+    std::uint64_t offset = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  std::vector<std::filesystem::path> files;  // Several, if the model is split.
+  std::vector<Extent> tensors;               // In the order of their names.
+  // Of the tensors' names, types and shapes, and of the metadata that can change a text. The
+  // default chat template is left out, since a user may replace it.
+  std::uint64_t description_hash = 0;
+};
+
+// Reads no weights. Throws InputError for a split model whose parts are not all there.
+Contents read_contents(const GgufFile& first);
+
+}  // namespace nextok::model
