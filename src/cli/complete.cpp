@@ -148,7 +148,7 @@ ExitStatus run(const CompleteArguments& arguments) {
   }
   if (arguments.json) {
     json::Json report = completion_json(completion);
-    report["runtime"] = engine.info().runtime;
+    describe_engine(engine, report);
     report["settings"] = json::report(settings);
     report["warnings"] = warnings;
     print(json::dump(report) + "\n");

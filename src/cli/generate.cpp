@@ -212,7 +212,7 @@ ExitStatus run(const GenerateArguments& arguments) {
       report["content"] = reader->message().content;
       report["reasoning_content"] = reader->message().reasoning_content;
     }
-    report["runtime"] = engine.info().runtime;
+    describe_engine(engine, report);
     report["settings"] = json::report(settings);
     report["warnings"] = warnings;
     print(json::dump(report) + "\n");

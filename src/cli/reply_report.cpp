@@ -32,6 +32,12 @@ json::Json reply_json(std::span<const Token> prompt, const Reply& reply) {
   return report;
 }
 
+void describe_engine(const Engine& engine, json::Json& report) {
+  const std::optional<std::string> fingerprint = engine.system_fingerprint();
+  report["runtime"] = engine.info().runtime;
+  report["system_fingerprint"] = fingerprint ? json::Json(*fingerprint) : json::Json();
+}
+
 std::string closing_line(const SamplingSettings& sampling, const Reply& reply) {
   const engine::Timings timings = engine::timings_of({&reply, 1});
   return fmt::format(

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/check_settings.h"
+#include "base/hash.h"
 #include "engine/truncation.h"
 #include "nextok/error.h"
 #include "nextok/sampling/sampler.h"
@@ -18,6 +19,10 @@ namespace {
 // lose its cache, and take the others' time to fill it again; but a step that has its row is large.
 constexpr std::size_t kStepsAhead = std::numeric_limits<std::size_t>::max();
 constexpr std::size_t kRowsAhead = 8;
+
+// Raise it with any change that gives some request and seed another text: in the native runtime's
+// arithmetic, the tokenizer, chat templates or constraints. Every system fingerprint then changes.
+constexpr std::uint32_t kTextVersion = 1;
 
 DraftOptions settle(DraftOptions draft, std::string_view runtime, bool has_model) {
   if (draft.source == DraftSource::automatic) {
@@ -103,6 +108,7 @@ Core::Core(Parts given, const EngineOptions& options)
            .parallel = parts.runtime->sequences(),
            .row_size = parts.runtime->vocabulary_size(),
            .draft = settle(options.draft, parts.runtime->name(), parts.draft_runtime != nullptr)},
+      draft_arithmetic(parts.draft_runtime ? parts.draft_runtime->arithmetic() : std::nullopt),
       draft_model(parts.draft_runtime
                       ? std::make_unique<DraftModel>(std::move(parts.draft_runtime), options)
                       : nullptr),
@@ -164,6 +170,29 @@ std::uint64_t Core::fingerprint() {
     known_fingerprint = parts.fingerprint();
   }
   return *known_fingerprint;
+}
+
+std::optional<std::string> Core::system_fingerprint() {
+  const DraftOptions& draft = info.draft;
+  const bool drafts_count = draft.mode == DraftMode::rejection && draft.source != DraftSource::none;
+  const bool draft_model_counts = drafts_count && draft.source == DraftSource::model;
+  const std::optional<std::string> arithmetic = parts.runtime->arithmetic();
+  if (!arithmetic || (draft_model_counts && !draft_arithmetic)) {
+    return std::nullopt;
+  }
+  const std::scoped_lock lock(system_fingerprint_mutex);
+  if (!known_system_fingerprint) {
+    base::Hasher hasher;
+    hasher.add(kTextVersion, *arithmetic, parts.contents_hash());
+    if (drafts_count) {
+      hasher.add(draft.source, draft.tokens, draft.adapts);
+    }
+    if (draft_model_counts) {
+      hasher.add(*draft_arithmetic, parts.draft_contents_hash());
+    }
+    known_system_fingerprint = fmt::format("fp_{:016x}", hasher.value());
+  }
+  return known_system_fingerprint;
 }
 
 void stream(Decoder& decoder, std::span<Job* const> jobs, const Batch::Callback& on_step) {

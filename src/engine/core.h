@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -31,6 +32,9 @@ struct Parts {
   std::function<std::vector<Token>(std::string_view, TokenizeOptions)> tokenize = {};
   // Of the weights. It is called for the first snapshot, and not before.
   std::function<std::uint64_t()> fingerprint = {};
+  // Of all in a model that decides its text. They are called for the first system fingerprint.
+  std::function<std::uint64_t()> contents_hash = {};
+  std::function<std::uint64_t()> draft_contents_hash = {};
   // For the layers above, which the engine does not read.
   std::shared_ptr<const Model> model = {};
   std::shared_ptr<LastTyped> last_typed = {};
@@ -54,12 +58,16 @@ struct Core {
   [[nodiscard]] std::shared_ptr<PromptScorer> scorer_for(const Request& request) const;
 
   [[nodiscard]] std::uint64_t fingerprint();
+  [[nodiscard]] std::optional<std::string> system_fingerprint();
 
   Parts parts;
   EngineInfo info;
+  std::optional<std::string> draft_arithmetic;  // Before draft_model, which takes the runtime.
   std::unique_ptr<DraftModel> draft_model;
   std::mutex fingerprint_mutex;
   std::optional<std::uint64_t> known_fingerprint;
+  std::mutex system_fingerprint_mutex;
+  std::optional<std::string> known_system_fingerprint;
   Decoder decoder;  // Last, so that its thread ends first.
 };
 

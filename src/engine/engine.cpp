@@ -10,6 +10,10 @@ Engine::Engine(std::shared_ptr<engine::Core> core) : core_(std::move(core)) {}
 
 const EngineInfo& Engine::info() const { return core_->info; }
 
+std::optional<std::string> Engine::system_fingerprint() const {
+  return core_->system_fingerprint();
+}
+
 const Vocabulary& Engine::vocabulary() const { return core_->parts.vocabulary; }
 
 EngineCounters Engine::counters() const { return core_->decoder.counters(); }

@@ -16,12 +16,13 @@ constexpr std::size_t kMostThreads = 8;                // More would wait for me
 
 }  // namespace
 
-std::uint64_t fingerprint_of(std::span<const std::span<const std::byte>> files,
-                             std::size_t threads) {
+std::uint64_t fingerprint_of(std::span<const std::span<const std::byte>> ranges,
+                             std::size_t threads,
+                             const std::function<void(std::span<const std::byte>)>& after_block) {
   std::vector<std::span<const std::byte>> blocks;
-  for (const std::span<const std::byte> file : files) {
-    for (std::size_t start = 0; start < file.size(); start += kBlock) {
-      blocks.push_back(file.subspan(start, std::min(kBlock, file.size() - start)));
+  for (const std::span<const std::byte> range : ranges) {
+    for (std::size_t start = 0; start < range.size(); start += kBlock) {
+      blocks.push_back(range.subspan(start, std::min(kBlock, range.size() - start)));
     }
   }
   std::vector<std::uint64_t> sums(blocks.size());
@@ -29,6 +30,9 @@ std::uint64_t fingerprint_of(std::span<const std::span<const std::byte>> files,
   const auto work = [&] {
     for (std::size_t block = next++; block < sums.size(); block = next++) {
       sums[block] = base::hash(blocks[block]);
+      if (after_block) {
+        after_block(blocks[block]);
+      }
     }
   };
   const std::size_t wanted = threads != 0 ? threads : std::thread::hardware_concurrency();

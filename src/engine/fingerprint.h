@@ -2,13 +2,16 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 
 namespace nextok::engine {
 
-// A hash of every byte of a model's files, since a fine-tune may change as little as one row of one
-// tensor. It is the same on any number of threads; 0 is one for each core.
-std::uint64_t fingerprint_of(std::span<const std::span<const std::byte>> files,
-                             std::size_t threads);
+// A hash of every byte, since a fine-tune may change as little as one row of one tensor. It is the
+// same on any number of threads; 0 is one for each core. Those threads call `after_block` with each
+// stretch that they have read.
+std::uint64_t fingerprint_of(
+    std::span<const std::span<const std::byte>> ranges, std::size_t threads,
+    const std::function<void(std::span<const std::byte>)>& after_block = {});
 
 }  // namespace nextok::engine

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "model/llama_model.h"
 #include "model/vocabulary.h"
 #include "nextok/error.h"
 
@@ -26,9 +25,9 @@ Model::Model(const std::filesystem::path& gguf, const std::optional<std::string>
     : Model(model::GgufFile(gguf), chat_template) {}
 
 Model::Model(const model::GgufFile& file, const std::optional<std::string>& chat_template)
-    : card_(model::read_card(file)),
+    : contents_(model::read_contents(file)),
+      card_(model::read_card(file)),
       tokenizer_(file, card_.end_tokens),
-      files_(model::files_of(file)),
       tool_template_(chat_template ? std::nullopt
                                    : file.string("tokenizer.chat_template.tool_use")),
       chat_template_(chat_template ? chat_template : file.string("tokenizer.chat_template")),

@@ -6,9 +6,9 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "model/card.h"
+#include "model/contents.h"
 #include "model/gguf_file.h"
 #include "model/tokenizer.h"
 #include "nextok/decode/vocabulary.h"
@@ -27,9 +27,8 @@ class Model {
   explicit Model(const std::filesystem::path& gguf);
   Model(const std::filesystem::path& gguf, const std::optional<std::string>& chat_template);
 
-  [[nodiscard]] const std::filesystem::path& path() const { return files_.front(); }
-  // With the other parts of a GGUF that is split.
-  [[nodiscard]] const std::vector<std::filesystem::path>& files() const { return files_; }
+  [[nodiscard]] const std::filesystem::path& path() const { return contents_.files.front(); }
+  [[nodiscard]] const model::Contents& contents() const { return contents_; }
   [[nodiscard]] const model::Card& card() const { return card_; }
   [[nodiscard]] const model::Tokenizer& tokenizer() const { return tokenizer_; }
   [[nodiscard]] const std::optional<std::string>& chat_template() const { return chat_template_; }
@@ -44,9 +43,9 @@ class Model {
  private:
   Model(const model::GgufFile& file, const std::optional<std::string>& chat_template);
 
+  model::Contents contents_;
   model::Card card_;
   model::Tokenizer tokenizer_;
-  std::vector<std::filesystem::path> files_;
   std::optional<std::string> tool_template_;
   std::optional<std::string> chat_template_;
   RegionMarkers markers_;

@@ -6,10 +6,9 @@
 #include <utility>
 
 #include "engine/core.h"
-#include "engine/fingerprint.h"
 #include "engine/last_typed.h"
+#include "engine/model_hash.h"
 #include "engine/prompt.h"
-#include "engine/snapshot_file.h"
 #include "json/settings.h"
 #include "model/source.h"
 #include "nextok/error.h"
@@ -47,23 +46,6 @@ void check_same_vocabulary(const Model& target, const Model& draft) {
   }
 }
 
-// The files are opened now, since their names may be given to others before the first snapshot.
-std::function<std::uint64_t()> fingerprinter(const Model& model, std::size_t threads) {
-  std::vector<std::shared_ptr<const OpenFile>> files;
-  for (const std::filesystem::path& path : model.files()) {
-    files.push_back(std::make_shared<OpenFile>(path));
-  }
-  return [files, threads] {
-    std::vector<Pages> mapped;
-    std::vector<std::span<const std::byte>> bytes;
-    bytes.reserve(files.size());
-    for (const auto& file : files) {
-      bytes.emplace_back(mapped.emplace_back(*file).bytes());
-    }
-    return fingerprint_of(bytes, threads);
-  };
-}
-
 Engine fetch_and_open(std::string_view name, const EngineOptions& options) {
   validate(options);
   const std::shared_ptr<const Model> model = fetch(name, options);
@@ -86,12 +68,16 @@ Engine open(std::shared_ptr<const Model> model, const EngineOptions& options) {
       .cancel = options.cancel,
       .runtime = options.runtime,
       .kv = options.kv,
-      .kv_rotate = options.kv_rotate};
+      .kv_rotate = options.kv_rotate,
+      .on_warning = options.on_warning};
   Parts parts;
   if (!options.draft_model.empty()) {
     const std::shared_ptr<const Model> draft = fetch(options.draft_model, options);
     check_same_vocabulary(*model, *draft);
     parts.draft_runtime = runtime::load(draft->path(), loading);
+    parts.draft_contents_hash = [hash = std::make_shared<ModelHash>(*draft, options.threads)] {
+      return hash->of_contents();
+    };
   }
   parts.runtime = runtime::load(model->path(), loading);
   parts.vocabulary = model->vocabulary();
@@ -99,7 +85,9 @@ Engine open(std::shared_ptr<const Model> model, const EngineOptions& options) {
   parts.tokenize = [&tokenizer = model->tokenizer()](std::string_view text, TokenizeOptions how) {
     return tokenizer.encode(text, {.add_bos = how.add_bos, .parse_special = how.parse_special});
   };
-  parts.fingerprint = fingerprinter(*model, options.threads);
+  const auto hash = std::make_shared<ModelHash>(*model, options.threads);
+  parts.fingerprint = [hash] { return hash->of_files(); };
+  parts.contents_hash = [hash] { return hash->of_contents(); };
   parts.last_typed = std::make_shared<LastTyped>(model->tokenizer());
   parts.model = std::move(model);
   return Core::assemble(std::move(parts), options);

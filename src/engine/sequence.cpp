@@ -107,14 +107,19 @@ void Sequence::State::restore(std::span<const std::byte> bytes,
   if (!snapshot.checkpoints.empty() && snapshot.checkpoints.back().length > consumed.size()) {
     throw InputError("it has a checkpoint past its tokens");
   }
-  restored->cached_tokens = std::min(prompt_size, consumed.size());
   restored->cancel_call = &cancelled;
-  run_errand(*restored,
-             {.overwrites = true, .run = [&](engine::Caches& caches, engine::Cache& cache) {
-                caches.load(cache, snapshot.cache, consumed, std::move(snapshot.checkpoints));
-                cache.owner = owner;
-                cache.prompt_size = prompt_size;
-              }});
+  if (snapshot.from_another_runtime) {
+    // An errand that does not overwrite its cache has the tokens evaluated first.
+    run_errand(*restored, {.run = [](engine::Caches& /*caches*/, engine::Cache& /*cache*/) {}});
+  } else {
+    restored->cached_tokens = std::min(prompt_size, consumed.size());
+    run_errand(*restored,
+               {.overwrites = true, .run = [&](engine::Caches& caches, engine::Cache& cache) {
+                  caches.load(cache, snapshot.cache, consumed, std::move(snapshot.checkpoints));
+                  cache.owner = owner;
+                  cache.prompt_size = prompt_size;
+                }});
+  }
   job = std::move(restored);
 }
 

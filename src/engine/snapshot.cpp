@@ -122,9 +122,13 @@ std::vector<std::byte> header_of(std::size_t size, const SnapshotOrigin& origin)
   return wire.bytes();
 }
 
-void check_name(wire::Reader& wire, std::string_view what, std::string_view wanted) {
-  std::string_view name(reinterpret_cast<const char*>(wire.take(kNameSize).data()), kNameSize);
-  name = name.substr(0, name.find('\0'));
+std::string_view read_name(wire::Reader& wire) {
+  const std::string_view name(reinterpret_cast<const char*>(wire.take(kNameSize).data()),
+                              kNameSize);
+  return name.substr(0, name.find('\0'));
+}
+
+void check_name(std::string_view what, std::string_view name, std::string_view wanted) {
   if (name != wanted) {
     throw InputError(
         fmt::format("it was made with the {} {:?}, and this engine has {:?}", what, name, wanted));
@@ -154,7 +158,7 @@ std::vector<std::byte> write_snapshot(const Snapshot& snapshot, const SnapshotOr
   return std::move(wire.bytes());
 }
 
-void check_snapshot_header(std::span<const std::byte> start, std::size_t whole_size,
+bool check_snapshot_header(std::span<const std::byte> start, std::size_t whole_size,
                            const SnapshotOrigin& origin) {
   const std::size_t compared = std::min(start.size(), kMagic.size());
   if (!std::ranges::equal(start.first(compared), bytes_of(kMagic).first(compared))) {
@@ -184,12 +188,17 @@ void check_snapshot_header(std::span<const std::byte> start, std::size_t whole_s
         fmt::format("it was made with another model: its fingerprint is {:016x}, not {:016x}",
                     fingerprint, origin.fingerprint));
   }
-  check_name(wire, "runtime", origin.runtime);
-  check_name(wire, "cache type", origin.kv);
+  // A file moves from llama.cpp to the native runtime when that learns to run it.
+  const std::string_view runtime = read_name(wire);
+  if (runtime != "llamacpp" || origin.runtime != "native") {
+    check_name("runtime", runtime, origin.runtime);
+  }
+  check_name("cache type", read_name(wire), origin.kv);
+  return runtime == origin.runtime;
 }
 
 Snapshot read_snapshot(std::span<const std::byte> bytes, const SnapshotOrigin& origin) {
-  check_snapshot_header(bytes, bytes.size(), origin);
+  const bool same_runtime = check_snapshot_header(bytes, bytes.size(), origin);
   if (!sum_matches(bytes)) {
     throw InputError("it is damaged: its checksum does not match");
   }
@@ -200,6 +209,7 @@ Snapshot read_snapshot(std::span<const std::byte> bytes, const SnapshotOrigin& o
     throw InputError("it is damaged: there are bytes after its last field");
   }
   check_sense(snapshot);
+  snapshot.from_another_runtime = !same_runtime;
   return snapshot;
 }
 

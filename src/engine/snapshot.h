@@ -27,12 +27,14 @@ struct Snapshot {
   bool had_constraints = false;
   std::vector<Checkpoint> checkpoints = {};
   std::span<const std::byte> cache = {};  // Of Runtime::save(). It is read in place.
+  bool from_another_runtime = false;      // Then its cache and checkpoints are of no use here.
 };
 
 std::vector<std::byte> write_snapshot(const Snapshot& snapshot, const SnapshotOrigin& origin);
 
-// These throw InputError with the cause. The first needs only the start of a snapshot.
-void check_snapshot_header(std::span<const std::byte> start, std::size_t whole_size,
+// These throw InputError with the cause. The first needs only the start of a snapshot, and returns
+// whether it is from the same runtime.
+bool check_snapshot_header(std::span<const std::byte> start, std::size_t whole_size,
                            const SnapshotOrigin& origin);
 Snapshot read_snapshot(std::span<const std::byte> bytes, const SnapshotOrigin& origin);
 

@@ -64,7 +64,8 @@ class Exchange {
         envelope_({{"id", new_id(dialect.id_prefix)},
                    {"object", plan_.streams ? dialect.chunk_object : dialect.object},
                    {"created", unix_time()},
-                   {"model", call.service.options.model_name}}) {}
+                   {"model", call.service.options.model_name},
+                   {"system_fingerprint", call.service.system_fingerprint.get()}}) {}
 
   std::string whole() {
     Json& choices = envelope_["choices"];

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,6 +35,8 @@ struct Service {
   ServerOptions options;
   Json settings;
   ChatService chat;
+  // Computed in the background, since that reads all the weights.
+  std::shared_future<Json> system_fingerprint;
   std::int64_t started = 0;
   Metrics metrics = {};
   Traffic traffic;

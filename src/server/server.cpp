@@ -7,6 +7,7 @@
 #include <mutex>
 #include <utility>
 
+#include "base/hash.h"
 #include "kv/unstorable.h"
 #include "sampling/broken_logits.h"
 #include "server/routes.h"
@@ -109,6 +110,19 @@ HttpError current_error(const std::function<bool()>& client_left) {
   }
 }
 
+// The server's own defaults change a request's text too.
+Json system_fingerprint(const Engine& engine, const ServerOptions& options) {
+  const std::optional<std::string> of_engine = engine.system_fingerprint();
+  if (!of_engine) {
+    return nullptr;
+  }
+  if (options.settings == "{}" && options.chat_fields == "{}") {
+    return *of_engine;
+  }
+  return fmt::format("fp_{:016x}",
+                     base::Hasher().add(*of_engine, options.settings, options.chat_fields).value());
+}
+
 }  // namespace
 
 std::int64_t unix_time() {
@@ -131,6 +145,8 @@ class Server::Router {
                  .options = options,
                  .settings = json::parse(options.settings),
                  .chat = open_chat(model, options.chat_fields),
+                 .system_fingerprint =
+                     std::async(std::launch::async, system_fingerprint, engine, options),
                  .started = unix_time(),
                  .traffic = Traffic(engine.info().parallel + options.queue)} {
     if (options.log && !service_.chat.turns) {

@@ -8,7 +8,8 @@ if(NEXTOK_SANITIZE)
   target_compile_options(engine_core_test PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 endif()
 
-nextok_test(engine_test LAYER engine SOURCES chat_test.cpp drafts_test.cpp tiny_models_test.cpp
+nextok_test(engine_test LAYER engine
+            SOURCES chat_test.cpp drafts_test.cpp system_fingerprint_test.cpp tiny_models_test.cpp
             LIBRARIES nextok::engine tiny_model_writer)
 target_compile_definitions(engine_test PRIVATE NEXTOK_TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 

@@ -13,11 +13,11 @@
 #include "engine/fake_model.h"
 #include "engine/fingerprint.h"
 #include "engine/replies.h"
-#include "engine/scratch_folder.h"
 #include "engine/snapshot.h"
 #include "engine/snapshot_file.h"
 #include "support/expect_error.h"
 #include "support/random.h"
+#include "support/scratch_folder.h"
 
 namespace nextok::test {
 namespace {

@@ -1,14 +1,13 @@
-#include <ggml-cpp.h>
 #include <gtest/gtest.h>
 
 #include <fstream>
 #include <ostream>
 
 #include "engine/replies.h"
-#include "engine/scratch_folder.h"
 #include "runtime/tiny_model.h"
 #include "support/expect_error.h"
 #include "support/random.h"
+#include "support/scratch_folder.h"
 
 namespace nextok::test {
 namespace {
@@ -202,34 +201,13 @@ TEST(Snapshot, IsRefusedByAModelThatDiffersInOneWeightOrByAnotherCache) {
   EXPECT_TRUE(refuses(model, {.threads = 1}, {"cache type", "f32", "f16"}));
 }
 
-// A first part that has the metadata alone, and a second with every tensor.
-void write_split(const TinyModel& model, const std::string& first, const std::string& second) {
-  ggml_context* tensors = nullptr;
-  const gguf_context_ptr whole(gguf_init_from_file(model.path().c_str(), {.ctx = &tensors}));
-  const ggml_context_ptr owned(tensors);
-  const std::int64_t count = gguf_get_n_tensors(whole.get());
-  for (std::uint16_t index = 0; index < 2; ++index) {
-    const gguf_context_ptr part(gguf_init_empty());
-    gguf_set_kv(part.get(), whole.get());
-    gguf_set_val_u16(part.get(), "split.no", index);
-    gguf_set_val_u16(part.get(), "split.count", 2);
-    gguf_set_val_i32(part.get(), "split.tensors.count", static_cast<std::int32_t>(count));
-    for (std::int64_t at = 0; index == 1 && at < count; ++at) {
-      gguf_add_tensor(part.get(), ggml_get_tensor(tensors, gguf_get_tensor_name(whole.get(), at)));
-    }
-    gguf_write_to_file(part.get(), (index == 0 ? first : second).c_str(), false);
-  }
-}
-
 TEST(Snapshot, IsRefusedByASplitModelThatDiffersInALaterPart) {
   const ScratchFolder folder;
-  const std::string first = folder / "tiny-00001-of-00002.gguf";
-  const std::string second = folder / "tiny-00002-of-00002.gguf";
-  write_split(TinyModel(), first, second);
-  const auto open = [&] { return Engine(first, small("auto")); };
+  const std::vector<std::string> parts = write_split(TinyModel().path(), folder / "tiny", 2);
+  const auto open = [&] { return Engine(parts[0], small("auto")); };
   const std::vector<std::byte> saved = started(open(), {.prompt = {kBos, kLetterB}}, 0).save();
   open().sequence().restore(saved);
-  std::fstream(second, std::ios::in | std::ios::out | std::ios::binary)
+  std::fstream(parts[1], std::ios::in | std::ios::out | std::ios::binary)
       .seekp(-10000, std::ios::end)
       .write("\1\2", 2);
   EXPECT_TRUE(throws<SnapshotError>([&] { open().sequence().restore(saved); }, {"another model"}));
@@ -245,6 +223,40 @@ TEST(Snapshot, OfVersion1StillOpens) {
   EXPECT_EQ(reply.evaluated_tokens, 8);
   const Engine fresh(TinyModel().path().string(), small());
   EXPECT_TRUE(close_reply(reply, fresh.generate(sampled(fresh, "b a b", 12))));
+}
+
+TEST(Snapshot, FromLlamaCppGoesOnNativelyWithItsCacheEvaluatedAgain) {
+  const TinyModel model;
+  const Engine before(model.path().string(), small("llamacpp"));
+  const Request request = sampled(before, "b a b", 12);
+  const std::vector<std::byte> saved = started(before, request, 4).save();
+  const Engine after(model.path().string(), small());
+  Sequence restored = after.sequence();
+  restored.restore(saved);
+  EXPECT_EQ(after.counters().evaluated_tokens, request.prompt.size() + 3);
+  const Reply reply = restored.run();
+  const Reply native = Engine(model.path().string(), small()).generate(request);
+  EXPECT_TRUE(close_reply(reply, native));
+  // The four picks that were saved keep llama.cpp's logprobs, and the rest are exact.
+  EXPECT_EQ(reply.logprobs.value().tokens.back(), native.logprobs.value().tokens.back());
+  EXPECT_TRUE(throws<SnapshotError>(
+      [&] { Engine(model.path().string(), {}).sequence().restore(saved); }, {"cache type"}));
+}
+
+// The first release ran split models on llama.cpp, and saved this after a reply of 4 tokens to
+// "b a b". Never write it again.
+TEST(Snapshot, OfVersion1FromLlamaCppOpensNatively) {
+  const ScratchFolder folder;
+  const Engine engine(write_split(TinyModel().path(), folder / "tiny", 2)[0], small("auto"));
+  ASSERT_EQ(engine.info().runtime, "native");
+  Sequence restored = engine.sequence();
+  restored.restore(std::filesystem::path(NEXTOK_TEST_FOLDER) / "version1-llamacpp.snapshot");
+  const Reply reply = restored.run();
+  EXPECT_EQ(reply.seed, 3);
+  EXPECT_EQ(reply.tokens, (std::vector<Token>{134, 20, 206, 75}));
+  const std::vector<Token> tokens = restored.tokens();
+  EXPECT_EQ(tokens.size(), engine.tokenize("b a b").size() + 4);
+  EXPECT_EQ(engine.prefill({.prompt = tokens}).cached_tokens, tokens.size() - 1);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -58,6 +59,10 @@ class Engine {
   [[nodiscard]] const EngineInfo& info() const;
   [[nodiscard]] const Vocabulary& vocabulary() const;
   [[nodiscard]] EngineCounters counters() const;
+
+  // Two engines with the same fingerprint give the same text for a request and seed, on any CPU.
+  // There is none on llama.cpp, whose logits move with the batch. The first call reads the weights.
+  [[nodiscard]] std::optional<std::string> system_fingerprint() const;
 
   [[nodiscard]] std::vector<Token> tokenize(std::string_view text,
                                             TokenizeOptions options = {}) const;

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "engine/model.h"
+#include "engine/snapshot_file.h"
+
+namespace nextok::engine {
+
+// The hashes of a model, each of which reads all its weights when it is asked for. The files are
+// opened at once, since their names may be given to others before then.
+class ModelHash {
+ public:
+  ModelHash(const Model& model, std::size_t threads);
+
+  // Of every byte of the files. Snapshots name their model by it.
+  [[nodiscard]] std::uint64_t of_files() const;
+
+  // Of the weights, the metadata and the chat template in use, however the files are split.
+  [[nodiscard]] std::uint64_t of_contents() const;
+
+ private:
+  [[nodiscard]] std::uint64_t hash(std::span<const model::Contents::Extent> extents) const;
+
+  std::deque<OpenFile> files_;
+  std::vector<model::Contents::Extent> tensors_;
+  std::uint64_t description_;
+  std::size_t threads_;
+};
+
+}  // namespace nextok::engine
