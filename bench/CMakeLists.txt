@@ -4,6 +4,7 @@ nextok_library(bench
     complete_times.cpp
     complete_words.cpp
     decode_loop.cpp
+    file_reader.cpp
     grammar.cpp
     kv.cpp
     kv_fork.cpp
@@ -18,5 +19,5 @@ nextok_library(bench
     sampler.cpp
     speculation.cpp
   PUBLIC nextok::engine nextok::kv nextok::runtime
-  PRIVATE nextok::llama_sampler fmt::fmt llama)
+  PRIVATE nextok::llama_sampler nextok::transformer fmt::fmt llama)
 target_include_directories(nextok_bench PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)

@@ -98,6 +98,29 @@ def rate(runs: list[Run], case: str) -> float:
     return float(1000 * step["sequences"] * step["tokens"] / milliseconds)
 
 
+def ratio_in_rounds(runs: list[Run], case: str, to: str) -> float:
+    """Of two steps' times. Both of a round were measured in turns, so noise falls on them alike."""
+    return float(
+        statistics.median(one.steps[case]["step_ms"] / one.steps[to]["step_ms"] for one in runs)
+    )
+
+
+def seconds_to_first_token(nextok: str, model: Path, threads: int) -> float:
+    command = [
+        nextok,
+        "generate",
+        "-m",
+        str(model),
+        f"--threads={threads}",
+        "--raw",
+        "--max-tokens=1",
+        "The",
+    ]
+    start = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True, stdin=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
 def report(model: Path, ours: list[Run], peers: dict[bool, list[Run]]) -> None:
     print(
         f"{'tokens/s':<12}{'depth':>6}{'nextok':>9}{'llama.cpp':>11}{'with flash':>12}{'ratio':>7}"
@@ -111,7 +134,12 @@ def report(model: Path, ours: list[Run], peers: dict[bool, list[Run]]) -> None:
     print(
         f"Eight sequences: {rate(ours, 'batch_8') / rate(ours, 'decode'):.2f} times the rate of one"
     )
+    four, five = (ratio_in_rounds(ours, case, "decode") for case in ("verify_4", "verify_5"))
+    print(f"Checking 4 tokens costs {four:.2f} decode steps, and 5 cost {five:.2f}")
     weights = model.stat().st_size / MEGABYTE
+    share = ratio_in_rounds(ours, "read_file", "decode")
+    bandwidth = weights * rate(ours, "read_file") / 1000
+    print(f"Decode reads the weights at {share:.0%} of the memory's {bandwidth:.1f} GB/s")
     cache = max(step["cache_bytes"] for step in ours[0].steps.values()) / MEGABYTE
     peak, plain, flash = (
         max(one.peak_bytes for one in runs) / MEGABYTE for runs in (ours, peers[False], peers[True])
@@ -153,6 +181,8 @@ def main() -> None:
             }
             runs.append(run([sys.executable, __file__, "--peer", json.dumps(job)]))
     report(given.model, ours, peers)
+    start = seconds_to_first_token(str(given.nextok), given.model, given.threads)
+    print(f"Loading the file from the page cache and writing one token: {start:.2f} s")
 
 
 if __name__ == "__main__":

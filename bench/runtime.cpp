@@ -2,6 +2,10 @@
 
 #include <memory>
 #include <span>
+#include <string_view>
+
+#include "bench/file_reader.h"
+#include "runtime/checks.h"
 
 namespace nextok::bench {
 namespace {
@@ -11,13 +15,14 @@ constexpr std::size_t kPrompt = 512;
 constexpr std::size_t kSequences = 8;
 constexpr std::size_t kStepRounds = 32;
 constexpr std::size_t kPromptRounds = 3;
+constexpr std::string_view kReadCase = "read_file";  // It runs no model.
 
 // A model with room for a group of cases, which take turns so that noise falls on all alike.
 class Session {
  public:
   Session(const std::filesystem::path& gguf, runtime::Options options, std::span<StepTiming> cases,
           std::size_t rounds)
-      : cases_(cases), rounds_(rounds) {
+      : cases_(cases), rounds_(rounds), reader_(gguf, runtime::thread_count(options)) {
     options.context = options.sequences = 1;
     std::size_t tokens_per_round = 0;
     for (const StepTiming& step : cases) {
@@ -59,6 +64,9 @@ class Session {
   }
 
   double time_step(StepTiming& step) {
+    if (step.name == kReadCase) {
+      return reader_.time_whole_model();
+    }
     const auto work = feeds(step.sequences, step.tokens, depth() == 0 ? 1 : step.tokens);
     const double time = microseconds_of([&] {
       runtime_->forward(work);
@@ -75,6 +83,7 @@ class Session {
 
   std::span<StepTiming> cases_;
   std::size_t rounds_;
+  FileReader reader_;
   std::unique_ptr<runtime::Runtime> runtime_;
   std::vector<Token> text_;
 };
@@ -92,8 +101,10 @@ RuntimeTimings time_runtime(const std::filesystem::path& gguf, const runtime::Op
     result.steps.insert(result.steps.end(), cases.begin(), cases.end());
   };
   measure({{"decode", 1, 1, kShortDepth},
+           {std::string(kReadCase), 1, 1, kShortDepth},
            {"verify_2", 1, 2, kShortDepth},
            {"verify_4", 1, 4, kShortDepth},
+           {"verify_5", 1, 5, kShortDepth},
            {"verify_8", 1, 8, kShortDepth},
            {"batch_4", kSequences / 2, 1, kShortDepth},
            {"batch_8", kSequences, 1, kShortDepth}},
