@@ -172,7 +172,7 @@ std::uint64_t Core::fingerprint() {
   return *known_fingerprint;
 }
 
-std::optional<std::string> Core::system_fingerprint() {
+std::optional<std::string> Core::system_fingerprint(const std::atomic<bool>* cancel) {
   const DraftOptions& draft = info.draft;
   const bool drafts_count = draft.mode == DraftMode::rejection && draft.source != DraftSource::none;
   const bool draft_model_counts = drafts_count && draft.source == DraftSource::model;
@@ -183,12 +183,12 @@ std::optional<std::string> Core::system_fingerprint() {
   const std::scoped_lock lock(system_fingerprint_mutex);
   if (!known_system_fingerprint) {
     base::Hasher hasher;
-    hasher.add(kTextVersion, *arithmetic, parts.contents_hash());
+    hasher.add(kTextVersion, *arithmetic, parts.contents_hash(cancel));
     if (drafts_count) {
-      hasher.add(draft.source, draft.tokens, draft.adapts);
+      hasher.add(draft.source, draft.tokens);
     }
     if (draft_model_counts) {
-      hasher.add(*draft_arithmetic, parts.draft_contents_hash());
+      hasher.add(*draft_arithmetic, parts.draft_contents_hash(cancel));
     }
     known_system_fingerprint = fmt::format("fp_{:016x}", hasher.value());
   }

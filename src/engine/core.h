@@ -33,8 +33,8 @@ struct Parts {
   // Of the weights. It is called for the first snapshot, and not before.
   std::function<std::uint64_t()> fingerprint = {};
   // Of all in a model that decides its text. They are called for the first system fingerprint.
-  std::function<std::uint64_t()> contents_hash = {};
-  std::function<std::uint64_t()> draft_contents_hash = {};
+  std::function<std::uint64_t(const std::atomic<bool>* cancel)> contents_hash = {};
+  std::function<std::uint64_t(const std::atomic<bool>* cancel)> draft_contents_hash = {};
   // For the layers above, which the engine does not read.
   std::shared_ptr<const Model> model = {};
   std::shared_ptr<LastTyped> last_typed = {};
@@ -58,7 +58,7 @@ struct Core {
   [[nodiscard]] std::shared_ptr<PromptScorer> scorer_for(const Request& request) const;
 
   [[nodiscard]] std::uint64_t fingerprint();
-  [[nodiscard]] std::optional<std::string> system_fingerprint();
+  [[nodiscard]] std::optional<std::string> system_fingerprint(const std::atomic<bool>* cancel);
 
   Parts parts;
   EngineInfo info;

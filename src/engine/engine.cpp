@@ -10,8 +10,8 @@ Engine::Engine(std::shared_ptr<engine::Core> core) : core_(std::move(core)) {}
 
 const EngineInfo& Engine::info() const { return core_->info; }
 
-std::optional<std::string> Engine::system_fingerprint() const {
-  return core_->system_fingerprint();
+std::optional<std::string> Engine::system_fingerprint(const std::atomic<bool>* cancel) const {
+  return core_->system_fingerprint(cancel);
 }
 
 const Vocabulary& Engine::vocabulary() const { return core_->parts.vocabulary; }

@@ -39,14 +39,15 @@ std::uint64_t ModelHash::of_files() const {
   for (const OpenFile& file : files_) {
     whole.push_back({.file = whole.size(), .bytes = file.size()});
   }
-  return hash(whole);
+  return hash(whole, nullptr);
 }
 
-std::uint64_t ModelHash::of_contents() const {
-  return base::Hasher().add(description_, hash(tensors_)).value();
+std::uint64_t ModelHash::of_contents(const std::atomic<bool>* cancel) const {
+  return base::Hasher().add(description_, hash(tensors_, cancel)).value();
 }
 
-std::uint64_t ModelHash::hash(std::span<const model::Contents::Extent> extents) const {
+std::uint64_t ModelHash::hash(std::span<const model::Contents::Extent> extents,
+                              const std::atomic<bool>* cancel) const {
   const std::vector<Pages> mapped(files_.begin(), files_.end());
   std::vector<std::span<const std::byte>> ranges;
   for (const auto& [file, offset, bytes] : extents) {
@@ -55,7 +56,12 @@ std::uint64_t ModelHash::hash(std::span<const model::Contents::Extent> extents) 
     }
     ranges.emplace_back(mapped[file].bytes().subspan(offset, bytes));
   }
-  return fingerprint_of(ranges, threads_, unmap_pages);
+  return fingerprint_of(ranges, threads_, [cancel](std::span<const std::byte> block) {
+    unmap_pages(block);
+    if (cancel != nullptr && *cancel) {
+      throw Cancelled();
+    }
+  });
 }
 
 }  // namespace nextok::engine

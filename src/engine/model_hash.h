@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -21,10 +22,11 @@ class ModelHash {
   [[nodiscard]] std::uint64_t of_files() const;
 
   // Of the weights, the metadata and the chat template in use, however the files are split.
-  [[nodiscard]] std::uint64_t of_contents() const;
+  [[nodiscard]] std::uint64_t of_contents(const std::atomic<bool>* cancel) const;
 
  private:
-  [[nodiscard]] std::uint64_t hash(std::span<const model::Contents::Extent> extents) const;
+  [[nodiscard]] std::uint64_t hash(std::span<const model::Contents::Extent> extents,
+                                   const std::atomic<bool>* cancel) const;
 
   std::deque<OpenFile> files_;
   std::vector<model::Contents::Extent> tensors_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "engine/core.h"
@@ -75,9 +76,8 @@ Engine open(std::shared_ptr<const Model> model, const EngineOptions& options) {
     const std::shared_ptr<const Model> draft = fetch(options.draft_model, options);
     check_same_vocabulary(*model, *draft);
     parts.draft_runtime = runtime::load(draft->path(), loading);
-    parts.draft_contents_hash = [hash = std::make_shared<ModelHash>(*draft, options.threads)] {
-      return hash->of_contents();
-    };
+    parts.draft_contents_hash = std::bind_front(
+        &ModelHash::of_contents, std::make_shared<ModelHash>(*draft, options.threads));
   }
   parts.runtime = runtime::load(model->path(), loading);
   parts.vocabulary = model->vocabulary();
@@ -86,8 +86,8 @@ Engine open(std::shared_ptr<const Model> model, const EngineOptions& options) {
     return tokenizer.encode(text, {.add_bos = how.add_bos, .parse_special = how.parse_special});
   };
   const auto hash = std::make_shared<ModelHash>(*model, options.threads);
-  parts.fingerprint = [hash] { return hash->of_files(); };
-  parts.contents_hash = [hash] { return hash->of_contents(); };
+  parts.fingerprint = std::bind_front(&ModelHash::of_files, hash);
+  parts.contents_hash = std::bind_front(&ModelHash::of_contents, hash);
   parts.last_typed = std::make_shared<LastTyped>(model->tokenizer());
   parts.model = std::move(model);
   return Core::assemble(std::move(parts), options);

@@ -17,8 +17,9 @@ bool can_change_text(std::string_view key) {
     return key == "general.architecture" || key == "general.name" ||
            key.starts_with(kStandardCardPrefix);
   }
+  // Of the templates, only those in use count, and the caller knows which they are.
   return !key.starts_with("split.") && !key.starts_with("quantize.") && key != kImportVersionKey &&
-         key != "tokenizer.chat_template";
+         !key.starts_with("tokenizer.chat_template");
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <utility>
 
@@ -111,8 +112,9 @@ HttpError current_error(const std::function<bool()>& client_left) {
 }
 
 // The server's own defaults change a request's text too.
-Json system_fingerprint(const Engine& engine, const ServerOptions& options) {
-  const std::optional<std::string> of_engine = engine.system_fingerprint();
+Json system_fingerprint(const Engine& engine, const ServerOptions& options,
+                        const std::atomic<bool>* cancel) {
+  const std::optional<std::string> of_engine = engine.system_fingerprint(cancel);
   if (!of_engine) {
     return nullptr;
   }
@@ -146,13 +148,16 @@ class Server::Router {
                  .settings = json::parse(options.settings),
                  .chat = open_chat(model, options.chat_fields),
                  .system_fingerprint =
-                     std::async(std::launch::async, system_fingerprint, engine, options),
+                     std::async(std::launch::async, system_fingerprint, engine, options, &closing_),
                  .started = unix_time(),
                  .traffic = Traffic(engine.info().parallel + options.queue)} {
     if (options.log && !service_.chat.turns) {
       options.log("warning: chat requests will be refused: " + service_.chat.refusal);
     }
   }
+
+  // A large model on a slow disk may still be being hashed.
+  ~Router() { closing_ = true; }
 
   [[nodiscard]] Traffic& traffic() { return service_.traffic; }
 
@@ -239,6 +244,7 @@ class Server::Router {
     }
   }
 
+  std::atomic<bool> closing_ = false;
   Access access_;
   Service service_;
   std::mutex log_mutex_;

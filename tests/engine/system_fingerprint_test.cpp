@@ -1,7 +1,9 @@
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <fstream>
 #include <set>
+#include <tuple>
 
 #include "nextok/engine.h"
 #include "runtime/tiny_model.h"
@@ -53,6 +55,14 @@ TEST(SystemFingerprint, DiffersForAllThatCanChangeAText) {
       of(TinyModel("llama", {{"general.sampling.temp", 0.5F}}).path()),
       of(TinyModel("llama", {{"tokenizer.ggml.add_bos_token", false}}).path())};
   EXPECT_EQ(std::set(all.begin(), all.end()).size(), all.size());
+}
+
+TEST(SystemFingerprint, CanBeCancelledAndAskedForAgain) {
+  const TinyModel model;
+  const Engine engine(model.path().string());
+  const std::atomic<bool> cancel = true;
+  EXPECT_THROW(std::ignore = engine.system_fingerprint(&cancel), Cancelled);
+  EXPECT_EQ(engine.system_fingerprint(), of(model.path()));
 }
 
 TEST(SystemFingerprint, IsAbsentWhereLlamaCppDecidesTheText) {

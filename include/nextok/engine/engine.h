@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -61,8 +62,10 @@ class Engine {
   [[nodiscard]] EngineCounters counters() const;
 
   // Two engines with the same fingerprint give the same text for a request and seed, on any CPU.
-  // There is none on llama.cpp, whose logits move with the batch. The first call reads the weights.
-  [[nodiscard]] std::optional<std::string> system_fingerprint() const;
+  // There is none on llama.cpp, whose logits move with the batch. The first call reads the weights,
+  // and throws Cancelled if `cancel` is set meanwhile.
+  [[nodiscard]] std::optional<std::string> system_fingerprint(
+      const std::atomic<bool>* cancel = nullptr) const;
 
   [[nodiscard]] std::vector<Token> tokenize(std::string_view text,
                                             TokenizeOptions options = {}) const;

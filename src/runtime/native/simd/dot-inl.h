@@ -3,10 +3,11 @@
 //
 // Each way is a struct with these functions, whose `inputs` are those of kRows rows, kStride apart:
 //
-//   add_bytes: sums[r] += scale * (codes . row r). Each lane of codes[w] has four bytes from 0 to
-//     kTop, for the inputs from 4 w on.
-//   add_pairs: sums[r] += codes . row r. Each lane has two 16-bit numbers, for the inputs from 2 w
-//   on. scale_from: one of each lane's two 16-bit numbers, in the form of add_bytes' scale.
+// - add_bytes: sums[r] += scale * (codes . row r). Each lane of codes[w] has four bytes from 0 to
+//   kTop, for the inputs from 4 w on.
+// - add_pairs: sums[r] += codes . row r. Each lane of codes[w] has two 16-bit numbers, for the
+//   inputs from 2 w on.
+// - scale_from: one of each lane's two 16-bit numbers, in the form of add_bytes' scale.
 //
 // dot_fours is for one row of weights: lane i gets the products at columns 2 i and 2 i + 1, and at
 // the two that lie 16 further on.

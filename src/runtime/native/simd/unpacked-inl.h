@@ -1,10 +1,9 @@
 // The three forms into which quantised weights are unpacked, one for each form of input, with the
 // arithmetic of the scalar reference. Each holds kColumns columns of a panel, and has:
 //
-//   unpack<column>(block)             takes four columns from a PanelBlock
-//   add_step(step, inputs, products)  adds the integer products of kStep columns, for each input
-//   row finish(inputs, products, totals)  scales the products of all steps, and adds them to the
-//   totals
+// - unpack<column>(block) takes four columns from a PanelBlock.
+// - add_step(step, inputs, products) adds the integer products of kStep columns, for each row.
+// - finish(inputs, products, totals) scales the products of all steps, and adds them to the totals.
 
 #if defined(NEXTOK_RUNTIME_NATIVE_SIMD_UNPACKED_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef NEXTOK_RUNTIME_NATIVE_SIMD_UNPACKED_INL_H
@@ -31,7 +30,9 @@ HWY_INLINE void clear(Ints (&sums)[kCount]) {
 }
 
 // GCC would compile defaulted constructors for the base target, where NEON's vectors cannot be
-// made. NOLINTBEGIN(modernize-use-equals-default)
+// made.
+
+// NOLINTBEGIN(modernize-use-equals-default)
 
 template <int kTop, class Dot>
 struct NarrowWeights {
