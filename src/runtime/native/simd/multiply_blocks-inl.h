@@ -68,7 +68,7 @@ HWY_NOINLINE void multiply_directly(const Matrix& matrix, Panel panel, const Til
   using Block = PanelBlock<kIndex>;
   const std::size_t row_bytes = matrix.columns / Block::kColumns * Block::kBytes;
   const RowStarts rows = find_rows<kLanes>(matrix, row_bytes, panel);
-  const auto* inputs = static_cast<const typename Weights::Input*>(tile.blocks);
+  const auto* inputs = static_cast<const Weights::Input*>(tile.blocks);
   Floats totals[kRows];
   for (Floats& total : totals) {
     total = hn::Zero(kFloat);
@@ -136,7 +136,7 @@ HWY_NOINLINE void multiply_in_passes(const Matrix& matrix, Panel panel, const Ti
   static constexpr auto kPasses = passes_by_rows<Weights>(std::make_index_sequence<kPassRows>());
   const std::size_t row_bytes = matrix.columns / Block::kColumns * Block::kBytes;
   const RowStarts rows = find_rows<kLanes>(matrix, row_bytes, panel);
-  const auto* inputs = static_cast<const typename Weights::Input*>(tile.blocks);
+  const auto* inputs = static_cast<const Weights::Input*>(tile.blocks);
   Floats totals[kTileRows];
   for (std::size_t row = 0; row < tile.rows; ++row) {
     totals[row] = hn::Zero(kFloat);

@@ -109,7 +109,7 @@ HWY_INLINE void add_block(const std::array<const std::byte*, kOutputs>& starts, 
 template <class Weights, std::size_t kRows>
 HWY_NOINLINE void multiply_plain_rows(const Matrix matrix, Panels panels, const Tile tile,
                                       float* out, std::size_t stride) {
-  using Input = typename Weights::Input;
+  using Input = Weights::Input;
   constexpr std::size_t kOutputs = plain_panel_rows(kRows);
   const std::size_t row_bytes = matrix.row_bytes();
   const std::size_t whole_bytes = matrix.columns / kBlock * Weights::kBytes;

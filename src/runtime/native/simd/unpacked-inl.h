@@ -189,7 +189,7 @@ constexpr auto unpacked_form() {
 
 // The form for kFormats[kIndex].
 template <std::size_t kIndex, class Dot>
-using Unpacked = typename decltype(unpacked_form<kIndex, Dot>())::type;
+using Unpacked = decltype(unpacked_form<kIndex, Dot>())::type;
 
 }  // namespace nextok::runtime::native::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
