@@ -97,8 +97,8 @@ void Linear::run(ThreadPool& pool) {
   for (Plan& plan : plans_) {
     const Matrix& weights = *plan.product.weights;
     const std::size_t panel_rows = weights.format->is_plain()
-                                       ? plain_panel_rows(tile_for(weights, 0).rows)
-                                       : kernels_.panel_rows;
+                                       ? plain_panel_rows(kernels_.lanes, tile_for(weights, 0).rows)
+                                       : kernels_.lanes;
     plan.panels = cut(weights, panel_rows);
     plan.item_panels = std::min(whole_parts(kItemBytes, weights.row_bytes() * panel_rows),
                                 whole_parts(plan.panels.count, kItemsPerThread * pool.threads()));

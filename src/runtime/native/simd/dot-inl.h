@@ -8,9 +8,6 @@
 // - add_pairs: sums[r] += codes . row r. Each lane of codes[w] has two 16-bit numbers, for the
 //   inputs from 2 w on.
 // - scale_from: one of each lane's two 16-bit numbers, in the form of add_bytes' scale.
-//
-// dot_fours is for one row of weights: lane i gets the products at columns 2 i and 2 i + 1, and at
-// the two that lie 16 further on.
 
 #if defined(NEXTOK_RUNTIME_NATIVE_SIMD_DOT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef NEXTOK_RUNTIME_NATIVE_SIMD_DOT_INL_H
@@ -35,6 +32,14 @@ HWY_INLINE const Number* in_row(const Number* first, std::size_t row) {
   return reinterpret_cast<const Number*>(reinterpret_cast<const std::byte*>(first) + row * kStride);
 }
 
+template <std::size_t kCount>
+HWY_INLINE void clear(Ints (&sums)[kCount]) {
+#pragma GCC unroll 8
+  for (Ints& sum : sums) {
+    sum = hn::Zero(kInt);
+  }
+}
+
 // For the ways whose dot products come in 32 bits.
 struct WholeLaneScale {
   template <std::size_t kWhich>
@@ -44,15 +49,6 @@ struct WholeLaneScale {
 };
 
 #if NEXTOK_NO_VECTORS
-
-template <class Tag>
-HWY_INLINE hn::Vec<Tag> dot_fours(Tag tag, const std::int8_t* codes, const std::int16_t* inputs) {
-  std::int32_t sums[kLanes] = {};
-  for (std::size_t column = 0; column < 2 * kLanes; ++column) {
-    sums[column / 2] += codes[column] * inputs[column] + codes[column + 16] * inputs[column + 16];
-  }
-  return hn::LoadU(tag, sums);
-}
 
 struct PlainDot : WholeLaneScale {
   template <std::size_t kWords, class Number>
@@ -108,19 +104,6 @@ HWY_INLINE Ints broadcast_word(const void* from) {
 HWY_INLINE Ints multiply_short_pairs(Shorts left, Shorts right) {
   Ints odd = hn::Zero(kInt);
   const Ints even = hn::ReorderWidenMulAccumulate(kInt, left, right, hn::Zero(kInt), odd);
-  return hn::RearrangeToOddPlusEven(even, odd);
-}
-
-template <class Tag>
-HWY_INLINE hn::Vec<Tag> dot_fours(Tag tag, const std::int8_t* codes, const std::int16_t* inputs) {
-  const hn::Repartition<std::int16_t, Tag> shorts;
-  const hn::Rebind<std::int8_t, decltype(shorts)> bytes;
-  auto even = hn::Zero(tag);
-  auto odd = hn::Zero(tag);
-  for (const std::size_t half : {std::size_t{0}, kBlock / 2}) {
-    const auto weights = hn::PromoteTo(shorts, hn::LoadU(bytes, codes + half));
-    even = hn::ReorderWidenMulAccumulate(tag, weights, hn::Load(shorts, inputs + half), even, odd);
-  }
   return hn::RearrangeToOddPlusEven(even, odd);
 }
 
@@ -183,29 +166,35 @@ struct PlainDot {
 
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
 
-// CPUs with VNNI and no AVX-512 know only the instructions' VEX form.
+// CPUs with VNNI and no AVX-512 know only the instructions' VEX form, which cannot broadcast.
 #undef NEXTOK_VNNI
 #if HWY_TARGET == HWY_AVX2
-#define NEXTOK_VNNI(name, sums, left, right) \
-  asm("%{vex%} " name " %2, %1, %0" : "+x"(sums) : "x"(left), "x"(right))
+#define NEXTOK_VNNI(name, sums, codes, word) \
+  asm("%{vex%} " name " %2, %1, %0" : "+x"(sums) : "x"(codes), "x"(broadcast_word(word).raw))
 #else
-#define NEXTOK_VNNI(name, sums, left, right) \
-  asm(name " %2, %1, %0" : "+v"(sums) : "v"(left), "v"(right))
+#define NEXTOK_VNNI(name, sums, codes, word) \
+  asm(name " %2%{1to16%}, %1, %0"            \
+      : "+v"(sums)                           \
+      : "v"(codes), "m"(*reinterpret_cast<const char (*)[4]>(word)))
 #endif
 
 struct ExtendedDot : WholeLaneScale {
   template <std::size_t kWords, int kTop, std::size_t kStride, std::size_t kRows>
   static HWY_INLINE void add_bytes(const Ints* codes, const std::int8_t* inputs, Ints scale,
                                    Ints (&sums)[kRows]) {
+    Ints dots[kRows];
+    clear(dots);
+#pragma GCC unroll 8
+    for (std::size_t word = 0; word < kWords; ++word) {
+#pragma GCC unroll 8
+      for (std::size_t row = 0; row < kRows; ++row) {
+        NEXTOK_VNNI("vpdpbusd", dots[row].raw, codes[word].raw,
+                    in_row<kStride>(inputs + 4 * word, row));
+      }
+    }
 #pragma GCC unroll 8
     for (std::size_t row = 0; row < kRows; ++row) {
-      Ints dot = hn::Zero(kInt);
-#pragma GCC unroll 8
-      for (std::size_t word = 0; word < kWords; ++word) {
-        NEXTOK_VNNI("vpdpbusd", dot.raw, codes[word].raw,
-                    broadcast_word(in_row<kStride>(inputs + 4 * word, row)).raw);
-      }
-      sums[row] = hn::Add(sums[row], hn::Mul(scale, dot));
+      sums[row] = hn::Add(sums[row], hn::Mul(scale, dots[row]));
     }
   }
 
@@ -217,7 +206,7 @@ struct ExtendedDot : WholeLaneScale {
 #pragma GCC unroll 8
       for (std::size_t row = 0; row < kRows; ++row) {
         NEXTOK_VNNI("vpdpwssd", sums[row].raw, codes[word].raw,
-                    broadcast_word(in_row<kStride>(inputs + 2 * word, row)).raw);
+                    in_row<kStride>(inputs + 2 * word, row));
       }
     }
   }

@@ -50,7 +50,7 @@ constexpr Multiply kernel_for() {
 
 template <class Dot, std::size_t... kIndex>
 Kernels kernels_with(std::index_sequence<kIndex...> /*formats*/) {
-  return {.panel_rows = kLanes,
+  return {.lanes = kLanes,
           .convert = {convert<FloatBlock>, convert<WideBlock>, convert<PairedBlock>,
                       convert<NarrowBlock>, convert<NarrowSuperBlock>},
           .multiply = {kernel_for<kIndex, Dot>()...},

@@ -34,9 +34,10 @@ struct Panels {
   }
 };
 
-// The rows in a panel of plain weights: as many as eight sums have room for.
-constexpr std::size_t plain_panel_rows(std::size_t tile_rows) {
-  return std::min<std::size_t>(std::bit_floor(kPlainTileRows / tile_rows), 4);
+// The rows in a panel of plain weights: as many as eight vectors of sums have room for.
+constexpr std::size_t plain_panel_rows(std::size_t lanes, std::size_t tile_rows) {
+  return whole_parts(lanes, kRowSums) *
+         std::min<std::size_t>(std::bit_floor(kPlainTileRows / tile_rows), 4);
 }
 
 // Some rows of input, padded with zeros to whole blocks.
@@ -59,7 +60,7 @@ struct Kernels {
   std::string_view name;
   // The optional instructions for dot products that these use, if any.
   std::string_view extension;
-  std::size_t panel_rows;  // Of weights that are not plain.
+  std::size_t lanes;  // Of a vector, and so the rows in a panel of weights that are not plain.
 
   EachForm<Convert> convert;
   std::array<Multiply, kFormats.size()> multiply;  // For each of kFormats.

@@ -67,6 +67,12 @@ HWY_INLINE Vector pinned(Vector vector) {
   return vector;
 }
 
+HWY_INLINE std::uint16_t load_bits(const std::byte* from) {
+  std::uint16_t bits = 0;
+  std::memcpy(&bits, from, sizeof bits);
+  return bits;
+}
+
 // f16 numbers, as their bits.
 template <class Tag>
 HWY_INLINE hn::Vec<Tag> widen_f16(Tag tag, hn::Vec<hn::Rebind<std::uint16_t, Tag>> bits) {
@@ -96,7 +102,7 @@ HWY_INLINE Halves low_halves(Ints lanes) {
 HWY_INLINE Floats gather_f16(const RowStarts& rows, std::size_t offset) {
   std::uint16_t lanes[kLanes];
   for (std::size_t lane = 0; lane < kLanes; ++lane) {
-    std::memcpy(&lanes[lane], rows[lane] + offset, 2);
+    lanes[lane] = load_bits(rows[lane] + offset);
   }
   return widen_f16(kFloat, hn::LoadU(kHalf, lanes));
 }
@@ -214,9 +220,7 @@ HWY_INLINE hn::Vec<Tag> gather_shorts(Tag tag, const std::byte* const* rows, std
   if constexpr (hn::MaxLanes(Tag()) == 4) {
     std::uint64_t joined = 0;
     for (std::size_t lane = 0; lane < 4; ++lane) {
-      std::uint16_t bits = 0;
-      std::memcpy(&bits, rows[lane] + offset, sizeof bits);
-      joined |= std::uint64_t{bits} << (16 * lane);
+      joined |= std::uint64_t{load_bits(rows[lane] + offset)} << (16 * lane);
     }
     return hn::LoadU(tag, reinterpret_cast<const std::uint16_t*>(&joined));
   } else {

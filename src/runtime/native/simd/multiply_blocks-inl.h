@@ -24,8 +24,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace nextok::runtime::native::HWY_NAMESPACE {
 
-// Two sums for each of this many rows leave AVX2 the registers for their operands.
-inline constexpr std::size_t kPassRows = 6;
+// The sums for this many rows leave the registers that their operands need.
+inline constexpr std::size_t kPassRows = HWY_TARGET == HWY_AVX3 ? 8 : 6;
 
 HWY_NOINLINE inline void store_totals(const Floats* totals, const Tile& tile, const Matrix& matrix,
                                       Panel panel, float* out, std::size_t stride) {
@@ -183,7 +183,7 @@ void multiply_blocks(const Matrix& matrix, Panels panels, const Tile& tile, floa
                      std::size_t stride) {
   // A large block leaves no registers for more than two rows. Targets that emulate fused
   // multiply-add would gain little for the code.
-  constexpr std::size_t kRoom = PanelBlock<kIndex>::kColumns == kBlock ? kPassRows : 2;
+  constexpr std::size_t kRoom = PanelBlock<kIndex>::kColumns == kBlock ? 6 : 2;
   constexpr std::size_t kDirectRows = NEXTOK_NO_VECTORS || HWY_TARGET == HWY_SSE4 ? 0 : kRoom;
   multiply_by_rows<kIndex, Dot>(matrix, panels, tile, out, stride,
                                 std::make_index_sequence<kDirectRows>());

@@ -21,14 +21,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace nextok::runtime::native::HWY_NAMESPACE {
 
-template <std::size_t kCount>
-HWY_INLINE void clear(Ints (&sums)[kCount]) {
-#pragma GCC unroll 8
-  for (Ints& sum : sums) {
-    sum = hn::Zero(kInt);
-  }
-}
-
 // GCC would compile defaulted constructors for the base target, where NEON's vectors cannot be
 // made.
 
