@@ -353,7 +353,7 @@ bool has_vector_kernels() {
   // llama.cpp writes this text into one static string.
   static const bool has_avx2 =
       std::string_view(llama_print_system_info()).find("AVX2 = 1") != std::string_view::npos;
-  return has_avx2 || __builtin_cpu_supports("avx2") == 0;
+  return has_avx2 || !__builtin_cpu_supports("avx2");
 #else
   return true;  // Every build for 64-bit Arm has NEON.
 #endif
