@@ -19,7 +19,7 @@ TEST(Formats, HaveGgmlsNamesAndSizes) {
 }
 
 TEST(Formats, DequantizeAsGgmlDoes) {
-  constexpr std::size_t kColumns = 256 * 200;
+  constexpr std::size_t kColumns = std::size_t{256} * 200;
   test::Random random(1);
   for (const Format& format : kFormats) {
     if (format.encoding == Encoding::f32) {
