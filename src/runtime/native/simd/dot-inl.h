@@ -214,6 +214,13 @@ struct ExtendedDot : WholeLaneScale {
 
 #elif HWY_TARGET == HWY_NEON
 
+// GNU as knows sdot only from Armv8.2 on. The directive would drop a newer target's features.
+#ifdef __ARM_FEATURE_DOTPROD
+#define NEXTOK_ALLOW_SDOT ""
+#else
+#define NEXTOK_ALLOW_SDOT ".arch armv8.2-a+crypto+dotprod\n"
+#endif
+
 struct ExtendedDot : PlainDot, WholeLaneScale {
   using WholeLaneScale::scale_from;
 
@@ -225,7 +232,7 @@ struct ExtendedDot : PlainDot, WholeLaneScale {
       Ints dot = hn::Zero(kInt);
 #pragma GCC unroll 2
       for (std::size_t word = 0; word < kWords; word += 4) {
-        asm(".arch_extension dotprod\n"
+        asm(NEXTOK_ALLOW_SDOT
             "sdot %0.4s, %1.16b, %5.4b[0]\n"
             "sdot %0.4s, %2.16b, %5.4b[1]\n"
             "sdot %0.4s, %3.16b, %5.4b[2]\n"

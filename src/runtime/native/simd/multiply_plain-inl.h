@@ -188,7 +188,7 @@ HWY_NOINLINE void multiply_plain_rows(const Matrix matrix, Panels panels, const 
     auto starts = find_rows<kOutputs>(matrix, row_bytes, panel);
     Floats sums[kOutputs / kSideBySide][kRows][kSumVectors];
 #pragma GCC unroll 16
-    for (std::size_t at = 0; at < std::size(sums) * kRows * kSumVectors; ++at) {
+    for (std::size_t at = 0; at < kOutputs / kSideBySide * kRows * kSumVectors; ++at) {
       sums[at / kSumVectors / kRows][at / kSumVectors % kRows][at % kSumVectors] = hn::Zero(kFloat);
     }
     const auto* inputs = static_cast<const Input*>(tile.blocks);
@@ -203,7 +203,10 @@ HWY_NOINLINE void multiply_plain_rows(const Matrix matrix, Panels panels, const 
         std::copy(starts[output] + whole_bytes, starts[output] + row_bytes, padded[output].begin());
         starts[output] = padded[output].data();
       }
-      add_block<Weights>(starts, 0, inputs, sums);
+#pragma GCC unroll 4
+      for (std::size_t output = 0; output < kOutputs; output += kSideBySide) {
+        Weights::add(&starts[output], 0, inputs, sums[output / kSideBySide]);
+      }
     }
 #pragma GCC unroll 16
     for (std::size_t at = 0; at < kOutputs * kRows; ++at) {
