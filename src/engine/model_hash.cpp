@@ -1,8 +1,8 @@
 #include "engine/model_hash.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "base/hash.h"
@@ -12,11 +12,17 @@
 namespace nextok::engine {
 namespace {
 
-// The runtime maps the same pages, and the process's resident size would count them twice.
-void unmap_pages(std::span<const std::byte> bytes) {
-  const std::size_t lead =
-      reinterpret_cast<std::uintptr_t>(bytes.data()) % static_cast<std::size_t>(getpagesize());
-  madvise(const_cast<std::byte*>(bytes.data()) - lead, lead + bytes.size(), MADV_DONTNEED);
+// The runtime maps the same pages, and the process's resident size would count them twice. A fault
+// also maps its neighbours, as far as a huge page reaches, so those go too.
+void unmap_around(std::span<const std::byte> block, std::span<const std::byte> file) {
+  constexpr std::size_t kReach = std::size_t{2} << 20U;
+  const std::size_t offset = reinterpret_cast<std::uintptr_t>(block.data()) -
+                             reinterpret_cast<std::uintptr_t>(file.data());
+  if (offset < file.size()) {  // Otherwise the block is in another part of the model.
+    const std::size_t start = (std::max(offset, kReach) / kReach - 1) * kReach;
+    const std::size_t end = std::min(offset + block.size() + kReach, file.size());
+    madvise(const_cast<std::byte*>(&file[start]), end - start, MADV_DONTNEED);
+  }
 }
 
 }  // namespace
@@ -56,8 +62,10 @@ std::uint64_t ModelHash::hash(std::span<const model::Contents::Extent> extents,
     }
     ranges.emplace_back(mapped[file].bytes().subspan(offset, bytes));
   }
-  return fingerprint_of(ranges, threads_, [cancel](std::span<const std::byte> block) {
-    unmap_pages(block);
+  return fingerprint_of(ranges, threads_, [&](std::span<const std::byte> block) {
+    for (const Pages& file : mapped) {
+      unmap_around(block, file.bytes());
+    }
     if (cancel != nullptr && *cancel) {
       throw Cancelled();
     }
