@@ -11,6 +11,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,11 @@ Step = dict[str, Any]  # A row of `nextok bench runtime --json`.
 
 PEER_CASES = ("decode", "decode_deep", "prefill", "batch_8")
 MEGABYTE = 1e6
+PROSE = Path(__file__).parent / "data/prose.txt"
+LONG_PROMPT = 3000  # Characters enough to fill the largest pass, and so every buffer.
+SHORT_PROMPT = 400  # About as many tokens as the decode case's depth.
+DECODE_STEPS = 32
+TURNS = 9
 
 
 @dataclass
@@ -33,6 +39,7 @@ class Peer:
 
     def __init__(self, model: Path, threads: int, flash: bool, step: Step) -> None:
         self.api: Any = importlib.import_module("llama_cpp")
+        importlib.import_module("llama_cpp._logger").set_verbose(False)
         self.step = step
         params = self.api.llama_context_default_params()
         params.n_seq_max = step["sequences"]
@@ -64,11 +71,15 @@ class Peer:
         self.api.llama_synchronize(self.context)
         return 1000 * (time.perf_counter() - start)
 
-    def measure(self) -> Step:
+    def time_steps(self) -> list[float]:
         depth, times = self.step["depth"], []
-        for _ in range(32 if depth else 3):
+        for _ in range(DECODE_STEPS if depth else 3):
             times.append(self.feed(depth, self.step["tokens"]))
             self.api.llama_memory_seq_rm(self.api.llama_get_memory(self.context), -1, depth, -1)
+        return times
+
+    def measure(self) -> Step:
+        times = self.time_steps()
         self.api.llama_batch_free(self.batch)
         self.api.llama_free(self.context)
         self.api.llama_model_free(self.model)
@@ -76,19 +87,29 @@ class Peer:
 
 
 def serve_as_peer(job: dict[str, Any]) -> None:
-    importlib.import_module("llama_cpp._logger").set_verbose(False)
     model, threads, flash = Path(job["model"]), job["threads"], job["flash"]
     print(json.dumps([Peer(model, threads, flash, step).measure() for step in job["steps"]]))
 
 
-def run(command: list[str]) -> Run:
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+def output_and_peak(command: list[str]) -> tuple[bytes, int]:
+    """Runs a command, and returns its standard output and its peak memory in bytes."""
+    with (
+        tempfile.TemporaryFile("w+") as errors,
+        subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
+        ) as process,
+    ):
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit(f"{command[0]} failed")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        if status != 0:
+            errors.seek(0)
+            sys.exit(f"{errors.read()}{command[0]} failed")
+    return output, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def run(command: list[str]) -> Run:
+    output, peak = output_and_peak(command)
     return Run({step["case"]: step for step in json.loads(output)}, peak)
 
 
@@ -105,20 +126,47 @@ def ratio_in_rounds(runs: list[Run], case: str, to: str) -> float:
     )
 
 
-def seconds_to_first_token(nextok: str, model: Path, threads: int) -> float:
-    command = [
-        nextok,
-        "generate",
-        "-m",
-        str(model),
-        f"--threads={threads}",
-        "--raw",
-        "--max-tokens=1",
-        "The",
-    ]
+def prose(characters: int) -> str:
+    return PROSE.read_text(encoding="utf-8")[:characters]
+
+
+def report_load_and_memory(generate: list[str], model: Path, prefill: Step) -> None:
+    """Measures the command as users run it, since the timed steps hold buffers of their own."""
     start = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True, stdin=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    output_and_peak([*generate, "--max-tokens=1", "The"])
+    seconds = time.perf_counter() - start
+    print(f"Loading the file from the page cache and writing one token: {seconds:.2f} s")
+
+    output, peak_bytes = output_and_peak(
+        [*generate, "--max-tokens=64", "--json", prose(LONG_PROMPT)]
+    )
+    usage = json.loads(output)["usage"]
+    tokens = usage["prompt_tokens"] + usage["completion_tokens"]
+    cache = tokens * prefill["cache_bytes"] / prefill["tokens"] / MEGABYTE
+    peak, weights = peak_bytes / MEGABYTE, model.stat().st_size / MEGABYTE
+    print(
+        f"Peak memory of generate, with {tokens} tokens: {peak:.0f} MB = "
+        f"file {weights:.0f} + cache {cache:.0f} + {peak - weights - cache:.0f}"
+    )
+
+
+def report_decode_in_turns(generate: list[str], peers: list[Peer]) -> None:
+    """A round takes minutes, in which a shared machine's speed drifts. These turns take seconds."""
+    reply = ["--draft=none", f"--max-tokens={DECODE_STEPS + 1}", "--json", prose(SHORT_PROMPT)]
+    ours: list[float] = []
+    rates: list[list[float]] = [[] for _ in peers]
+    for _ in range(TURNS):
+        output, _ = output_and_peak(generate + reply)
+        ours.append(json.loads(output)["timings"]["tokens_per_second"])
+        for peer, its_rates in zip(peers, rates, strict=True):
+            its_rates.append(1000 / statistics.mean(peer.time_steps()))
+    theirs = max(rates, key=statistics.median)
+    ratios = [own / other for own, other in zip(ours, theirs, strict=True)]
+    print(
+        f"Decode in {TURNS} short turns: generate {statistics.median(ours):.1f} tokens/s, "
+        f"llama.cpp {statistics.median(theirs):.1f}, ratio {statistics.median(ratios):.2f} "
+        f"({min(ratios):.2f} to {max(ratios):.2f})"
+    )
 
 
 def report(model: Path, ours: list[Run], peers: dict[bool, list[Run]]) -> None:
@@ -140,13 +188,13 @@ def report(model: Path, ours: list[Run], peers: dict[bool, list[Run]]) -> None:
     share = ratio_in_rounds(ours, "read_file", "decode")
     bandwidth = weights * rate(ours, "read_file") / 1000
     print(f"Decode reads the weights at {share:.0%} of the memory's {bandwidth:.1f} GB/s")
-    cache = max(step["cache_bytes"] for step in ours[0].steps.values()) / MEGABYTE
     peak, plain, flash = (
         max(one.peak_bytes for one in runs) / MEGABYTE for runs in (ours, peers[False], peers[True])
     )
-    rest = peak - weights - cache
-    print(f"Peak memory: {peak:.0f} MB = weights {weights:.0f} + cache {cache:.0f} + {rest:.0f}")
-    print(f"llama.cpp's, with Python: {plain:.0f} MB, or {flash:.0f} MB with flash attention")
+    print(
+        f"Peak memory of these steps: {peak:.0f} MB; "
+        f"llama.cpp's, with Python: {plain:.0f} MB, or {flash:.0f} MB with flash attention"
+    )
 
 
 def main() -> None:
@@ -181,8 +229,14 @@ def main() -> None:
             }
             runs.append(run([sys.executable, __file__, "--peer", json.dumps(job)]))
     report(given.model, ours, peers)
-    start = seconds_to_first_token(str(given.nextok), given.model, given.threads)
-    print(f"Loading the file from the page cache and writing one token: {start:.2f} s")
+    generate = [str(given.nextok), "generate", "-m", str(given.model), "--raw"]
+    generate += [f"--threads={given.threads}", "--runtime=native"]
+    report_load_and_memory(generate, given.model, ours[0].steps["prefill"])
+    # This comes last, since a child's peak memory counts what its parent held when it started.
+    decode = ours[0].steps["decode"]
+    report_decode_in_turns(
+        generate, [Peer(given.model, given.threads, flash, decode) for flash in (False, True)]
+    )
 
 
 if __name__ == "__main__":
