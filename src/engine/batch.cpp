@@ -31,7 +31,7 @@ Batch::Batch(Engine engine, std::span<const Request> requests, std::size_t choic
       transcript.request.choice = choice;
       Job& job = *jobs_.emplace_back(
           core.make_job(transcript, request.constraints, request.keep_rows, new_owner()));
-      job.cancel = request.cancel;
+      job.adopt(request);
       job.first_choice = jobs_[jobs_.size() - 1 - choice].get();
       job.scorer = scorer;
     }

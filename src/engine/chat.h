@@ -31,7 +31,7 @@ class Chat {
   static constexpr auto kKeys = std::to_array<std::string_view>(
       {"messages", "tools", "tool_choice", "parallel_tool_calls", "chat_template_kwargs",
        "reasoning_effort", "reasoning_budget", "add_generation_prompt", "continue_final_message",
-       "response_format", "json_schema", "grammar"});
+       "response_format", "json_schema", "grammar", "allow_unenforced"});
 
   // Throws InputError for bad options, and for a model that has no template or one that cannot be
   // parsed. A server can keep that message for its chat route, and serve the others.

@@ -35,7 +35,7 @@ Reply Engine::prefill(const Request& request) const {
   transcript.request.settings.max_tokens = transcript.request.settings.min_tokens = 0;
   const auto owned = core_->make_job(std::move(transcript), {}, false, engine::new_owner());
   engine::Job* const job = owned.get();
-  job->cancel = request.cancel;
+  job->adopt(request);
   job->scorer = core_->scorer_for(request);
   engine::stream(core_->decoder, {&job, 1}, {});
   Reply reply = engine::conclude(*job);

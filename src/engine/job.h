@@ -8,6 +8,7 @@
 #include <exception>
 #include <functional>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "engine/caches.h"
@@ -29,6 +30,13 @@ struct Job {
   Job(Transcript transcript, ReplySetup setup, Owner sequence)
       : reply(std::move(transcript), std::move(setup)), owner(std::move(sequence)) {}
 
+  // Takes what the scheduler needs of a request.
+  void adopt(const Request& request) {
+    cancel = request.cancel;
+    cache_scope = request.cache_scope;
+    cache_prompt = request.cache_prompt;
+  }
+
   [[nodiscard]] bool cancelled() const {
     return (cancel != nullptr && cancel->load()) || (cancel_call != nullptr && cancel_call->load());
   }
@@ -47,6 +55,8 @@ struct Job {
 
   // These change only while it is not submitted.
   Owner owner;
+  std::string cache_scope;
+  bool cache_prompt = true;
   const std::atomic<bool>* cancel = nullptr;       // The request's.
   const std::atomic<bool>* cancel_call = nullptr;  // The sequence's.
   const Job* first_choice = nullptr;  // Jobs that share it take their first token from one row.

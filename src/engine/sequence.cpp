@@ -137,7 +137,7 @@ void Sequence::feed(const Request& request) {
   state.job = state.core->make_job(state.core->transcript_of(request), request.constraints,
                                    request.keep_rows, state.owner);
   state.job->scorer = std::move(scorer);
-  state.job->cancel = request.cancel;
+  state.job->adopt(request);
   state.job->cancel_call = &state.cancelled;
   state.advance(*state.job);
 }

@@ -9,7 +9,7 @@ add_custom_command(OUTPUT ${page_source}
 set_source_files_properties(${page_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 nextok_library(server
-  SOURCES access.cpp chat_completions.cpp completions.cpp fields.cpp http.cpp metrics.cpp model_routes.cpp plan.cpp
+  SOURCES access.cpp cache_scope.cpp chat_completions.cpp completions.cpp fields.cpp http.cpp metrics.cpp model_routes.cpp plan.cpp
           reply.cpp server.cpp state_routes.cpp traffic.cpp page.cpp ${page_source}
   PUBLIC nextok::engine PRIVATE httplib::httplib fmt::fmt)
 # cpp-httplib takes several times as long to compile with full optimisation, and waits on sockets.

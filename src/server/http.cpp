@@ -94,6 +94,7 @@ std::string read_body(const httplib::Request& request, const httplib::ContentRea
 HttpRequest view_of(const httplib::Request& request) {
   return {.method = request.method,
           .path = request.path,
+          .client_address = request.remote_addr,
           .header = [&request](const std::string& name) { return request.get_header_value(name); },
           .client_left = request.is_connection_closed};
 }

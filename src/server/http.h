@@ -33,6 +33,7 @@ class HttpError : public Error {
 struct HttpRequest {
   std::string method;
   std::string path;
+  std::string client_address;
   // Empty for a header that is absent.
   std::function<std::string(const std::string& name)> header;
   // Reads the body, once, on a path that takes one. Throws HttpError.

@@ -139,6 +139,7 @@ void apply(Call& call, const Plan& plan, Request& request) {
   request.sampling = plan.settings.sampling;
   request.settings = plan.settings.decoding;
   request.cancel = call.visit->cancel();
+  choose_cache(call, request);
   const std::size_t room = reply_room(call.service, request.prompt.size());
   if (std::cmp_greater(request.settings.max_tokens, room) &&
       plan.settings.sources.at("max_tokens") != json::Source::fallback) {

@@ -46,6 +46,7 @@ struct Service {
 struct Call {
   Service& service;
   std::string path;
+  std::string client_address;
   Fields fields = {};                 // These two are for POST
   std::unique_ptr<Visit> visit = {};  // alone.
 };
@@ -71,6 +72,9 @@ HttpResponse answer(Call& call, Json body);
 
 // A prompt of /v1/completions: text, or a list of token ids.
 std::vector<Token> read_prompt(Call& call, const Json& prompt);
+
+// Sets the request's cache_scope and cache_prompt.
+void choose_cache(Call& call, Request& request);
 
 // From `messages` and the other fields of a chat.
 ChatTurn read_turn(Call& call);

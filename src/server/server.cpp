@@ -163,7 +163,8 @@ class Server::Router {
 
   HttpResponse handle(const HttpRequest& request) {
     const Entry entry = {route_of(request.path), Clock::now()};
-    const auto call = std::make_shared<Call>(Call{.service = service_, .path = request.path});
+    const auto call = std::make_shared<Call>(
+        Call{.service = service_, .path = request.path, .client_address = request.client_address});
     Headers headers;
     HttpResponse response;
     try {

@@ -44,6 +44,10 @@ struct Request {
   // first `keep_start` stay, such as a system message, and so does a start token.
   bool keep_end = false;
   std::size_t keep_start = 0;
+  // A cache serves only the requests of the scope that made it. Give each user one, or
+  // cached_tokens and the time to the first token confirm guesses about the others' text.
+  std::string cache_scope = {};
+  bool cache_prompt = true;  // With false, the request neither uses nor leaves a cache.
 };
 
 // The raw scores of a prompt's tokens after the first, less what healing took off. It is null
