@@ -1,9 +1,9 @@
 #include "engine/batcher.h"
 
 #include <algorithm>
-#include <utility>
-
-#include "nextok/error.h"
+#include <new>
+#include <set>
+#include <vector>
 
 namespace nextok::engine {
 namespace {
@@ -11,132 +11,65 @@ namespace {
 // A row can be a megabyte, so a prompt that is scored goes in shorter pieces.
 constexpr std::size_t kMostPromptRows = 64;
 
-template <class Work>
-void attempt(Turn& turn, const Work& work) {
-  try {
-    if (!turn.error) {
-      work();
+bool is_prefill(const Turn* turn) { return turn->pending() > 1; }
+
+// Requests share a step's prompt tokens evenly, and the prompts of each share its part.
+std::size_t prefill_share(const Turn& turn, std::span<Turn* const> batch, std::size_t chunk) {
+  std::set<std::uint64_t> requests = {turn.job->request};
+  std::size_t siblings = 1;
+  for (const Turn* other : batch) {
+    if (other != &turn && is_prefill(other)) {
+      siblings += other->job->request == turn.job->request ? 1U : 0U;
+      requests.insert(other->job->request);
     }
-  } catch (...) {
-    turn.error = std::current_exception();
   }
-}
-
-std::span<const Token> prompt_of(const Job& job) { return job.reply.transcript().request.prompt; }
-
-std::size_t prompt_size(const Job& job) { return prompt_of(job).size(); }
-
-bool is_scoring(const Job& job) {
-  return job.scorer && !job.errand && job.scorer->wants_rows(prompt_of(job));
-}
-
-std::span<const Token> reusable(const Job& job) {
-  return is_scoring(job) ? prompt_of(job).first(job.scorer->rows_seen()) : job.reply.consumed();
-}
-
-bool wants_row(const Job& job) { return !job.errand && !job.reply.finished(); }
-
-// What the job's cache must hold at the end of its prefill.
-std::span<const Token> goal(const Job& job) {
-  return wants_row(job) ? job.reply.tokens() : job.reply.consumed();
-}
-
-std::size_t pending(const Turn& turn) { return goal(*turn.job).size() - turn.cache->tokens.size(); }
-
-bool share_first_row(const Turn& one, const Turn& other) {
-  const auto awaits = [](const Turn& turn) {
-    return !turn.error && turn.job->first_choice != nullptr && wants_row(*turn.job) &&
-           turn.job->reply.transcript().picks.empty();
-  };
-  return one.job->first_choice == other.job->first_choice && awaits(one) && awaits(other);
+  return std::max<std::size_t>(1, chunk / requests.size() / siblings);
 }
 
 }  // namespace
 
 Batcher::Batcher(runtime::Runtime& runtime, const EngineOptions& options)
-    : caches_(runtime, options.checkpoints),
+    : caches_(runtime, {.memory = options.cache_memory,
+                        .idle_bytes = options.idle_cache_bytes,
+                        .checkpoints = options.checkpoints}),
       prefill_chunk_(options.prefill_chunk),
-      idle_cache_bytes_(options.idle_cache_bytes) {}
+      admission_(caches_, counters_) {}
 
 void Batcher::step(std::span<Turn> turns) {
-  for (Cache& cache : caches_.all()) {
-    const auto holds = [&](const Turn& turn) { return turn.job->ticket == cache.holder; };
-    if (cache.holder != 0 && std::ranges::none_of(turns, holds)) {
-      caches_.release(cache);
-    }
-  }
-  std::vector<Turn*> batch;
-  counters_.waiting = 0;
-  for (Turn& turn : turns) {
-    turn.cache = caches_.held_by(turn.job->ticket);
-    if (turn.job->cancelled()) {
-      turn.error = std::make_exception_ptr(Cancelled());
-    }
-    if (std::ranges::any_of(batch, [&](Turn* other) { return share_first_row(turn, *other); })) {
-      continue;
-    }
-    attempt(turn, [&] { admit(turn); });
-    if (turn.cache != nullptr && !turn.error && !turn.done) {
-      batch.push_back(&turn);
-    }
-  }
+  const std::vector<Turn*> batch = admission_.admit(turns);
   evaluate(batch, turns);
-  tidy(turns);
-}
-
-// Finds the job a cache, and is all that a job needs which has nothing to evaluate.
-void Batcher::admit(Turn& turn) {
-  Job& job = *turn.job;
-  const bool overwrites = job.errand && job.errand->overwrites;
-  if (turn.cache == nullptr) {
-    const Claim claim = {.holder = job.ticket,
-                         .owner = job.owner,
-                         .prefix = reusable(job),
-                         .prompt_size = prompt_size(job)};
-    turn.cache = overwrites ? caches_.acquire_spare(claim) : caches_.acquire(claim);
-    if (turn.cache == nullptr) {
-      ++counters_.waiting;
-      return;
-    }
-    if (!job.cached_tokens) {
-      job.cached_tokens = std::min(turn.cache->tokens.size(), prompt_size(job));
-      counters_.cached_tokens += *job.cached_tokens;
-    }
-  }
-  if (overwrites || pending(turn) == 0) {
-    if (job.errand) {
-      job.errand->run(caches_, *turn.cache);
-    }
-    turn.done = true;
-  }
+  tidy(batch, turns);
 }
 
 void Batcher::evaluate(std::span<Turn* const> batch, std::span<Turn> turns) {
-  const auto prefills = static_cast<std::size_t>(
-      std::ranges::count_if(batch, [](const Turn* turn) { return pending(*turn) > 1; }));
-  const std::size_t share =
-      std::max<std::size_t>(1, prefill_chunk_ / std::max<std::size_t>(1, prefills));
+  const auto prefills = static_cast<std::size_t>(std::ranges::count_if(batch, is_prefill));
   std::vector<Turn*> fed;
-  std::vector<runtime::Feed> feeds;
   for (Turn* turn : batch) {
-    attempt(*turn, [&] {
-      plan(*turn, share, std::max<std::size_t>(1, batch.size() - prefills));
-      feeds.push_back({turn->cache->index, turn->feed, turn->prompt_rows + turn->rows});
+    turn->attempt([&] {
+      plan(*turn, is_prefill(turn) ? prefill_share(*turn, batch, prefill_chunk_) : 1,
+           std::max<std::size_t>(1, batch.size() - prefills));
       fed.push_back(turn);
     });
   }
   if (fed.empty()) {
     return;
   }
+  std::exception_ptr error;
+  bool has_freed = false;
   try {
-    ++counters_.steps;
-    caches_.runtime().forward(feeds);
+    forward(fed);
+  } catch (const std::bad_alloc&) {
+    error = std::current_exception();
+    has_freed = caches_.evict_all_idle();
   } catch (...) {
+    error = std::current_exception();
+  }
+  if (error) {
     for (Turn* turn : fed) {
-      attempt(*turn, [&] { caches_.recover(*turn->cache); });
+      turn->attempt([&] { caches_.recover(*turn->cache); });
     }
-    if (fed.size() == 1) {
-      fed.front()->error = std::current_exception();
+    if (fed.size() == 1 && !has_freed) {
+      fed.front()->error = error;
       return;
     }
     // The runtime does not say whose tokens it failed on, so each goes again alone.
@@ -147,23 +80,38 @@ void Batcher::evaluate(std::span<Turn* const> batch, std::span<Turn> turns) {
   }
   std::size_t row = 0;
   for (Turn* turn : fed) {
-    attempt(*turn, [&] { absorb(*turn, row, turns); });
+    turn->attempt([&] { absorb(*turn, row, turns); });
     row += turn->prompt_rows + turn->rows;
   }
 }
 
+void Batcher::forward(std::span<Turn* const> fed) {
+  std::vector<runtime::Feed> feeds;
+  std::size_t growth = 0;
+  for (const Turn* turn : fed) {
+    feeds.push_back({turn->cache->index, turn->feed, turn->prompt_rows + turn->rows});
+    if (const std::optional<PageLedger>& ledger = caches_.ledger()) {
+      growth += ledger->growth(turn->cache->pages, turn->feed.size());
+    }
+  }
+  caches_.make_room(growth);
+  ++counters_.steps;
+  caches_.runtime().forward(feeds);
+}
+
 void Batcher::plan(Turn& turn, std::size_t most_tokens, std::size_t decoding) {
   Job& job = *turn.job;
-  const std::span<const Token> tokens = goal(job);
+  const std::span<const Token> tokens = job.goal();
   const std::size_t start = turn.cache->tokens.size();
   std::size_t end = std::min(start + std::min(most_tokens, tokens.size() - start),
-                             caches_.next_checkpoint(start, prompt_size(job)));
-  const std::size_t first_scored = is_scoring(job) ? std::max(start, job.scorer->rows_seen()) : end;
+                             caches_.next_checkpoint(start, job.prompt().size()));
+  const std::size_t first_scored =
+      job.is_scoring() ? std::max(start, job.scorer->rows_seen()) : end;
   end = std::min(end, first_scored + kMostPromptRows);
   // A checkpoint comes just before a window, so tokens that are replayed go without drafts. Where
   // the text depends on the drafts, they get a step of their own instead.
   const bool may_draft = !caches_.needs_checkpoints() || start + 1 == tokens.size();
-  if (!may_draft && end == tokens.size() && wants_row(job) &&
+  if (!may_draft && end == tokens.size() && job.wants_row() &&
       job.reply.transcript().draft.mode == DraftMode::rejection) {
     --end;
   }
@@ -171,7 +119,7 @@ void Batcher::plan(Turn& turn, std::size_t most_tokens, std::size_t decoding) {
                    tokens.begin() + static_cast<std::ptrdiff_t>(end));
   turn.prompt_rows = end - std::min(end, first_scored);
   turn.rows = 0;
-  if (end == tokens.size() && wants_row(job)) {
+  if (end == tokens.size() && job.wants_row()) {
     const std::span<const Token> drafts =
         job.reply.draft(may_draft ? kMostDraftTokens : 0, decoding);
     if (!drafts.empty() && caches_.needs_checkpoints()) {
@@ -186,13 +134,13 @@ void Batcher::plan(Turn& turn, std::size_t most_tokens, std::size_t decoding) {
 void Batcher::absorb(Turn& turn, std::size_t first_row, std::span<Turn> turns) {
   Job& job = *turn.job;
   Cache& cache = *turn.cache;
-  const std::size_t checkpoint = caches_.next_checkpoint(cache.tokens.size(), prompt_size(job));
-  cache.tokens.insert(cache.tokens.end(), turn.feed.begin(), turn.feed.end());
+  const std::size_t checkpoint = caches_.next_checkpoint(cache.tokens.size(), job.prompt().size());
+  caches_.append(cache, turn.feed);
   job.evaluated_tokens += turn.feed.size();
   counters_.evaluated_tokens += turn.feed.size();
   const std::size_t first_scored = cache.tokens.size() - turn.rows - turn.prompt_rows;
   for (std::size_t row = 0; row < turn.prompt_rows; ++row) {
-    job.scorer->add(prompt_of(job), first_scored + row, caches_.runtime().logits(first_row + row));
+    job.scorer->add(job.prompt(), first_scored + row, caches_.runtime().logits(first_row + row));
   }
   if (turn.rows == 0) {
     if (cache.tokens.size() == checkpoint) {
@@ -206,9 +154,9 @@ void Batcher::absorb(Turn& turn, std::size_t first_row, std::span<Turn> turns) {
     rows.emplace_back(caches_.runtime().logits(first_row + turn.prompt_rows + row));
   }
   for (Turn& other : turns) {
-    if (&other != &turn && share_first_row(turn, other)) {
+    if (&other != &turn && turn.shares_first_row(other)) {
       other.job->cached_tokens = job.cached_tokens;
-      attempt(other, [&] { pick(other, rows); });
+      other.attempt([&] { pick(other, rows); });
     }
   }
   pick(turn, rows);
@@ -227,22 +175,33 @@ void Batcher::pick(Turn& turn, std::span<const Logits> rows) {
   turn.done = job.reply.finished();
 }
 
-void Batcher::tidy(std::span<Turn> turns) {
-  counters_.running = 0;
+void Batcher::tidy(std::span<Turn* const> batch, std::span<Turn> turns) {
+  const auto goes_on = [](const Turn& turn) { return !turn.done && !turn.error; };
   for (Turn& turn : turns) {
-    if (turn.cache == nullptr) {
+    if (goes_on(turn) || turn.cache == nullptr) {
       continue;
     }
-    if (!turn.done && !turn.error) {
-      ++counters_.running;
-      continue;
-    }
-    if (turn.job->reply.finished()) {
+    const bool has_finished = turn.job->reply.finished();
+    if (has_finished) {
       turn.cache->owner.reset();
     }
+    caches_.recover(*turn.cache);
     caches_.release(*turn.cache);
+    caches_.merge_duplicates(*turn.cache);
+    const CacheScope& scope = turn.job->scope();
+    if (has_finished && scope.only_for && std::ranges::none_of(turns, [&](const Turn& other) {
+          return goes_on(other) && other.job->scope() == scope;
+        })) {
+      caches_.forget(scope);
+    }
   }
-  caches_.evict(idle_cache_bytes_);
+  caches_.make_room(0);
+  caches_.limit_idle(false);
+  counters_.running = static_cast<std::size_t>(
+      std::ranges::count_if(batch, [&](const Turn* turn) { return goes_on(*turn); }));
+  counters_.waiting =
+      static_cast<std::size_t>(std::ranges::count_if(turns, goes_on)) - counters_.running;
+  counters_.cache_bytes = caches_.bytes();
   counters_.idle_cache_bytes = caches_.idle_bytes();
   counters_.evictions = caches_.evictions();
 }

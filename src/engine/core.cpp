@@ -64,6 +64,53 @@ void check_tokens(const Transcript& transcript, std::size_t row_size, std::size_
   }
 }
 
+// The part of cache_memory that is not the draft model's. Both then hold as many tokens.
+std::size_t target_memory(const Parts& parts, std::size_t memory) {
+  if (!parts.draft_runtime) {
+    return memory;
+  }
+  const auto target = parts.runtime->paging();
+  const auto draft = parts.draft_runtime->paging();
+  return target && draft ? memory / (target->bytes + draft->bytes) * target->bytes : memory / 2;
+}
+
+std::size_t max_sequence_tokens(const runtime::Runtime& runtime, std::size_t memory) {
+  const std::optional<runtime::Paging> paging = runtime.paging();
+  if (!paging) {
+    return runtime.context();
+  }
+  if (memory < paging->bytes) {
+    throw SettingError(
+        fmt::format("cache_memory (--cache-memory) leaves the model {} bytes, and one page of its "
+                    "cache takes {}",
+                    memory, paging->bytes));
+  }
+  const std::size_t pages = std::min(memory / paging->bytes, runtime.context());
+  return std::min(runtime.context(), pages * paging->tokens);
+}
+
+std::size_t total_memory(const EngineOptions& options) {
+  return options.cache_memory != 0 ? options.cache_memory : SIZE_MAX;
+}
+
+EngineOptions with_memory(EngineOptions options, std::size_t memory) {
+  options.cache_memory = memory;
+  return options;
+}
+
+void check_memory(const Transcript& transcript, const EngineInfo& info) {
+  const DecodeRequest& request = transcript.request;
+  const std::size_t replay = request.replay ? request.replay->size() : 0;
+  if (const std::size_t size =
+          request.prompt.size() + std::max(replay + 1, transcript.picks.size());
+      size > info.max_sequence_tokens) {
+    throw InputError(
+        fmt::format("the prompt and its reply need at least {} tokens, and cache_memory "
+                    "(--cache-memory) holds {}",
+                    size, info.max_sequence_tokens));
+  }
+}
+
 void keep_end(Transcript& transcript, std::size_t keep_start, std::size_t context) {
   DecodeRequest& request = transcript.request;
   std::vector<Token>& prompt = request.prompt;
@@ -107,12 +154,17 @@ Core::Core(Parts given, const EngineOptions& options)
            .context = parts.runtime->context(),
            .parallel = parts.runtime->sequences(),
            .row_size = parts.runtime->vocabulary_size(),
-           .draft = settle(options.draft, parts.runtime->name(), parts.draft_runtime != nullptr)},
+           .draft = settle(options.draft, parts.runtime->name(), parts.draft_runtime != nullptr),
+           .cache_memory = target_memory(parts, total_memory(options)),
+           .max_sequence_tokens =
+               max_sequence_tokens(*parts.runtime, target_memory(parts, total_memory(options)))},
       draft_arithmetic(parts.draft_runtime ? parts.draft_runtime->arithmetic() : std::nullopt),
       draft_model(parts.draft_runtime
-                      ? std::make_unique<DraftModel>(std::move(parts.draft_runtime), options)
+                      ? std::make_unique<DraftModel>(
+                            std::move(parts.draft_runtime),
+                            with_memory(options, total_memory(options) - info.cache_memory))
                       : nullptr),
-      decoder(*parts.runtime, options) {}
+      decoder(*parts.runtime, with_memory(options, info.cache_memory)) {}
 
 Transcript Core::transcript_of(const Request& request) const {
   Transcript transcript = {
@@ -125,7 +177,7 @@ Transcript Core::transcript_of(const Request& request) const {
       .prompt_tokens = request.prompt.size(),
       .draft = request.draft.value_or(info.draft)};
   if (request.keep_end) {
-    keep_end(transcript, request.keep_start, info.context);
+    keep_end(transcript, request.keep_start, info.max_sequence_tokens);
   } else if (request.keep_start != 0) {
     throw SettingError("keep_start needs keep_end");
   }
@@ -136,20 +188,24 @@ Transcript Core::transcript_of(const Request& request) const {
 std::unique_ptr<Job> Core::make_job(Transcript transcript, ConstraintMaker constraints,
                                     bool keep_rows, Owner owner) {
   check_tokens(transcript, info.row_size, info.context);
+  check_memory(transcript, info);
   transcript.draft = settle(transcript.draft, info.runtime, draft_model != nullptr);
-  const auto make_drafter = [this](const DraftOptions& draft) -> std::shared_ptr<Drafter> {
+  const auto scope = std::make_shared<CacheScope>();
+  const auto make_drafter = [this, scope](const DraftOptions& draft) -> std::shared_ptr<Drafter> {
     if (draft.source == DraftSource::model) {
-      return draft_model->drafter(draft.mode);
+      return draft_model->drafter(draft.mode, scope);
     }
     return draft.source == DraftSource::lookup ? lookup_drafter() : nullptr;
   };
-  return std::make_unique<Job>(std::move(transcript),
-                               ReplySetup{.context = info.context,
-                                          .row_size = info.row_size,
-                                          .make_drafter = make_drafter,
-                                          .constraints = std::move(constraints),
-                                          .keep_rows = keep_rows},
-                               std::move(owner));
+  return std::make_unique<Job>(
+      std::move(transcript),
+      ReplySetup{.context = info.max_sequence_tokens,
+                 .is_memory_bound = info.max_sequence_tokens < info.context,
+                 .row_size = info.row_size,
+                 .make_drafter = make_drafter,
+                 .constraints = std::move(constraints),
+                 .keep_rows = keep_rows},
+      std::move(owner), scope);
 }
 
 std::shared_ptr<PromptScorer> Core::scorer_for(const Request& request) const {

@@ -1,6 +1,7 @@
 #include "engine/decoder.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "nextok/error.h"
@@ -31,7 +32,16 @@ void Decoder::loop() {
     if (stopping_) {
       return;
     }
-    std::vector<Turn> turns = gather();
+    std::vector<Turn> turns;
+    try {
+      turns.reserve(jobs_.size());
+    } catch (const std::bad_alloc&) {
+      jobs_.back()->error = std::current_exception();
+      jobs_.pop_back();
+      stepped_.notify_all();
+      continue;
+    }
+    gather(turns);
     changed_ = !turns.empty();
     lock.unlock();
     try {
@@ -46,8 +56,7 @@ void Decoder::loop() {
   }
 }
 
-std::vector<Turn> Decoder::gather() {
-  std::vector<Turn> turns;
+void Decoder::gather(std::vector<Turn>& turns) {
   for (Job* job : jobs_) {
     const bool has_room = job->errand || job->ready.size() < job->most_ready;
     if (has_room && !job->done && !job->error && !job->leaving) {
@@ -55,16 +64,19 @@ std::vector<Turn> Decoder::gather() {
       turns.push_back({.job = job});
     }
   }
-  return turns;
 }
 
 void Decoder::publish(std::span<Turn> turns) {
   bool is_news = false;
   for (Turn& turn : turns) {
     Job& job = *turn.job;
-    for (Step& step : job.reply.take_steps()) {
-      step.prompt_logprobs = job.prompt_logprobs();
-      job.ready.push_back(std::move(step));
+    try {
+      for (Step& step : job.reply.take_steps()) {
+        step.prompt_logprobs = job.prompt_logprobs();
+        job.ready.push_back(std::move(step));
+      }
+    } catch (const std::bad_alloc&) {
+      turn.error = job.fatal = std::current_exception();
     }
     job.error = std::exchange(turn.error, nullptr);
     job.done = turn.done && !job.error;
@@ -84,7 +96,7 @@ Submission::Submission(Decoder& decoder, std::span<Job* const> jobs, std::size_t
     job->most_ready = most_ready;
     // A reply of no tokens is finished from the start, yet has its prompt to evaluate.
     job->done = !job->errand && job->reply.finished() && job->cached_tokens;
-    job->error = nullptr;
+    job->error = job->fatal;
     job->leaving = false;
   }
   {
@@ -92,6 +104,7 @@ Submission::Submission(Decoder& decoder, std::span<Job* const> jobs, std::size_t
     decoder.jobs_.insert(decoder.jobs_.end(), jobs.begin(), jobs.end());
     for (Job* job : jobs) {
       job->ticket = ++decoder.tickets_;
+      job->request = jobs.front()->ticket;
     }
     decoder.changed_ = true;
   }

@@ -31,7 +31,7 @@ class Decoder {
   friend class Submission;
 
   void loop();
-  [[nodiscard]] std::vector<Turn> gather();
+  void gather(std::vector<Turn>& turns);
   void publish(std::span<Turn> turns);
 
   Batcher batcher_;
@@ -46,7 +46,8 @@ class Decoder {
   std::thread thread_;
 };
 
-// Lends jobs to the decoder for as long as it lives.
+// Lends jobs to the decoder for as long as it lives. They count as one request in sharing its
+// steps.
 class Submission {
  public:
   Submission(Decoder& decoder, std::span<Job* const> jobs, std::size_t most_ready);

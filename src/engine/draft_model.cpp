@@ -8,13 +8,15 @@ namespace {
 
 class ModelDrafter final : public Drafter {
  public:
-  ModelDrafter(DraftModel& model, DraftMode mode) : model_(&model), mode_(mode) {}
+  ModelDrafter(DraftModel& model, DraftMode mode, std::shared_ptr<const CacheScope> scope)
+      : model_(&model), mode_(mode), scope_(std::move(scope)) {}
 
-  void draft(DraftWindow& window) override { model_->draft(window, owner_, mode_); }
+  void draft(DraftWindow& window) override { model_->draft(window, owner_, *scope_, mode_); }
 
  private:
   DraftModel* model_;
   DraftMode mode_;
+  std::shared_ptr<const CacheScope> scope_;
   Owner owner_ = new_owner();
 };
 
@@ -22,19 +24,21 @@ class ModelDrafter final : public Drafter {
 
 DraftModel::DraftModel(std::unique_ptr<runtime::Runtime> runtime, const EngineOptions& options)
     : runtime_(std::move(runtime)),
-      caches_(*runtime_, 0),
-      prefill_chunk_(std::min(options.prefill_chunk, runtime_->context())),
-      idle_cache_bytes_(options.idle_cache_bytes) {}
+      caches_(*runtime_, {.memory = options.cache_memory, .idle_bytes = options.idle_cache_bytes}),
+      prefill_chunk_(std::min(options.prefill_chunk, runtime_->context())) {}
 
-std::shared_ptr<Drafter> DraftModel::drafter(DraftMode mode) {
-  return std::make_shared<ModelDrafter>(*this, mode);
+std::shared_ptr<Drafter> DraftModel::drafter(DraftMode mode,
+                                             std::shared_ptr<const CacheScope> scope) {
+  return std::make_shared<ModelDrafter>(*this, mode, std::move(scope));
 }
 
-void DraftModel::draft(DraftWindow& window, const Owner& owner, DraftMode mode) {
+void DraftModel::draft(DraftWindow& window, const Owner& owner, const CacheScope& scope,
+                       DraftMode mode) {
   const std::span<const Token> tokens = window.tokens();
   // No cache is held between calls, so there is always one.
   Cache& cache = *caches_.acquire({.holder = 1,
                                    .owner = owner,
+                                   .scope = scope,
                                    .prefix = tokens.first(tokens.size() - 1),
                                    .prompt_size = tokens.size()});
   try {
@@ -45,19 +49,9 @@ void DraftModel::draft(DraftWindow& window, const Owner& owner, DraftMode mode) 
     throw;
   }
   caches_.release(cache);
-  evict();
-}
-
-// The cache of a reply that is under way is not idle. If the budget held for those too, replies
-// would take turns to empty each other's, and evaluate their prompts again at every step.
-void DraftModel::evict() {
-  for (Cache& cache : caches_.all()) {
-    cache.holder = cache.owner.expired() ? 0 : 1;
-  }
-  caches_.evict(idle_cache_bytes_);
-  for (Cache& cache : caches_.all()) {
-    cache.holder = 0;
-  }
+  // The cache of a reply that is under way only looks idle. If the limit held for those too,
+  // replies would take turns to empty each other's, and evaluate their prompts at every step.
+  caches_.limit_idle(true);
 }
 
 void DraftModel::draft_in(Cache& cache, DraftWindow& window, DraftMode mode) {
@@ -83,8 +77,11 @@ void DraftModel::draft_in(Cache& cache, DraftWindow& window, DraftMode mode) {
 
 void DraftModel::evaluate(Cache& cache, std::span<const Token> tokens, std::size_t rows) {
   const runtime::Feed feed = {cache.index, tokens, rows};
+  if (const std::optional<PageLedger>& ledger = caches_.ledger()) {
+    caches_.make_room(ledger->growth(cache.pages, tokens.size()));
+  }
   runtime_->forward({&feed, 1});
-  cache.tokens.insert(cache.tokens.end(), tokens.begin(), tokens.end());
+  caches_.append(cache, tokens);
 }
 
 }  // namespace nextok::engine

@@ -7,8 +7,9 @@
 #include <deque>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <optional>
-#include <string>
+#include <span>
 #include <utility>
 
 #include "engine/caches.h"
@@ -27,14 +28,46 @@ struct Errand {
 struct Job {
   using Clock = std::chrono::steady_clock;
 
-  Job(Transcript transcript, ReplySetup setup, Owner sequence)
-      : reply(std::move(transcript), std::move(setup)), owner(std::move(sequence)) {}
+  Job(Transcript transcript, ReplySetup setup, Owner sequence,
+      std::shared_ptr<CacheScope> shared_scope)
+      : reply(std::move(transcript), std::move(setup)),
+        owner(std::move(sequence)),
+        own_scope(std::move(shared_scope)) {}
 
   // Takes what the scheduler needs of a request.
-  void adopt(const Request& request) {
-    cancel = request.cancel;
-    cache_scope = request.cache_scope;
-    cache_prompt = request.cache_prompt;
+  void adopt(const Request& given) {
+    cancel = given.cancel;
+    *own_scope = {given.cache_scope, given.cache_prompt ? nullptr : new_owner()};
+  }
+
+  [[nodiscard]] const CacheScope& scope() const {
+    return *(first_choice != nullptr ? first_choice : this)->own_scope;
+  }
+
+  [[nodiscard]] Claim claim(std::span<const Token> prefix) const {
+    return {.holder = ticket,
+            .owner = owner,
+            .scope = scope(),
+            .prefix = prefix,
+            .prompt_size = prompt().size(),
+            .is_typed = reply.transcript().request.settings.token_healing};
+  }
+
+  [[nodiscard]] std::span<const Token> prompt() const { return reply.transcript().request.prompt; }
+  [[nodiscard]] bool wants_row() const { return !errand && !reply.finished(); }
+  [[nodiscard]] bool overwrites() const { return errand && errand->overwrites; }
+  [[nodiscard]] bool is_scoring() const {
+    return scorer && !errand && scorer->wants_rows(prompt());
+  }
+
+  // The most that it may take from a cache.
+  [[nodiscard]] std::span<const Token> reusable() const {
+    return is_scoring() ? prompt().first(scorer->rows_seen()) : reply.consumed();
+  }
+
+  // What its cache must hold at the end of its prefill.
+  [[nodiscard]] std::span<const Token> goal() const {
+    return wants_row() ? reply.tokens() : reply.consumed();
   }
 
   [[nodiscard]] bool cancelled() const {
@@ -52,18 +85,21 @@ struct Job {
   Clock::time_point start = Clock::now();
   std::optional<Clock::time_point> first_row;
   Clock::time_point last_row;
+  Cache* cache = nullptr;    // It holds this only while the cache's holder is its ticket.
+  bool is_new = true;        // It has not yet been offered a place in a step.
+  std::exception_ptr fatal;  // Memory ran out with steps undelivered, so it cannot go on.
 
   // These change only while it is not submitted.
   Owner owner;
-  std::string cache_scope;
-  bool cache_prompt = true;
+  std::shared_ptr<CacheScope> own_scope;           // Its drafter's too.
   const std::atomic<bool>* cancel = nullptr;       // The request's.
   const std::atomic<bool>* cancel_call = nullptr;  // The sequence's.
   const Job* first_choice = nullptr;  // Jobs that share it take their first token from one row.
   std::shared_ptr<PromptScorer> scorer;
   std::optional<Errand> errand;
   std::size_t most_ready = 1;  // It waits while it has this many steps ready.
-  std::uint64_t ticket = 0;    // Names one submission.
+  std::uint64_t ticket = 0;    // Names the job in one submission.
+  std::uint64_t request = 0;   // The first ticket of that submission.
 
   // Under the decoder's mutex while the job is submitted.
   std::deque<Step> ready;

@@ -8,6 +8,7 @@
 
 #include "engine/core.h"
 #include "engine/last_typed.h"
+#include "engine/machine_memory.h"
 #include "engine/model_hash.h"
 #include "engine/prompt.h"
 #include "json/settings.h"
@@ -47,6 +48,20 @@ void check_same_vocabulary(const Model& target, const Model& draft) {
   }
 }
 
+std::size_t weight_bytes(const Model& model) {
+  std::size_t bytes = 0;
+  for (const model::Contents::Extent& tensor : model.contents().tensors) {
+    bytes += tensor.bytes;
+  }
+  return bytes;
+}
+
+// Weights are mapped, so a model may be larger than the memory, and still needs a cache.
+std::size_t default_memory(std::size_t weights) {
+  const std::size_t memory = machine_memory();
+  return std::max(memory / 8, (memory - std::min(memory, weights)) / 2);
+}
+
 Engine fetch_and_open(std::string_view name, const EngineOptions& options) {
   validate(options);
   const std::shared_ptr<const Model> model = fetch(name, options);
@@ -60,10 +75,11 @@ Engine fetch_and_open(std::string_view name, const EngineOptions& options) {
 
 Engine open(std::shared_ptr<const Model> model, const EngineOptions& options) {
   validate(options);
-  const runtime::Options loading = {
+  runtime::Options loading = {
       .threads = options.threads,
       .context = options.context != 0 ? options.context
                                       : std::min(model->trained_context(), kDefaultContext),
+      .paged_context = options.context == 0 && options.full_context ? model->trained_context() : 0,
       .sequences = options.parallel,
       .gpu_layers = options.gpu_layers,
       .cancel = options.cancel,
@@ -72,14 +88,21 @@ Engine open(std::shared_ptr<const Model> model, const EngineOptions& options) {
       .kv_rotate = options.kv_rotate,
       .on_warning = options.on_warning};
   Parts parts;
+  std::size_t weights = weight_bytes(*model);
+  std::shared_ptr<const Model> draft;
   if (!options.draft_model.empty()) {
-    const std::shared_ptr<const Model> draft = fetch(options.draft_model, options);
+    draft = fetch(options.draft_model, options);
     check_same_vocabulary(*model, *draft);
-    parts.draft_runtime = runtime::load(draft->path(), loading);
+    weights += weight_bytes(*draft);
     parts.draft_contents_hash = std::bind_front(
         &ModelHash::of_contents, std::make_shared<ModelHash>(*draft, options.threads));
   }
   parts.runtime = runtime::load(model->path(), loading);
+  if (draft) {
+    loading.context = parts.runtime->context();
+    loading.paged_context = 0;
+    parts.draft_runtime = runtime::load(draft->path(), loading);
+  }
   parts.vocabulary = model->vocabulary();
   parts.defaults = json::resolve({.model = &model->card().settings}).sampling;
   parts.tokenize = [&tokenizer = model->tokenizer()](std::string_view text, TokenizeOptions how) {
@@ -90,7 +113,9 @@ Engine open(std::shared_ptr<const Model> model, const EngineOptions& options) {
   parts.contents_hash = std::bind_front(&ModelHash::of_contents, hash);
   parts.last_typed = std::make_shared<LastTyped>(model->tokenizer());
   parts.model = std::move(model);
-  return Core::assemble(std::move(parts), options);
+  EngineOptions settled = options;
+  settled.cache_memory = options.cache_memory != 0 ? options.cache_memory : default_memory(weights);
+  return Core::assemble(std::move(parts), settled);
 }
 
 const std::shared_ptr<const Model>& share_model(const Engine& engine) {

@@ -189,8 +189,9 @@ void ReplyState::conclude() {
   const std::int64_t wanted = transcript_.request.settings.max_tokens;
   if (result.finish_reason == FinishReason::length &&
       std::cmp_not_equal(result.tokens.size(), wanted)) {
-    result.warnings.push_back(
-        fmt::format("the reply ends early: the context of {} tokens is full", setup_.context));
+    result.warnings.push_back(fmt::format(
+        "the reply ends early: the {} of {} tokens is full",
+        setup_.is_memory_bound ? "cache_memory (--cache-memory)" : "context", setup_.context));
   }
   if (!steps_.empty()) {
     steps_.back().finish_reason = result.finish_reason;

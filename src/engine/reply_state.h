@@ -17,6 +17,7 @@ namespace nextok::engine {
 // What a reply needs that a transcript cannot hold.
 struct ReplySetup {
   std::size_t context = 0;
+  bool is_memory_bound = false;  // `context` is all that cache_memory holds.
   std::size_t row_size = 0;
   std::function<std::shared_ptr<Drafter>(const DraftOptions&)> make_drafter;
   ConstraintMaker constraints;

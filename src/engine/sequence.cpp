@@ -47,6 +47,7 @@ struct Sequence::State {
     auto made = core->make_job(std::move(transcript), setup.constraints, setup.keep_rows, owner);
     made->reply.take_steps();
     made->cancel = like.cancel;
+    *made->own_scope = like.scope();
     made->cancel_call = &cancelled;
     return made;
   }
@@ -72,7 +73,8 @@ struct Sequence::State {
     return {.fingerprint = core->fingerprint(), .runtime = core->info.runtime, .kv = core->info.kv};
   }
 
-  void restore(std::span<const std::byte> bytes, const ConstraintMaker& constraints);
+  void restore(std::span<const std::byte> bytes, const ConstraintMaker& constraints,
+               const RestoreOptions& options);
 
   std::shared_ptr<engine::Core> core;
   engine::Owner owner = engine::new_owner();
@@ -82,8 +84,8 @@ struct Sequence::State {
   std::unique_ptr<Job> job;
 };
 
-void Sequence::State::restore(std::span<const std::byte> bytes,
-                              const ConstraintMaker& constraints) {
+void Sequence::State::restore(std::span<const std::byte> bytes, const ConstraintMaker& constraints,
+                              const RestoreOptions& options) {
   engine::Snapshot snapshot = engine::read_snapshot(bytes, origin());
   Transcript& transcript = snapshot.transcript;
   transcript.request.vocabulary = core->parts.vocabulary;
@@ -107,6 +109,7 @@ void Sequence::State::restore(std::span<const std::byte> bytes,
   if (!snapshot.checkpoints.empty() && snapshot.checkpoints.back().length > consumed.size()) {
     throw InputError("it has a checkpoint past its tokens");
   }
+  restored->adopt({.cancel = options.cancel, .cache_scope = options.cache_scope});
   restored->cancel_call = &cancelled;
   if (snapshot.from_another_runtime) {
     // An errand that does not overwrite its cache has the tokens evaluated first.
@@ -115,9 +118,8 @@ void Sequence::State::restore(std::span<const std::byte> bytes,
     restored->cached_tokens = std::min(prompt_size, consumed.size());
     run_errand(*restored,
                {.overwrites = true, .run = [&](engine::Caches& caches, engine::Cache& cache) {
-                  caches.load(cache, snapshot.cache, consumed, std::move(snapshot.checkpoints));
-                  cache.owner = owner;
-                  cache.prompt_size = prompt_size;
+                  caches.load(cache, restored->claim(consumed), snapshot.cache,
+                              std::move(snapshot.checkpoints));
                 }});
   }
   job = std::move(restored);
@@ -264,19 +266,22 @@ void Sequence::save(const std::filesystem::path& file) const {
   engine::write_atomically(file, save());
 }
 
-void Sequence::restore(std::span<const std::byte> snapshot, const ConstraintMaker& constraints) {
+void Sequence::restore(std::span<const std::byte> snapshot, const ConstraintMaker& constraints,
+                       const RestoreOptions& options) {
   const auto call = state_->begin_call();
   try {
-    state_->restore(snapshot, constraints);
+    state_->restore(snapshot, constraints, options);
   } catch (const InputError& error) {
     throw SnapshotError(fmt::format("cannot restore the snapshot: {}", error.what()));
   }
 }
 
-void Sequence::restore(const std::filesystem::path& file, const ConstraintMaker& constraints) {
+void Sequence::restore(const std::filesystem::path& file, const ConstraintMaker& constraints,
+                       const RestoreOptions& options) {
   const auto call = state_->begin_call();
   try {
-    state_->restore(engine::read_snapshot_file(file, state_->origin()).bytes(), constraints);
+    state_->restore(engine::read_snapshot_file(file, state_->origin()).bytes(), constraints,
+                    options);
   } catch (const InputError& error) {
     throw SnapshotError(fmt::format("cannot restore {}: {}", file.string(), error.what()));
   }

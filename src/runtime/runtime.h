@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "nextok/error.h"
 #include "nextok/token.h"
 
 namespace nextok::runtime {
@@ -22,8 +23,9 @@ inline constexpr std::array<std::string_view, 7> kCacheTypes = {
     "f32", "f16", "bf16", "affine8", "affine4", "q8_0", "q4_0"};
 
 struct Options {
-  std::size_t threads = 0;  // 0 is one for each core.
-  std::size_t context = 0;  // Tokens a sequence; 0 is the model's own limit.
+  std::size_t threads = 0;        // 0 is one for each core.
+  std::size_t context = 0;        // Tokens a sequence; 0 is the model's own limit.
+  std::size_t paged_context = 0;  // Unless it is 0, a runtime that has paging takes this instead.
   std::size_t sequences = 1;
   std::optional<int> gpu_layers = {};  // -1 is all; by default, llama.cpp's choice.
   // When it becomes true, loading and forward() throw Cancelled soon.
@@ -37,9 +39,15 @@ struct Options {
 
 // New tokens for one sequence.
 struct Feed {
-  std::size_t sequence = 0;  // Below Options::sequences, and at most once in a step.
+  std::size_t sequence = 0;  // Below Runtime::sequences(), and at most once in a step.
   std::span<const Token> tokens;
   std::size_t logit_rows = 1;  // How many of the last tokens need their logits.
+};
+
+// The unit in which a runtime allocates caches, and in which forks share them.
+struct Paging {
+  std::size_t tokens = 0;
+  std::size_t bytes = 0;  // Over all layers.
 };
 
 // A loaded model and the caches of its sequences. One thread uses it at a time.
@@ -62,6 +70,11 @@ class Runtime {
   [[nodiscard]] virtual std::size_t sequences() const = 0;
   [[nodiscard]] virtual std::size_t vocabulary_size() const = 0;
   [[nodiscard]] virtual std::size_t context() const = 0;
+
+  // None if every cache was allocated whole at the start.
+  [[nodiscard]] virtual std::optional<Paging> paging() const { return std::nullopt; }
+  // Adds an empty sequence to a runtime that has paging, and returns its index.
+  virtual std::size_t add_sequence() { throw Error("this runtime cannot add a sequence"); }
 
   // How many tokens a sequence's cache holds.
   [[nodiscard]] virtual std::size_t length(std::size_t sequence) const = 0;

@@ -1,6 +1,7 @@
 # These link no llama.cpp, so the sanitizers see all of their code.
 nextok_test(engine_core_test LAYER engine
-  SOURCES batch_test.cpp fake_model.cpp sequence_test.cpp snapshot_test.cpp threads_test.cpp
+  SOURCES batch_test.cpp cache_memory_test.cpp cache_scope_test.cpp fairness_test.cpp
+          fake_model.cpp sequence_test.cpp snapshot_test.cpp threads_test.cpp
           truncation_test.cpp
   LIBRARIES nextok::engine_core)
 if(NEXTOK_SANITIZE)

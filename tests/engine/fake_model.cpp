@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -55,7 +56,7 @@ std::vector<float> fake_row(std::span<const Token> tokens, std::uint64_t weights
 class FakeRuntime final : public runtime::Runtime {
  public:
   FakeRuntime(FakeModel model, std::size_t sequences)
-      : model_(std::move(model)), caches_(sequences) {}
+      : model_(std::move(model)), caches_(sequences), pages_(sequences) {}
 
   std::string_view name() const override { return "fake"; }
   std::string summary() const override { return "fake"; }
@@ -64,6 +65,16 @@ class FakeRuntime final : public runtime::Runtime {
   std::size_t vocabulary_size() const override { return fake_vocabulary().size(); }
   std::size_t context() const override { return model_.context; }
   std::size_t length(std::size_t sequence) const override { return caches_.at(sequence).size(); }
+
+  std::optional<runtime::Paging> paging() const override {
+    return model_.is_paged ? std::optional(kFakePaging) : std::nullopt;
+  }
+
+  std::size_t add_sequence() override {
+    caches_.emplace_back();
+    pages_.emplace_back();
+    return caches_.size() - 1;
+  }
 
   void forward(std::span<const runtime::Feed> feeds) override {
     rows_.clear();
@@ -79,13 +90,22 @@ class FakeRuntime final : public runtime::Runtime {
     }
     for (const runtime::Feed& feed : feeds) {
       std::vector<Token>& cache = caches_.at(feed.sequence);
+      const std::size_t untouched = cache.size() / kFakePaging.tokens;
       cache.insert(cache.end(), feed.tokens.begin(), feed.tokens.end());
+      write_pages(feed.sequence, untouched);
       if (feed.tokens.empty() || cache.size() > context()) {
         throw std::logic_error("a feed is empty, or outgrows the context");
       }
       for (std::size_t back = feed.logit_rows; back != 0; --back) {
         rows_.push_back(fake_row(std::span(cache).first(cache.size() + 1 - back), model_.weights));
       }
+    }
+    if (model_.after_step) {
+      std::set<std::shared_ptr<char>> distinct;
+      for (const auto& pages : pages_) {
+        distinct.insert(pages.begin(), pages.end());
+      }
+      model_.after_step(distinct.size() * kFakePaging.bytes);
     }
   }
 
@@ -97,9 +117,13 @@ class FakeRuntime final : public runtime::Runtime {
       throw std::logic_error("a trim that this model cannot do");
     }
     caches_[sequence].resize(kept);
+    write_pages(sequence, SIZE_MAX);
   }
 
-  void fork(std::size_t from, std::size_t to) override { caches_.at(to) = caches_.at(from); }
+  void fork(std::size_t from, std::size_t to) override {
+    caches_.at(to) = caches_.at(from);
+    pages_[to] = pages_[from];
+  }
 
   std::size_t cache_bytes(std::size_t sequence) const override {
     return length(sequence) * sizeof(Token);
@@ -116,11 +140,22 @@ class FakeRuntime final : public runtime::Runtime {
     }
     caches_.at(sequence).resize(saved.size() / sizeof(Token));
     std::ranges::copy(saved, std::as_writable_bytes(std::span(caches_[sequence])).begin());
+    write_pages(sequence, 0);
   }
 
  private:
+  // Gives the sequence pages of its own from `first` on, and drops those past its end.
+  void write_pages(std::size_t sequence, std::size_t first) {
+    auto& pages = pages_[sequence];
+    pages.resize((length(sequence) + kFakePaging.tokens - 1) / kFakePaging.tokens);
+    for (std::size_t index = first; index < pages.size(); ++index) {
+      pages[index] = std::make_shared<char>();
+    }
+  }
+
   FakeModel model_;
   std::vector<std::vector<Token>> caches_;
+  std::vector<std::vector<std::shared_ptr<char>>> pages_;
   std::vector<std::vector<float>> rows_;
 };
 
@@ -137,9 +172,11 @@ Engine fake_engine(const FakeModel& model, const EngineOptions& options) {
                            return model.weights;
                          }};
   if (!options.draft_model.empty()) {
-    parts.draft_runtime = std::make_unique<FakeRuntime>(
-        FakeModel{.can_trim = model.can_trim, .context = model.context, .weights = 99},
-        options.parallel);
+    parts.draft_runtime = std::make_unique<FakeRuntime>(FakeModel{.can_trim = model.can_trim,
+                                                                  .context = model.context,
+                                                                  .weights = 99,
+                                                                  .is_paged = model.is_paged},
+                                                        options.parallel);
   }
   return engine::Core::assemble(std::move(parts), options);
 }

@@ -16,6 +16,8 @@ namespace nextok::test {
 inline constexpr Token kFakeEnd = 1;
 inline constexpr std::string_view kFakeAlphabet = "abcdefghijklmnopqrstuvwxyz \xC3\xA9";
 
+inline constexpr runtime::Paging kFakePaging = {.tokens = 8, .bytes = 100};
+
 // A model whose logits mostly follow the last token, so that drafts are often right, but depend on
 // every token in its cache, so that a wrong one shows.
 struct FakeModel {
@@ -24,6 +26,9 @@ struct FakeModel {
   std::uint64_t weights = 1;
   std::function<void(std::span<const runtime::Feed>)> before_step = {};  // On the decoder thread.
   std::function<void()> on_fingerprint = {};
+  bool is_paged = false;
+  // For a paged one: the bytes that its pages take after each step.
+  std::function<void(std::size_t bytes)> after_step = {};
 };
 
 // Any name in `options.draft_model` gives it a draft model with other weights.

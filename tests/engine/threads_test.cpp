@@ -210,10 +210,7 @@ void use_at_random(const Engine& engine, Sequence& sequence, Random& random) {
   }
 }
 
-TEST_P(Threads, EveryReplyIsAsItIsAloneUnderStress) {
-  const Engine engine = fake_engine(
-      {.can_trim = GetParam()},
-      {.parallel = 3, .idle_cache_bytes = 1500, .prefill_chunk = 16, .draft_model = "other"});
+void stress(const Engine& engine) {
   std::vector<Sequence> sequences;
   sequences.reserve(6);
   for (int index = 0; index < 6; ++index) {
@@ -235,6 +232,20 @@ TEST_P(Threads, EveryReplyIsAsItIsAloneUnderStress) {
   }
   EXPECT_GT(engine.counters().cached_tokens, 0);
   EXPECT_GT(engine.counters().evictions, 0);
+}
+
+TEST_P(Threads, EveryReplyIsAsItIsAloneUnderStress) {
+  stress(fake_engine(
+      {.can_trim = GetParam()},
+      {.parallel = 3, .idle_cache_bytes = 1500, .prefill_chunk = 16, .draft_model = "other"}));
+}
+
+TEST_P(Threads, EveryReplyIsAsItIsAloneWhenPagesAreShort) {
+  stress(fake_engine({.can_trim = GetParam(), .is_paged = true},
+                     {.parallel = 3,
+                      .prefill_chunk = 16,
+                      .draft_model = "other",
+                      .cache_memory = 50 * kFakePaging.bytes}));
 }
 
 TEST_P(Threads, ShareOneSequenceAndEachTokenIsHandedOutOnce) {

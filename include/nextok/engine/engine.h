@@ -33,8 +33,11 @@ struct EngineInfo {
   std::string kv;
   std::size_t context = 0;
   std::size_t parallel = 0;
-  std::size_t row_size = 0;  // Logits a row, which may be more than the vocabulary has tokens.
-  DraftOptions draft;        // With what `automatic` came to.
+  std::size_t row_size = 0;      // Logits a row, which may be more than the vocabulary has tokens.
+  DraftOptions draft;            // With what `automatic` came to.
+  std::size_t cache_memory = 0;  // In bytes, less a draft model's share.
+  // The longest that a sequence can be: the context, or less if cache_memory holds no more.
+  std::size_t max_sequence_tokens = 0;
 };
 
 struct EngineCounters {
@@ -45,9 +48,10 @@ struct EngineCounters {
   std::uint64_t generated_tokens = 0;
   std::uint64_t evictions = 0;
   // Now.
-  std::size_t running = 0;
-  std::size_t waiting = 0;  // For a cache.
+  std::size_t running = 0;  // In the last step.
+  std::size_t waiting = 0;  // For their turn, or for memory.
   std::size_t idle_cache_bytes = 0;
+  std::size_t cache_bytes = 0;  // Busy and idle. llama.cpp's busy ones are not counted.
 };
 
 // A loaded model, and the thread that decodes for it. Any thread may call it, and copies share it.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,10 +38,10 @@ struct EngineOptions {
   std::size_t context = 0;       // Tokens a sequence; 0 is the model's limit, up to 4,096.
   std::optional<int> gpu_layers = {};
 
-  // How many caches there are, and so how many sequences are decoded at once. Others wait.
+  // How many sequences are decoded in one step. Requests take turns at these places.
   std::size_t parallel = 4;
-  // Idle caches are dropped, the least recently used first, while they hold more bytes than this.
-  std::size_t idle_cache_bytes = std::size_t{1} << 30U;
+  // A tighter limit than cache_memory for idle caches alone. The latest is spared.
+  std::size_t idle_cache_bytes = std::numeric_limits<std::size_t>::max();
   // The most prompt tokens in one step, which is as long as a prompt holds up others or a cancel.
   std::size_t prefill_chunk = 128;
   // For a model that cannot trim: how many checkpoints a cache keeps, 8 tokens apart.
@@ -57,6 +58,11 @@ struct EngineOptions {
   std::function<void(std::string_view message)> on_warning = {};
   // While it is true, loading and every forward pass throw Cancelled. It must outlive the engine.
   const std::atomic<bool>* cancel = nullptr;
+
+  // The bytes of all caches, busy and idle. 0 is half of the memory that the weights leave.
+  std::size_t cache_memory = 0;
+  // With `context` 0, the native runtime takes the model's whole limit, and not 4,096.
+  bool full_context = false;
 };
 
 }  // namespace nextok

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "nextok/engine/request.h"
@@ -18,6 +20,12 @@ namespace nextok {
 class SnapshotError : public InputError {
  public:
   using InputError::InputError;
+};
+
+// A snapshot holds neither of these. They are as in Request.
+struct RestoreOptions {
+  std::string cache_scope = {};
+  const std::atomic<bool>* cancel = nullptr;
 };
 
 // A prompt and its reply so far. Any thread may call it; calls other than cancel() take turns, so
@@ -64,8 +72,10 @@ class Sequence {
 
   // These throw SnapshotError, with the sequence as it was. A snapshot cannot hold constraints, so
   // give them again for an unfinished reply that had any.
-  void restore(std::span<const std::byte> snapshot, const ConstraintMaker& constraints = {});
-  void restore(const std::filesystem::path& file, const ConstraintMaker& constraints = {});
+  void restore(std::span<const std::byte> snapshot, const ConstraintMaker& constraints = {},
+               const RestoreOptions& options = {});
+  void restore(const std::filesystem::path& file, const ConstraintMaker& constraints = {},
+               const RestoreOptions& options = {});
 
  private:
   friend class Engine;

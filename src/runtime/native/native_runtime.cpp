@@ -33,6 +33,9 @@ kv::Format cache_format(const Architecture& shape, const Options& options) {
                     .type = kv::parse_type(options.kv),
                     .context = options.context != 0 ? options.context : shape.context};
   check_capacity(options.sequences, kMostSequences, format.context);
+  if (options.paged_context != 0) {
+    format.context = std::min<std::size_t>(options.paged_context, INT32_MAX);
+  }
   if (kv::is_affine(format.type)) {
     format.group = shape.head_size % 64 == 0 ? 64 : 32;
     format.rotate = options.kv_rotate;
@@ -79,6 +82,15 @@ class NativeRuntime final : public Runtime {
   std::size_t sequences() const override { return sequences_.size(); }
   std::size_t vocabulary_size() const override { return shape_.vocabulary; }
   std::size_t context() const override { return format_.context; }
+
+  std::optional<Paging> paging() const override {
+    return Paging{kv::kPageTokens, kv::kPageTokens * kv::bytes_per_token(format_) * shape_.layers};
+  }
+
+  std::size_t add_sequence() override {
+    sequences_.push_back(empty_caches());
+    return sequences_.size() - 1;
+  }
 
   std::size_t length(std::size_t sequence) const override {
     check_sequence(*this, sequence);
