@@ -28,6 +28,7 @@ struct ModelArguments {
   std::string kv = runtime::Options().kv;
   std::optional<std::size_t> threads;
   std::optional<std::size_t> context;
+  std::optional<std::string> cache_memory;
   std::optional<int> gpu_layers;
   std::optional<std::string> draft;
   std::optional<std::size_t> draft_tokens;
@@ -63,6 +64,7 @@ struct GenerateArguments {
   std::optional<std::string> load_state;
   std::optional<std::string> json_schema;
   std::optional<std::string> grammar;
+  bool allow_unenforced = false;
   bool raw = false;
   bool json = false;
 };
@@ -96,6 +98,7 @@ struct ServeArguments {
   std::optional<std::string> alias;
   std::optional<std::string> state_dir;
   server::AccessOptions access;
+  bool no_auth = false;
   bool log_requests = false;
 };
 

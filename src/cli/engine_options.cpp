@@ -2,11 +2,31 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+#include <regex>
+
 #include "cli/progress.h"
 #include "engine/open.h"
 
 namespace nextok::cli {
 namespace {
+
+// As in 512M, 1.5G or 2GiB. Every unit is a power of 1,024.
+std::size_t parse_size(const std::string& text) {
+  static const std::regex kSize(R"((\d{1,15}(?:\.\d{1,15})?) ?(?:([kmgt])i?)?b?)",
+                                std::regex::icase);
+  double bytes = 0;
+  if (std::smatch match; text.size() < 64 && std::regex_match(text, match, kSize)) {
+    const std::size_t power =
+        match[2].matched ? std::string_view("kKmMgGtT").find(*match[2].first) / 2 + 1 : 0;
+    bytes = std::ldexp(std::stod(match[1]), 10 * static_cast<int>(power));
+  }
+  if (bytes < 1 || bytes > 0x1p60) {
+    throw InputError(
+        fmt::format("--cache-memory must be a size such as 512M or 4G, not {:?}", text));
+  }
+  return static_cast<std::size_t>(bytes);
+}
 
 void choose_drafts(const ModelArguments& given, EngineOptions& options) {
   DraftOptions& draft = options.draft;
@@ -39,6 +59,9 @@ Engine open_engine(const std::shared_ptr<const engine::Model>& model, const Mode
   options.kv = given.kv;
   options.threads = given.threads.value_or(options.threads);
   options.context = given.context.value_or(options.context);
+  if (given.cache_memory) {
+    options.cache_memory = parse_size(*given.cache_memory);
+  }
   options.gpu_layers = given.gpu_layers;
   options.on_progress = console_reporter().on_progress;
   options.on_warning = [&](std::string_view message) { warnings.emplace_back(message); };

@@ -58,6 +58,7 @@ json::OrderedJson read_answer_fields(const GenerateArguments& arguments) {
     if (fields["json_schema"].is_null()) {
       throw InputError("--json-schema must be a JSON schema, not null");
     }
+    fields["allow_unenforced"] = arguments.allow_unenforced;
   }
   return fields;
 }

@@ -7,7 +7,9 @@
 #include <csignal>
 #include <cstdlib>
 #include <future>
+#include <iterator>
 #include <nlohmann/json.hpp>
+#include <sstream>
 #include <thread>
 
 #include "cli/chat_options.h"
@@ -58,8 +60,21 @@ server::ServerOptions options_of(const ServeArguments& arguments, const json::Js
                                    .logs_requests = arguments.log_requests,
                                    .log = log};
   options.queue = arguments.queue.value_or(options.queue);
-  if (const char* key = std::getenv("NEXTOK_API_KEY"); key != nullptr && !options.access.api_key) {
-    options.access.api_key = key;
+  std::vector<std::string>& keys = options.access.api_keys;
+  if (const char* listed = std::getenv("NEXTOK_API_KEY"); listed != nullptr && keys.empty()) {
+    std::istringstream words(listed);
+    keys.assign(std::istream_iterator<std::string>(words), {});
+    if (keys.empty()) {
+      throw InputError("NEXTOK_API_KEY is set, and holds no API key");
+    }
+    if (arguments.no_auth) {
+      throw InputError("--no-auth cannot go with NEXTOK_API_KEY");
+    }
+  }
+  if (keys.empty() && !arguments.no_auth && !server::is_loopback(arguments.host)) {
+    throw InputError(fmt::format(
+        "anyone who reaches {} could use this server: give it --api-key KEY, or --no-auth",
+        arguments.host));
   }
   server::validate(options.access);
   if (std::error_code error; options.state_dir) {
@@ -70,6 +85,20 @@ server::ServerOptions options_of(const ServeArguments& arguments, const json::Js
     }
   }
   return options;
+}
+
+void check_state_owners(const server::ServerOptions& options, std::vector<std::string>& warnings) {
+  if (!options.state_dir || options.access.api_keys.size() < 2) {
+    return;
+  }
+  std::error_code unreadable;
+  if (std::ranges::any_of(std::filesystem::directory_iterator(*options.state_dir, unreadable),
+                          [](const auto& entry) { return entry.path().extension() == ".state"; })) {
+    warnings.push_back(
+        fmt::format("the states in {:?} itself belong to no key: move each into its key's folder, "
+                    "which for the first key is {}",
+                    options.state_dir->string(), server::key_id(options.access.api_keys.front())));
+  }
 }
 
 // What they get wrong would otherwise fail every request.
@@ -115,20 +144,23 @@ ExitStatus run(const ServeArguments& arguments) {
   const json::Resolved defaults =
       json::resolve({.server = &settings, .model = &model->card().settings});
   warnings.insert(warnings.end(), model->card().warnings.begin(), model->card().warnings.end());
-  const Engine engine =
-      open_engine(model, arguments.model,
-                  {.parallel = arguments.parallel.value_or(EngineOptions().parallel)}, warnings);
+  const Engine engine = open_engine(
+      model, arguments.model,
+      {.parallel = arguments.parallel.value_or(EngineOptions().parallel), .full_context = true},
+      warnings);
   // The engine refuses here what it would refuse in every request.
   const Request trial = {
       .prompt = {0}, .sampling = defaults.sampling, .settings = defaults.decoding};
   const engine::Batch checked(engine, {&trial, 1}, 1);
-  if (!server::is_loopback(arguments.host) && !options.access.api_key) {
-    warnings.push_back(fmt::format("anyone who reaches {} can use this server: it has no --api-key",
-                                   arguments.host));
+  const EngineInfo& info = engine.info();
+  if (info.max_sequence_tokens < info.context) {
+    warnings.push_back(fmt::format("--cache-memory holds {} tokens, less than the context of {}",
+                                   info.max_sequence_tokens, info.context));
   }
+  check_state_owners(options, warnings);
   std::ranges::for_each(warnings, warn);
-  log(fmt::format("{} | {} | {} slots of {} tokens", options.model_name, engine.info().summary,
-                  engine.info().parallel, engine.info().context));
+  log(fmt::format("{} | {} | {} slots of {} tokens | {} MiB for caches", options.model_name,
+                  info.summary, info.parallel, info.context, info.cache_memory >> 20U));
 
   handle_sigterm();
   server::Server server(http, model, engine, options);

@@ -10,7 +10,7 @@ set_source_files_properties(${page_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 
 nextok_library(server
   SOURCES access.cpp cache_scope.cpp chat_completions.cpp completions.cpp fields.cpp http.cpp metrics.cpp model_routes.cpp plan.cpp
-          reply.cpp server.cpp state_routes.cpp traffic.cpp page.cpp ${page_source}
+          reply.cpp server.cpp state_routes.cpp traffic.cpp warning_log.cpp page.cpp ${page_source}
   PUBLIC nextok::engine PRIVATE httplib::httplib fmt::fmt)
 # cpp-httplib takes several times as long to compile with full optimisation, and waits on sockets.
 set_source_files_properties(http.cpp PROPERTIES COMPILE_OPTIONS -O0)

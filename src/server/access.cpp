@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/digest.h"
+
 namespace nextok::server {
 namespace {
 
@@ -45,11 +47,18 @@ bool is_loopback(std::string_view host) {
          (inet_pton(AF_INET, name.c_str(), &address) == 1 && ntohl(address.s_addr) >> 24U == 127);
 }
 
+std::string key_id(std::string_view key) {
+  model::Digest digest(model::Digest::Kind::sha256);
+  digest.add(key);
+  return digest.hex().substr(0, 32);
+}
+
 void validate(const AccessOptions& options) {
   const auto is_visible = [](char byte) { return byte > ' ' && byte <= '~'; };
-  if (options.api_key &&
-      (options.api_key->empty() || !std::ranges::all_of(*options.api_key, is_visible))) {
-    throw InputError("the API key must be one or more ASCII characters, with no white space");
+  for (const std::string& key : options.api_keys) {
+    if (key.empty() || !std::ranges::all_of(key, is_visible)) {
+      throw InputError("an API key must be one or more ASCII characters, with no white space");
+    }
   }
   for (const std::string& host : options.allowed_hosts) {
     const bool has_port =
@@ -113,17 +122,20 @@ Headers Access::check_origin(const HttpRequest& request) const {
   return headers;
 }
 
-void Access::check_key(const HttpRequest& request) const {
+std::string Access::check_key(const HttpRequest& request) const {
   constexpr std::string_view kScheme = "bearer ";
-  if (!options_.api_key) {
-    return;
+  if (options_.api_keys.empty()) {
+    return {};
   }
   const std::string given = request.header("Authorization");
-  if (!lower(given.substr(0, kScheme.size())).starts_with(kScheme) ||
-      !is_key(given.substr(kScheme.size()), *options_.api_key)) {
+  const std::string guess =
+      lower(given.substr(0, kScheme.size())) == kScheme ? given.substr(kScheme.size()) : "";
+  if (std::ranges::count_if(options_.api_keys,
+                            [&](const std::string& key) { return is_key(guess, key); }) == 0) {
     throw HttpError(401, "the API key is missing or wrong; send it as Authorization: Bearer KEY",
                     "invalid_api_key");
   }
+  return key_id(guess);
 }
 
 }  // namespace nextok::server

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,12 +9,15 @@
 namespace nextok::server {
 
 struct AccessOptions {
-  std::optional<std::string> api_key;
+  std::vector<std::string> api_keys;
   std::vector<std::string> allowed_hosts;    // Names, with no port.
   std::vector<std::string> allowed_origins;  // As a browser sends them, or *.
 };
 
 bool is_loopback(std::string_view host);
+
+// Names a key without giving it away: the first 32 hexadecimal digits of its SHA-256.
+std::string key_id(std::string_view key);
 
 // Throws InputError for a value that could never match.
 void validate(const AccessOptions& options);
@@ -31,7 +33,8 @@ class Access {
   // Returns the CORS headers of the response.
   [[nodiscard]] Headers check_origin(const HttpRequest& request) const;
 
-  void check_key(const HttpRequest& request) const;
+  // Returns the key_id() of the request's key, which is empty on a server that has none.
+  [[nodiscard]] std::string check_key(const HttpRequest& request) const;
 
  private:
   AccessOptions options_;

@@ -55,8 +55,11 @@ std::string Metrics::text(const Engine& engine, std::size_t in_flight) const {
   std::string lines =
       figure("requests_in_flight", in_flight, "Requests that are admitted and not yet answered.") +
       figure("slots", engine.info().parallel, "Sequences that can be decoded at once.") +
-      figure("sequences_running", counters.running, "Sequences that hold a slot.") +
-      figure("sequences_waiting", counters.waiting, "Sequences that wait for a slot.") +
+      figure("sequences_running", counters.running, "Sequences in the last step.") +
+      figure("sequences_waiting", counters.waiting,
+             "Sequences that wait for their turn, or for memory.") +
+      figure("cache_memory_bytes", engine.info().cache_memory, "The budget for all caches.") +
+      figure("cache_bytes", counters.cache_bytes, "Held by all caches, with shared pages once.") +
       figure("idle_cache_bytes", counters.idle_cache_bytes, "Held by caches that await reuse.") +
       figure("steps_total", counters.steps, "Forward passes.") +
       figure("evaluated_tokens_total", counters.evaluated_tokens, "Tokens given to the model.") +

@@ -47,6 +47,7 @@ struct Call {
   Service& service;
   std::string path;
   std::string client_address;
+  std::string key_id = {};            // Empty on a server that has no key.
   Fields fields = {};                 // These two are for POST
   std::unique_ptr<Visit> visit = {};  // alone.
 };
@@ -73,6 +74,8 @@ HttpResponse answer(Call& call, Json body);
 // A prompt of /v1/completions: text, or a list of token ids.
 std::vector<Token> read_prompt(Call& call, const Json& prompt);
 
+// The caller's own, narrowed by the request's cache_salt, user and safety_identifier.
+std::string cache_scope(Call& call);
 // Sets the request's cache_scope and cache_prompt.
 void choose_cache(Call& call, Request& request);
 

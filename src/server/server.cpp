@@ -6,17 +6,23 @@
 #include <array>
 #include <atomic>
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include "base/hash.h"
 #include "kv/unstorable.h"
 #include "sampling/broken_logits.h"
 #include "server/routes.h"
+#include "server/warning_log.h"
 
 namespace nextok::server {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+constexpr const char* kOutOfMemory =
+    "the server has run out of memory for this request; a lower --cache-memory or --queue leaves "
+    "more";
 
 HttpResponse health(Call& call) {
   call.service.traffic.check_open();
@@ -106,6 +112,8 @@ HttpError current_error(const std::function<bool()>& client_left) {
   } catch (const Cancelled&) {
     return client_left() ? HttpError(kClientLeft, "the client has closed the connection")
                          : HttpError(503, "the server is shutting down", "shutting_down");
+  } catch (const std::bad_alloc&) {
+    return {503, kOutOfMemory, "out_of_memory"};
   } catch (const std::exception& error) {
     return {500, error.what()};
   }
@@ -184,6 +192,7 @@ class Server::Router {
     }
     response.headers.merge(headers);
     if (!response.stream) {
+      log_warnings(*call);
       record(entry, response.status);
       return response;
     }
@@ -198,6 +207,7 @@ class Server::Router {
         call->visit->leave();
         write("data: " + error_body(error, call->fields) + "\n\n");
       }
+      log_warnings(*call);
     };
     return response;
   }
@@ -214,7 +224,7 @@ class Server::Router {
       return {.status = 204};
     }
     if (route == nullptr || route->needs_key) {
-      access_.check_key(request);
+      call.key_id = access_.check_key(request);
     }
     if (route == nullptr) {
       throw HttpError(404, fmt::format("there is no route {}", json::excerpt(request.path)));
@@ -232,22 +242,32 @@ class Server::Router {
     return route->handle(call);
   }
 
+  void log_warnings(Call& call) {
+    if (const auto& log = service_.options.log) {
+      for (const std::string& line : warning_log_.new_lines(call.fields.warnings())) {
+        const std::scoped_lock lock(log_mutex_);
+        log(line);
+      }
+    }
+  }
+
   // The cause of a refusal may quote the request, so only that of a failure is logged.
   void record(const Entry& entry, int status, std::string_view cause = {}) {
     const std::string_view route = entry.route != nullptr ? entry.route->path : "other";
     service_.metrics.count_response(route, status);
     const ServerOptions& options = service_.options;
-    if (options.log && (options.logs_requests || status == 500)) {
+    if (options.log && (options.logs_requests || status == 500 || cause == kOutOfMemory)) {
       const std::chrono::duration<double, std::milli> time = Clock::now() - entry.start;
       const std::scoped_lock lock(log_mutex_);
       options.log(fmt::format("{} {} {:.0f} ms{}", route, status, time.count(),
-                              status == 500 ? fmt::format(": {}", cause) : ""));
+                              status >= 500 ? fmt::format(": {}", cause) : ""));
     }
   }
 
   std::atomic<bool> closing_ = false;
   Access access_;
   Service service_;
+  WarningLog warning_log_;
   std::mutex log_mutex_;
 };
 

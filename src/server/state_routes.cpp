@@ -33,16 +33,26 @@ State named_state(Call& call) {
   if (!is_plain_name(name)) {
     refuse("name", "1 to 64 letters, digits, _, - and dots, the first not a dot", name);
   }
-  return {name, *folder / (name + ".state")};
+  return {name, *folder / call.key_id / (name + ".state")};
 }
 
-State saved_state(Call& call) {
-  State state = named_state(call);
-  if (std::error_code absent; !std::filesystem::is_regular_file(state.file, absent)) {
-    throw HttpError(404, fmt::format("name {:?} is of no saved state", state.name),
-                    "state_not_found");
+// A key's states are in a folder of its own. Those outside any were saved with no key, or by 0.1.0,
+// which had one key at most. So they are a server's only key's too, and no one's among several.
+std::vector<State> saved_states(Call& call) {
+  std::vector<State> states = {named_state(call)};
+  const std::string name = states.front().name;
+  if (call.service.options.access.api_keys.size() == 1) {
+    const std::filesystem::path& own = states.front().file;
+    states.push_back({name, own.parent_path().parent_path() / own.filename()});
   }
-  return state;
+  std::erase_if(states, [](const State& state) {
+    std::error_code absent;
+    return !std::filesystem::is_regular_file(state.file, absent);
+  });
+  if (states.empty()) {
+    throw HttpError(404, fmt::format("name {:?} is of no saved state", name), "state_not_found");
+  }
+  return states;
 }
 
 // The client has no business with the folder's path.
@@ -67,13 +77,16 @@ std::vector<Token> prompt_to_save(Call& call) {
 
 HttpResponse save_state(Call& call) {
   const State state = named_state(call);
-  const Request request = {.prompt = prompt_to_save(call),
-                           .settings = {.max_tokens = 0},
-                           .cancel = call.visit->cancel()};
+  Request request = {.prompt = prompt_to_save(call),
+                     .settings = {.max_tokens = 0},
+                     .cancel = call.visit->cancel()};
+  choose_cache(call, request);
   reply_room(call.service, request.prompt.size());
   Sequence sequence = call.service.engine.sequence();
   sequence.feed(request);
   const std::vector<std::byte> snapshot = sequence.save();
+  std::error_code reported_below;
+  std::filesystem::create_directory(state.file.parent_path(), reported_below);
   try {
     engine::write_atomically(state.file, snapshot);
   } catch (const Error& error) {
@@ -85,10 +98,11 @@ HttpResponse save_state(Call& call) {
 
 // The sequence ends here, and its cache stays for the prompts that start as it does.
 HttpResponse restore_state(Call& call) {
-  const State state = saved_state(call);
+  const State state = saved_states(call).front();
   Sequence sequence = call.service.engine.sequence();
   try {
-    sequence.restore(state.file);
+    sequence.restore(state.file, {},
+                     {.cache_scope = cache_scope(call), .cancel = call.visit->cancel()});
   } catch (const SnapshotError& error) {
     throw HttpError(400, without_path(error, state), "invalid_state");
   }
@@ -96,13 +110,13 @@ HttpResponse restore_state(Call& call) {
 }
 
 HttpResponse delete_state(Call& call) {
-  const State state = saved_state(call);
-  std::error_code error;
-  std::filesystem::remove(state.file, error);
-  if (error) {
-    throw HttpError(500, fmt::format("cannot delete {}: {}", state.name, error.message()));
+  const std::vector<State> states = saved_states(call);
+  for (const State& state : states) {
+    if (std::error_code error; !std::filesystem::remove(state.file, error) && error) {
+      throw HttpError(500, fmt::format("cannot delete {}: {}", state.name, error.message()));
+    }
   }
-  return answer(call, {{"name", state.name}});
+  return answer(call, {{"name", states.front().name}});
 }
 
 }  // namespace nextok::server

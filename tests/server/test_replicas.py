@@ -149,24 +149,19 @@ def test_killing_a_replica_fails_only_its_own_streams(cluster):
         def send(body, session):
             return stack.enter_context(closing(front.send(PATH, body, headers=session)))
 
-        # Four choices hold all of a replica's slots, so the other requests wait.
-        crowding = ENDLESS | {"n": 4, "stream": True}
-        streams = [send(crowding, session) for session in sessions]
+        streams = [send(ENDLESS | {"stream": True}, session) for session in sessions]
         broken, going_on = (stream.getresponse() for stream in streams)
-        for replica in cluster.replicas:
-            replica.wait_for(sequences_running=4)
-        waiting = [send(SEEDED, session) for session in sessions]
-        for replica in cluster.replicas:
-            replica.wait_for(sequences_waiting=1)
+        unanswered = send(ENDLESS, sessions[0])
+        doomed.wait_for(sequences_running=2)
+        survivor.wait_for(sequences_running=1)
 
         kill(doomed, stack)
         with pytest.raises(http.client.IncompleteRead):
             broken.read()
-        survivor.wait_for(sequences_running=4, sequences_waiting=2)
+        survivor.wait_for(sequences_running=2)
         assert going_on.readline().startswith(b"data: {")
-        streams[1].close()
-        for connection in waiting:
-            assert Response.read(connection.getresponse()).json["choices"] == expected
+        unanswered.close()
+        survivor.wait_for(sequences_running=1)
         for headers in (*sessions, {}, {}):
             assert front.ok(PATH, SEEDED, headers=headers)["choices"] == expected
 

@@ -50,14 +50,28 @@ def test_a_full_queue_is_a_429_and_empties_again(roomy):
     server = roomy("--parallel", 1, "--queue", 1)
     with closing(server.send(PATH, ENDLESS)) as running:
         server.wait_for(sequences_running=1)
-        with closing(server.send(PATH, {"prompt": "a"})) as queued:
+        with closing(server.send(PATH, ENDLESS)):
             server.wait_for(sequences_waiting=1)
             refused = server.call(PATH, {"prompt": "a", "stream": True})
             assert (refused.status, refused.headers["Retry-After"]) == (429, "1")
             assert refused.json["error"]["code"] == "queue_full"
             server.ok("/health")
             running.close()
-            assert queued.getresponse().status == 200
+            server.wait_for(requests_in_flight=1)
+            server.complete("a")
+
+
+@pytest.mark.parametrize("runtime", ["native", "llamacpp"])
+def test_a_request_is_answered_while_others_have_every_slot(serve, runtime):
+    server = serve("--runtime", runtime, "--context", 100_000, "--parallel", 2)
+    body = {"max_tokens": 150, "ignore_eos": True}
+    alone = server.complete("hello", **body)["choices"]
+    with ExitStack() as stack:
+        for choices in (32, 1, 1):
+            stack.enter_context(closing(server.send(PATH, ENDLESS | {"n": choices})))
+        server.wait_for(sequences_running=2, sequences_waiting=32)
+        assert server.complete("hello", **body)["choices"] == alone
+        assert server.metrics()["requests_in_flight"] == 3
 
 
 def test_one_request_after_another_never_finds_the_queue_full(serve):
@@ -104,13 +118,13 @@ def test_sigterm_lets_requests_finish(roomy):
     server = roomy("--parallel", 1, "--grace", 600)
     with closing(server.send(PATH, ENDLESS)) as running:
         server.wait_for(sequences_running=1)
-        with closing(server.send(PATH, ENDLESS | {"max_tokens": 9, "stream": True})) as queued:
-            server.wait_for(sequences_waiting=1)
+        with closing(server.send(PATH, ENDLESS | {"max_tokens": 5000, "stream": True})) as queued:
+            response = queued.getresponse()
             server.process.terminate()
             eventually(lambda: server.call("/health").status == 503)
             assert server.refuses(PATH, {"prompt": "a"}, 503)["code"] == "shutting_down"
             running.close()
-            *_, last, done = Response.read(queued.getresponse()).events
+            *_, last, done = Response.read(response).events
     assert (last["choices"][0]["finish_reason"], done) == ("length", "[DONE]")
     assert server.process.wait(120) == 0
 

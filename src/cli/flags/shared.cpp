@@ -85,6 +85,9 @@ void add_model_and_drafts(const Command& command, ModelArguments& out) {
   using enum DraftMode;
   add_model(command, out);
   Command group = command.under("Model");
+  group.text(
+      "--cache-memory", out.cache_memory, "SIZE",
+      "The memory for all caches, such as 512M or 4G [default half of what the weights leave]");
   group.text("--draft", out.draft, "none|lookup|MODEL",
              "What guesses the next tokens, for the model to check several at once [default by "
              "the runtime]");

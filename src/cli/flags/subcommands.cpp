@@ -32,6 +32,10 @@ void add_generate(Command& app) {
                "Evaluate only what the prompt does not share with this snapshot");
   const Flag schema =
       command.text("--json-schema", out.json_schema, "FILE", "Hold the answer to this JSON schema");
+  command
+      .toggle("--allow-unenforced", out.allow_unenforced,
+              "Take a schema with keywords that are not enforced, which the answer may break")
+      .need(schema);
   command.text("--grammar", out.grammar, "FILE", "Hold the answer to this GBNF grammar")
       .exclude(schema);
   command.toggle("--json", out.json, "Print one JSON object at the end, instead of streaming");
@@ -124,8 +128,12 @@ void add_serve(Command& app) {
       fmt::format("Seconds to finish requests after SIGTERM [default {}]", kDefaultGrace));
   command.text("--alias", out.alias, "NAME", "The model's name in responses");
   command.text("--state-dir", out.state_dir, "FOLDER", "Where the /state routes keep states");
-  command.text("--api-key", out.access.api_key, "KEY",
-               "The bearer token that clients must send [default $NEXTOK_API_KEY]");
+  const Flag keys = command.texts(
+      "--api-key", out.access.api_keys,
+      "Bearer tokens, of which a client must send one. Each has its own caches and states [default "
+      "those in $NEXTOK_API_KEY]");
+  command.toggle("--no-auth", out.no_auth, "Serve on an address that is not loopback with no key")
+      .exclude(keys);
   command.texts("--allowed-host", out.access.allowed_hosts, "More names that Host may have");
   command.texts("--allow-origin", out.access.allowed_origins,
                 "Origins whose web pages may call the server, or *");
@@ -133,10 +141,9 @@ void add_serve(Command& app) {
   add_template(command, out.chat);
   add_model_and_drafts(command, out.model);
   add_reply_settings(command, out.settings);
-  command.describe("--context",
-                   fmt::format("Tokens of each prompt and its reply [default {}, within the "
-                               "model's limit]",
-                               engine::kDefaultContext));
+  command.describe("--context", fmt::format("Tokens of each prompt and its reply [default the "
+                                            "model's limit, and on llama.cpp at most {}]",
+                                            engine::kDefaultContext));
 }
 
 void add_pull(Command& app) {
