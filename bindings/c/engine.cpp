@@ -45,6 +45,7 @@ EngineOptions engine_options(const nextok_load_options& given) {
   take(given.parallel, options.parallel);
   take(given.threads, options.threads);
   take(given.idle_cache_bytes, options.idle_cache_bytes);
+  take(given.cache_memory, options.cache_memory);
   if (given.gpu_layers < 0 || (given.gpu_layers != 0 && given.cpu_only != 0)) {
     throw SettingError(std::string("gpu_layers must be ") +
                        (given.cpu_only != 0 ? "0 with cpu_only" : "0 or more") + ", not " +

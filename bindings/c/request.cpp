@@ -40,6 +40,9 @@ ReadRequest read_prompt(const Engine& engine, const nextok_request& given) {
 }
 
 void hold_answer(const Engine& engine, const nextok_request& given, ReadRequest& read) {
+  if (given.allow_unenforced != 0 && given.json_schema == nullptr) {
+    refuse("allow_unenforced", "needs json_schema; chat has a key of that name");
+  }
   if (given.json_schema == nullptr && given.grammar == nullptr) {
     return;
   }
@@ -53,6 +56,10 @@ void hold_answer(const Engine& engine, const nextok_request& given, ReadRequest&
   const Grammar grammar = given.grammar != nullptr
                               ? Grammar::from_gbnf(given.grammar)
                               : Grammar::from_json_schema(given.json_schema, /*strict=*/false);
+  if (!grammar.warnings().empty() && given.allow_unenforced == 0) {
+    throw InputError(grammar.warnings().front() +
+                     ". An answer could break the schema; to accept that, give allow_unenforced");
+  }
   read.warnings.insert(read.warnings.end(), grammar.warnings().begin(), grammar.warnings().end());
   constrain(engine, read.request, grammar);
 }
@@ -72,6 +79,8 @@ ReadRequest read_request(const Engine& engine, const nextok_request* given) {
   read.request.cancel = read.cancel.get();
   read.request.keep_end = request.keep_end != 0;
   read.request.keep_start = request.keep_start;
+  read.request.cache_scope = string_or(request.cache_scope);
+  read.request.cache_prompt = request.no_cache == 0;
   return read;
 }
 

@@ -20,8 +20,8 @@ struct Turn {
         sequence(*slot->sequence) {}
 
   template <class Snapshot>
-  void restore(const Snapshot& snapshot) const {
-    sequence.restore(snapshot);
+  void restore(const Snapshot& snapshot, const char* cache_scope) const {
+    sequence.restore(snapshot, {}, {.cache_scope = c::string_or(cache_scope)});
     slot->flags.clear();
     slot->warnings.clear();
   }
@@ -128,8 +128,14 @@ nextok_status nextok_sequence_save(nextok_sequence* sequence, nextok_bytes** out
 void nextok_bytes_free(nextok_bytes* bytes) { delete static_cast<BytesView*>(bytes); }
 
 nextok_status nextok_sequence_restore(nextok_sequence* sequence, const void* data, size_t size) {
+  return nextok_sequence_restore_scoped(sequence, data, size, nullptr);
+}
+
+nextok_status nextok_sequence_restore_scoped(nextok_sequence* sequence, const void* data,
+                                             size_t size, const char* cache_scope) {
   return c::guard([&] {
-    Turn(sequence).restore(c::span_of(static_cast<const std::byte*>(data), size, "data"));
+    Turn(sequence).restore(c::span_of(static_cast<const std::byte*>(data), size, "data"),
+                           cache_scope);
   });
 }
 
@@ -138,6 +144,12 @@ nextok_status nextok_sequence_save_file(nextok_sequence* sequence, const char* p
 }
 
 nextok_status nextok_sequence_restore_file(nextok_sequence* sequence, const char* path) {
-  return c::guard(
-      [&] { Turn(sequence).restore(std::filesystem::path(c::string_of(path, "path"))); });
+  return nextok_sequence_restore_file_scoped(sequence, path, nullptr);
+}
+
+nextok_status nextok_sequence_restore_file_scoped(nextok_sequence* sequence, const char* path,
+                                                  const char* cache_scope) {
+  return c::guard([&] {
+    Turn(sequence).restore(std::filesystem::path(c::string_of(path, "path")), cache_scope);
+  });
 }

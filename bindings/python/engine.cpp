@@ -48,6 +48,7 @@ EngineOptions read_options(const nb::dict& given) {
   read_option(given, "context", options.context);
   read_option(given, "parallel", options.parallel);
   read_option(given, "idle_cache_bytes", options.idle_cache_bytes);
+  read_option(given, "cache_memory", options.cache_memory);
   read_option(given, "prefill_chunk", options.prefill_chunk);
   read_option(given, "draft_tokens", options.draft.tokens);
   if (!nb::try_cast(given["gpu_layers"], options.gpu_layers)) {
@@ -232,6 +233,13 @@ nb::object tokenize(const Loaded& self, nb::handle text, bool add_bos, bool pars
 void bind_engine(nb::module_& module) {
   nb::class_<Task>(module, "Task").def("next", &Task::next).def("close", &Task::close);
   nb::class_<Prepared>(module, "Request")
+      .def("choose_cache",
+           [](Prepared& self, nb::handle scope, nb::handle cache_prompt) {
+             self.turn.request.cache_scope = read_text(scope, "cache_scope");
+             if (!nb::try_cast(cache_prompt, self.turn.request.cache_prompt)) {
+               throw SettingError(must_be("cache_prompt", "True or False", cache_prompt));
+             }
+           })
       .def_prop_ro("warnings", [](const Prepared& self) { return to_list(self.turn.warnings); })
       .def_prop_ro("settings", [](const Prepared& self) {
         return write_keywords(*self.turn.request.sampling, &self.turn.request.settings);

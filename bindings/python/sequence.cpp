@@ -51,13 +51,14 @@ Task* fork_of(const OpenSequence& self, std::optional<std::uint32_t> choice) {
   });
 }
 
-Task* restore(const OpenSequence& self, const nb::bytes& source, bool is_path) {
+Task* restore(const OpenSequence& self, const nb::bytes& source, bool is_path, nb::handle scope) {
   return self.command(
-      [bytes = std::string(source.c_str(), source.size()), is_path](Sequence& sequence) {
+      [bytes = std::string(source.c_str(), source.size()), is_path,
+       options = RestoreOptions{read_text(scope, "cache_scope")}](Sequence& sequence) {
         if (is_path) {
-          sequence.restore(std::filesystem::path(bytes));
+          sequence.restore(std::filesystem::path(bytes), {}, options);
         } else {
-          sequence.restore(std::as_bytes(std::span(bytes)));
+          sequence.restore(std::as_bytes(std::span(bytes)), {}, options);
         }
       });
 }

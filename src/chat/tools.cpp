@@ -83,9 +83,9 @@ class TypeReader {
 
 Tool read_parameters(const Field& parameters) {
   Tool tool;
-  if (parameters.given() && parameters.object().member("properties").given()) {
+  if (const OrderedJson& properties = parameters.member("properties").value();
+      properties.is_object()) {
     TypeReader reader(parameters.value());
-    const OrderedJson& properties = parameters.member("properties").object().value();
     for (const auto& entry : properties.items()) {
       tool.parameters[entry.key()] = reader.types_of(entry.value());
     }

@@ -14,8 +14,8 @@
 namespace nextok::engine {
 
 // The keys of a request that say what its answer may be.
-inline constexpr auto kAnswerKeys =
-    std::to_array<std::string_view>({"response_format", "json_schema", "grammar"});
+inline constexpr auto kAnswerKeys = std::to_array<std::string_view>(
+    {"response_format", "json_schema", "grammar", "allow_unenforced"});
 
 // What holds a reply to those keys of `fields`, and the arguments of its calls to the schemas under
 // `tools`. It is empty if nothing is to be held. `format` is told which tools are held, and the

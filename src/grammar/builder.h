@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -16,8 +17,15 @@ namespace nextok::grammar {
 // call throws InputError, whose message starts with the `name` of the part at fault.
 class Builder {
  public:
+  // What a keyword that is not enforced leads to.
+  enum class Unenforced : std::uint8_t {
+    warns,
+    needs_consent,  // An error that names allow_unenforced.
+    breaks_strict,  // An error that names strict.
+  };
+
   struct SchemaOptions {
-    bool strict = false;  // A keyword that is not enforced is an error, and not a warning.
+    Unenforced unenforced = Unenforced::warns;
     bool only_objects = false;
   };
 
@@ -26,14 +34,15 @@ class Builder {
   std::size_t add_schema(const std::string& name, const json::OrderedJson& schema,
                          SchemaOptions options);
   std::size_t add_xml_arguments(const std::string& name, const json::OrderedJson& schema,
-                                bool strict, ArgumentKinds& kinds);
+                                Unenforced unenforced, ArgumentKinds& kinds);
 
   [[nodiscard]] bool empty() const { return roots_.empty(); }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
   [[nodiscard]] std::shared_ptr<const Program> finish() const;
 
  private:
-  std::size_t add_written(const std::string& name, const WrittenSchema& written, bool strict);
+  std::size_t add_written(const std::string& name, const WrittenSchema& written,
+                          Unenforced unenforced);
 
   Rules rules_;
   Symbols roots_;

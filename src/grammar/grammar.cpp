@@ -39,21 +39,27 @@ std::size_t Builder::add_schema(const std::string& name, const json::OrderedJson
                                 SchemaOptions options) {
   const WrittenSchema written =
       naming(name, [&] { return write_schema(schema, options.only_objects, rules_); });
-  return add_written(name, written, options.strict);
+  return add_written(name, written, options.unenforced);
 }
 
 std::size_t Builder::add_xml_arguments(const std::string& name, const json::OrderedJson& schema,
-                                       bool strict, ArgumentKinds& kinds) {
+                                       Unenforced unenforced, ArgumentKinds& kinds) {
   const WrittenSchema written =
       naming(name, [&] { return write_xml_arguments(schema, rules_, kinds); });
-  return add_written(name, written, strict);
+  return add_written(name, written, unenforced);
 }
 
 std::size_t Builder::add_written(const std::string& name, const WrittenSchema& written,
-                                 bool strict) {
-  if (strict && !written.unenforced.empty()) {
+                                 Unenforced unenforced) {
+  if (!written.unenforced.empty() && unenforced == Unenforced::breaks_strict) {
     throw InputError(
         fmt::format("{}: strict is on, and {}", name, fmt::join(written.unenforced, "; ")));
+  }
+  if (!written.unenforced.empty() && unenforced == Unenforced::needs_consent) {
+    throw InputError(
+        fmt::format("{}: {}. An answer could break the schema; to accept that, give "
+                    "allow_unenforced (--allow-unenforced)",
+                    name, fmt::join(written.unenforced, "; ")));
   }
   for (const std::string& sentence : written.unenforced) {
     if (warnings_.size() < kMostSchemaWarnings) {
@@ -93,10 +99,11 @@ Grammar Grammar::from_gbnf(std::string_view text) {
 }
 
 Grammar Grammar::from_json_schema(std::string_view schema, bool strict) {
+  using enum grammar::Builder::Unenforced;
   grammar::Builder builder;
   builder.add_schema("json_schema",
                      grammar::naming("json_schema", [&] { return json::parse_ordered(schema); }),
-                     {.strict = strict});
+                     {.unenforced = strict ? breaks_strict : warns});
   return Grammar(builder);
 }
 

@@ -215,7 +215,10 @@ static void test_structured_output(nextok_engine* engine) {
   request.json_schema = "{\"const\": 42, \"multipleOf\": 2}";
   FAILS(INPUT, "cannot go with", nextok_engine_generate(engine, &request, NULL, NULL, &reply));
   request.grammar = NULL;
+  FAILS(INPUT, "allow_unenforced", nextok_engine_generate(engine, &request, NULL, NULL, &reply));
+  request.allow_unenforced = 1;
   check_answer(engine, &request, "42", "multipleOf");
+  request.allow_unenforced = 0;
   request.json_schema = "{";
   FAILS(INPUT, "json_schema", nextok_engine_generate(engine, &request, NULL, NULL, &reply));
   request.text = NULL;
@@ -224,6 +227,37 @@ static void test_structured_output(nextok_engine* engine) {
   FAILS(INPUT, "beside chat", nextok_engine_generate(engine, &request, NULL, NULL, &reply));
   request.json_schema = NULL;
   check_answer(engine, &request, "7", NULL);
+  nextok_settings_free(settings);
+}
+
+static size_t cached_tokens(nextok_engine* engine, const nextok_request* request) {
+  nextok_reply* reply = generate(engine, request);
+  const size_t cached = reply->cached_tokens;
+  nextok_reply_free(reply);
+  return cached;
+}
+
+static void test_a_cache_serves_its_own_scope(nextok_engine* engine) {
+  nextok_settings* settings = seeded(2);
+  nextok_request request = {sizeof request, "a secret", .settings = settings, .cache_scope = "a"};
+  CHECK(cached_tokens(engine, &request) == 0);
+  CHECK(cached_tokens(engine, &request) > 0);
+  request.no_cache = 1;
+  CHECK(cached_tokens(engine, &request) == 0);
+
+  nextok_sequence* sequence = NULL;
+  nextok_bytes* saved = NULL;
+  OK(nextok_sequence_new(engine, &sequence));
+  OK(nextok_sequence_feed(sequence, &request));
+  OK(nextok_sequence_save(sequence, &saved));
+  OK(nextok_sequence_restore_scoped(sequence, saved->data, saved->size, "b"));
+  request.no_cache = 0;
+  request.cache_scope = "b";
+  CHECK(cached_tokens(engine, &request) > 0);
+  request.cache_scope = "c";
+  CHECK(cached_tokens(engine, &request) == 0);
+  nextok_bytes_free(saved);
+  nextok_sequence_free(sequence);
   nextok_settings_free(settings);
 }
 
@@ -269,6 +303,7 @@ int main(int argc, char** argv) {
   test_autocomplete(engine);
   test_chat(engine);
   test_structured_output(engine);
+  test_a_cache_serves_its_own_scope(engine);
   test_dry_spells_its_default_breakers(engine);
   test_bad_requests(engine);
   nextok_engine_free(engine);

@@ -149,7 +149,9 @@ def test_the_command_takes_a_grammar_and_names_a_fault(nextok, small_model, tmp_
     file.write_text("root ::= root")
     assert "grammar: no text can meet it" in nextok.refuses(*command, "--grammar", file)
     file.write_text(json.dumps(UNIQUE))
-    assert "uniqueItems at # is not enforced" in nextok(*command, "--json-schema", file).stderr
+    command += ["--json-schema", file]
+    assert "--allow-unenforced" in nextok.refuses(*command)
+    assert "uniqueItems at # is not enforced" in nextok(*command, "--allow-unenforced").stderr
 
 
 def test_each_field_on_both_routes(small):
@@ -190,11 +192,54 @@ def test_a_stop_cannot_cut_json_but_applies_to_a_grammar(small):
 
 def test_what_is_not_enforced_is_an_error_or_a_warning(small):
     assert "uniqueItems" in small.refuses(CHAT, RANDOM | held_to(UNIQUE))["message"]
-    (warning,) = small.ok(CHAT, RANDOM | held_to(UNIQUE, False))["nextok"]["warnings"]
+    allowed = {"allow_unenforced": True}
+    assert "strict is on" in small.refuses(CHAT, RANDOM | held_to(UNIQUE) | allowed)["message"]
+    (warning,) = small.ok(CHAT, RANDOM | held_to(UNIQUE, False) | allowed)["nextok"]["warnings"]
     assert warning == "response_format.json_schema.schema: uniqueItems at # is not enforced"
     text = {"response_format": held_to(UNIQUE)["response_format"] | {"type": "text"}}
     (warning,) = small.ok(CHAT, ASK | text | {"max_tokens": 1})["nextok"]["warnings"]
     assert "json_schema" in warning
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        held_to(UNIQUE, False),
+        {"json_schema": UNIQUE},
+        {"response_format": {"type": "json_object", "schema": UNIQUE}},
+    ],
+)
+def test_an_answer_that_could_break_its_schema_needs_consent(small, fields):
+    for path, body in [(CHAT, ASK), (COMPLETIONS, {"prompt": "a"})]:
+        message = small.refuses(path, body | fields)["message"]
+        assert "uniqueItems" in message
+        assert "allow_unenforced" in message
+        allowed = small.ok(path, body | fields | {"allow_unenforced": True, "max_tokens": 1})
+        (warning,) = allowed["nextok"]["warnings"]
+        assert "uniqueItems" in warning
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        record(a={"type": "str"}),
+        record(a={"$ref": "#/nowhere"}),
+        record(a={"type": "integer", "minimum": 2, "maximum": 1}),
+        {"type": "string"},
+        {"type": "object", "properties": [], "required": "a"},
+        [],
+    ],
+)
+@pytest.mark.parametrize("copies", [1, 5])
+def test_a_tool_that_is_not_strict_refuses_no_request(caller, broken, copies):
+    tools = [tool("good", SCHEMAS["Cat"], strict=True)]
+    tools += [tool(f"f{index}", broken) for index in range(copies)]
+    body = ASK | {"tools": tools, "max_tokens": 0}
+    caller.ok(CHAT, body)
+    warnings = caller.ok(CHAT, body | {"tool_choice": "required"})["nextok"]["warnings"]
+    assert warnings[0].startswith("tools[1].function.parameters")
+    strict = {"tools": [tool("f", broken, strict=True)]}
+    assert caller.refuses(CHAT, body | strict)["message"].startswith("tools[0].function.parameters")
 
 
 @pytest.mark.parametrize(
@@ -277,7 +322,10 @@ def test_what_xml_cannot_hold_is_an_error_or_a_warning(xml, schema, cause):
 
 
 def test_a_required_key_that_xml_cannot_write_is_an_error(xml):
-    body = ASK | {"tool_choice": "required", "tools": [tool("f", record(**{"a\nb": {}}))]}
+    body = ASK | {
+        "tool_choice": "required",
+        "tools": [tool("f", record(**{"a\nb": {}}), strict=True)],
+    }
     assert 'requires the key "a\\nb"' in xml.refuses(CHAT, body)["message"]
 
 

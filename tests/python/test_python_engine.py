@@ -21,6 +21,21 @@ def engine(checkpoint):
     return nextok.Engine(checkpoint, threads=1, context=CONTEXT, parallel=2)
 
 
+def test_a_cache_serves_its_own_scope(checkpoint):
+    engine = nextok.Engine(checkpoint, threads=1, cache_memory=2**24)
+    prompt = list(range(10, 60))
+
+    def cached(**options):
+        return engine.generate(prompt, max_tokens=1, **options).cached_tokens
+
+    assert [cached(cache_scope="a"), cached(cache_scope="b"), cached(cache_scope="a")] == [0, 0, 49]
+    assert [cached(cache_prompt=False), cached()] == [0, 0]
+    engine.sequence().restore(engine.sequence(prompt).snapshot(), cache_scope="c")
+    assert cached(cache_scope="c") == 49
+    with pytest.raises(nextok.SettingError, match="cache_memory"):
+        nextok.Engine(checkpoint, cache_memory=1)
+
+
 @pytest.mark.parametrize("raw", [False, True])
 def test_generates_what_the_command_does(engine, checkpoint, bin_dir, raw):
     command = [bin_dir / "nextok", "generate", "-m", checkpoint, "Hello", "--json", "--threads=1"]
@@ -86,8 +101,11 @@ def test_a_schema_or_a_grammar_holds_the_answer(engine, prompt, raw):
         assert list(json.loads(text).items()) == [("b", 1), ("a", "é")]
     assert answer(grammar='root ::= "yes" | "no"') in {"yes", "no"}
     assert engine.sequence(prompt, **given, grammar='root ::= "yes"').run().text == "yes"
+    loose = {"type": "integer", "maximum": 9, "minimum": 9, "multipleOf": 3}
+    with pytest.raises(nextok.InputError, match="allow_unenforced"):
+        answer(json_schema=loose)
     with pytest.warns(nextok.NextokWarning, match="multipleOf"):
-        assert answer(json_schema={"type": "integer", "maximum": 9, "minimum": 9, "multipleOf": 3})
+        assert answer(json_schema=loose, allow_unenforced=True)
     with pytest.raises(nextok.InputError, match="grammar cannot go with json_schema"):
         answer(json_schema=schema, grammar='root ::= "yes"')
 

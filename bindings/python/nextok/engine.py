@@ -33,6 +33,7 @@ class _AnswerOptions(TypedDict, total=False):
     response_format: abc.Mapping[str, Any] | None
     json_schema: abc.Mapping[str, Any] | bool | None
     grammar: str | None
+    allow_unenforced: bool | None
 
 
 class _Options(Settings, _ChatOptions, _AnswerOptions, total=False):
@@ -41,6 +42,8 @@ class _Options(Settings, _ChatOptions, _AnswerOptions, total=False):
     prompt_logprobs: int | None
     keep_end: bool
     keep_start: int
+    cache_scope: str
+    cache_prompt: bool
 
 
 def _path_bytes(path: StrPath) -> bytes:
@@ -76,8 +79,10 @@ def _make_request(model: "_native.Model", prompt: Any, options: _Options) -> "_n
     elif chat:
         raise InputError(f"{next(iter(chat))} needs the chat template, and the prompt is raw")
     keep_end, keep_start = settings.pop("keep_end", False), settings.pop("keep_start", 0)
+    scope, cache_prompt = settings.pop("cache_scope", ""), settings.pop("cache_prompt", True)
     raw_answer = _to_json(answer) if answer and not is_chat else None
     request = model.request(prompt, is_chat, raw_answer, scores, keep_end, keep_start, settings)
+    request.choose_cache(scope, cache_prompt)
     warn(*request.warnings)
     return request
 
@@ -140,6 +145,7 @@ class Engine(Threaded):
         kv: str = "f16",
         gpu_layers: int | None = None,
         parallel: int | None = None,
+        cache_memory: int | None = None,
         idle_cache_bytes: int | None = None,
         prefill_chunk: int | None = None,
         draft: StrPath = "auto",
@@ -166,6 +172,7 @@ class Engine(Threaded):
             "kv": kv,
             "gpu_layers": gpu_layers,
             "parallel": parallel,
+            "cache_memory": cache_memory,
             "idle_cache_bytes": idle_cache_bytes,
             "prefill_chunk": prefill_chunk,
             "draft": os.fspath(draft),
@@ -345,10 +352,10 @@ class Sequence(Threaded):
         """Writes a snapshot to a file, whole or not at all."""
         result(self._sequence.save(_path_bytes(path)))
 
-    def restore(self, snapshot: bytes | StrPath) -> None:
+    def restore(self, snapshot: bytes | StrPath, *, cache_scope: str = "") -> None:
         """Takes a snapshot or its file. After a SnapshotError the sequence is as it was."""
         if isinstance(snapshot, str | os.PathLike):
-            result(self._sequence.restore(_path_bytes(snapshot), True))
+            result(self._sequence.restore(_path_bytes(snapshot), True, cache_scope))
         else:
-            result(self._sequence.restore(bytes(memoryview(snapshot)), False))
+            result(self._sequence.restore(bytes(memoryview(snapshot)), False, cache_scope))
         self._request = None

@@ -38,6 +38,7 @@ typedef struct nextok_load_options {
   // Follows the download and the import, in bytes. A total of 0 is unknown.
   void (*on_progress)(void* user, const char* task, uint64_t done, uint64_t total);
   void* user;
+  size_t cache_memory;  // Bytes of all caches, busy and idle.
 } nextok_load_options;
 
 nextok_status nextok_engine_new(nextok_engine** out);
@@ -98,9 +99,12 @@ typedef struct nextok_request {
   // Each step's pieces tell the answer from reasoning and tool calls.
   const char* chat;
   // One of these may hold the answer to `text` or `tokens`; `chat` has keys of the same names. A
-  // keyword of the schema that is not enforced gets a warning. See docs/structured-output.md.
+  // keyword of the schema that is not enforced is an error. See docs/structured-output.md.
   const char* json_schema;
-  const char* grammar;  // In GBNF.
+  const char* grammar;           // In GBNF.
+  const char* cache_scope;       // A cache serves only the requests of the scope that made it.
+  nextok_bool no_cache;          // The request neither uses nor leaves a cache.
+  nextok_bool allow_unenforced;  // For `json_schema`: such a keyword gets a warning instead.
 } nextok_request;
 
 // One token of a reply, or the end token after it.
@@ -140,6 +144,7 @@ typedef struct nextok_complete_options {
   const nextok_cancel* cancel;
   nextok_bool keep_end;
   uint32_t reserved;
+  const char* cache_scope;  // As in nextok_request.
 } nextok_complete_options;
 
 typedef struct nextok_candidate {
@@ -207,6 +212,11 @@ nextok_status nextok_sequence_save(nextok_sequence* sequence, nextok_bytes** out
 nextok_status nextok_sequence_restore(nextok_sequence* sequence, const void* data, size_t size);
 nextok_status nextok_sequence_save_file(nextok_sequence* sequence, const char* path);
 nextok_status nextok_sequence_restore_file(nextok_sequence* sequence, const char* path);
+// The same, for the requests of a cache_scope to reuse.
+nextok_status nextok_sequence_restore_scoped(nextok_sequence* sequence, const void* data,
+                                             size_t size, const char* cache_scope);
+nextok_status nextok_sequence_restore_file_scoped(nextok_sequence* sequence, const char* path,
+                                                  const char* cache_scope);
 
 #ifdef __cplusplus
 }
