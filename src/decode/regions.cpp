@@ -1,8 +1,10 @@
 #include "decode/regions.h"
 
+#include <functional>
 #include <string>
 
 #include "decode/utf8.h"
+#include "decode/white_space.h"
 #include "nextok/error.h"
 
 namespace nextok::decoding {
@@ -15,6 +17,12 @@ Matcher marker_matcher(const std::string& marker) {
   return Matcher(marker);
 }
 
+// A chat's content starts after the last line break of the gap, and so keeps its indentation.
+bool is_before_answer(const RegionState& state, std::string_view token) {
+  return state.region == Region::visible && state.answer_bytes == 0 && !token.empty() &&
+         (token.back() == '\n' || !state.gap_has_line_break);
+}
+
 }  // namespace
 
 RegionTracker::RegionTracker(const RegionMarkers& markers)
@@ -23,6 +31,10 @@ RegionTracker::RegionTracker(const RegionMarkers& markers)
 
 Marker RegionTracker::step(RegionState& state, char byte) const {
   const bool outside = state.region == Region::visible;
+  if (outside) {
+    state.answer_bytes += is_gap_byte(byte) ? 0U : 1U;
+    state.gap_has_line_break = state.gap_has_line_break || byte == '\n';
+  }
   for (std::size_t i = 0; i < kRegions.size(); ++i) {
     if (!outside && state.region != kRegions[i]) {
       continue;
@@ -30,7 +42,13 @@ Marker RegionTracker::step(RegionState& state, char byte) const {
     const Matcher& matcher = outside ? openers_[i] : closers_[i];
     state.matched[i] = matcher.next(state.matched[i], byte);
     if (matcher.found(state.matched[i])) {
-      state = {.region = outside ? kRegions[i] : Region::visible};
+      if (outside) {  // The opener's bytes were taken for the answer's.
+        state.answer_bytes -= static_cast<std::size_t>(
+            std::ranges::count_if(matcher.pattern(), std::not_fn(is_gap_byte)));
+      }
+      state.last_closed = outside ? state.last_closed : kRegions[i];
+      state.region = outside ? kRegions[i] : Region::visible;
+      state.matched = {};
       return {.length = matcher.pattern().size(), .region = kRegions[i]};
     }
   }
@@ -45,7 +63,7 @@ Region RegionTracker::take(RegionState& state, std::string_view text) const {
       region = marker.region;
     }
   }
-  return region;
+  return region == Region::visible && is_before_answer(state, text) ? state.last_closed : region;
 }
 
 bool RegionTracker::is_marker(std::string_view text) const {

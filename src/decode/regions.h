@@ -15,6 +15,9 @@ namespace nextok::decoding {
 struct RegionState {
   Region region = Region::visible;
   std::array<std::uint32_t, 2> matched = {};  // Of both openers, or of the region's closer.
+  Region last_closed = Region::visible;
+  std::size_t answer_bytes = 0;  // Visible so far, less white space.
+  bool gap_has_line_break = false;
 
   // How many of the last bytes may be the start of a marker.
   [[nodiscard]] std::size_t pending() const { return std::max(matched[0], matched[1]); }
@@ -35,7 +38,8 @@ class RegionTracker {
   Marker step(RegionState& state, char byte) const;
 
   // Takes a token's text, and returns the token's region. A token with any part in reasoning is
-  // reasoning, so that redaction misses nothing.
+  // reasoning, so that redaction misses nothing. White space that only leads from a closing marker
+  // to the answer belongs to the region that was closed.
   Region take(RegionState& state, std::string_view text) const;
 
   [[nodiscard]] bool is_marker(std::string_view text) const;

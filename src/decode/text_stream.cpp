@@ -9,6 +9,7 @@
 #include "decode/stops.h"
 #include "decode/utf8.h"
 #include "decode/vocabulary_tables.h"
+#include "decode/white_space.h"
 
 namespace nextok {
 
@@ -82,6 +83,7 @@ class TextStream::State {
       close_run(i + 1 - marker.length, before);
       stopped_ = stopped_ || (may_stop_ && stops_.is_stop({&buffer_[sorted_], marker.length}));
       sorted_ = i + 1;
+      after_marker_ = true;
       deliver_up_to(sorted_, marker.region, true);
     }
   }
@@ -95,7 +97,12 @@ class TextStream::State {
 
   void sort_up_to(std::size_t end, Region region) {
     for (; sorted_ < end && !stopped_; ++sorted_) {
-      const std::size_t length = region == Region::visible ? stops_.step(buffer_[sorted_]) : 0;
+      if (region != Region::visible) {
+        continue;
+      }
+      // White space between a closing marker and the answer is no part of the answer.
+      has_answer_ = has_answer_ || !decoding::is_gap_byte(buffer_[sorted_]);
+      const std::size_t length = has_answer_ || !after_marker_ ? stops_.step(buffer_[sorted_]) : 0;
       if (length != 0 && may_stop_) {
         deliver_up_to(sorted_ + 1 - length, region);
         stopped_ = true;
@@ -135,6 +142,8 @@ class TextStream::State {
   std::size_t skip_;
   bool may_stop_ = true;
   bool stopped_ = false;
+  bool after_marker_ = false;
+  bool has_answer_ = false;  // Visible text that is not white space has been sorted.
 
   std::string buffer_;
   std::size_t sorted_ = 0;

@@ -26,6 +26,11 @@ inline bool has_line_break(std::string_view bytes) {
   return false;
 }
 
+// The white space that may set reasoning or a tool call apart from the answer.
+constexpr bool is_gap_byte(char byte) {
+  return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r';
+}
+
 // By Unicode's White_Space property.
 inline bool starts_with_space(std::string_view bytes) {
   constexpr std::array<std::string_view, 7> kSpaces = {" ",      "\t",     "\u00A0", "\u1680",

@@ -81,6 +81,28 @@ TEST(Records, AnEmojiOfFourTokensKeepsItsRealBytes) {
   EXPECT_EQ(recorded, bytes);
 }
 
+TEST(Records, ThoseOfTheVisibleRegionSpellTheAnswer) {
+  const std::vector<std::string> words = {"<end>", "<th", "ink>",   "</think>", "\n",
+                                          "\n\n",  " ",   "Answer", "."};
+  const auto visible = [&](const test::Tokens& script, DecodeSettings settings) {
+    settings.logprob_level = LogprobLevel::tokens;
+    const DecodeResult result =
+        decode_inline(ScriptedModel(words.size(), script),
+                      {.settings = settings,
+                       .vocabulary = test::vocabulary_of(words, {.markers = test::think_markers()}),
+                       .region = Region::reasoning});
+    std::string text;
+    for (const TokenRecord& record : result.logprobs.value().tokens) {
+      text += record.region == Region::visible ? record.bytes : "";
+    }
+    return text;
+  };
+  EXPECT_EQ(visible({3, 5, 7, 8, 0}, {.stop = {"\n\n"}}), "Answer.");
+  EXPECT_EQ(visible({3, 6, 4, 4, 7, 8, 0}, {.stop_at_line_break = true}), "Answer.");
+  EXPECT_EQ(visible({3, 5, 6, 7, 5, 8, 0}, {}), " Answer\n\n.") << "indentation is the answer's";
+  EXPECT_EQ(visible({3, 1, 2, 3, 5, 7, 0}, {}), "<thAnswer") << "an opener is no answer";
+}
+
 TEST(Records, ReasoningIsRedactedUnlessItIsAskedFor) {
   DecodeRequest request = {
       .prompt = {0},

@@ -87,6 +87,28 @@ TEST(TextStream, StopStringsApplyToTheAnswerOnly) {
   EXPECT_EQ(stream({"<think>a</th", "ink>b"}, {.stop = closer}), (Strings{"[<think>](a)", "", ""}));
 }
 
+TEST(TextStream, StopStringsDoNotSeeTheWhiteSpaceThatLeadsToTheAnswer) {
+  const Strings stops = {"\n", "\nA"};
+  const std::string answered = "hm</think>\n\nAnswer.";
+  const std::string bytes = answered + "\nMore";
+  for (std::size_t first = 0; first < bytes.size(); ++first) {
+    for (std::size_t second = first; second < bytes.size(); ++second) {
+      const Strings tokens = {bytes.substr(0, first), bytes.substr(first, second - first),
+                              bytes.substr(second)};
+      TextStream text(test::vocabulary_of(tokens, {test::think_markers()}),
+                      {.stop = stops, .region = Region::reasoning});
+      for (const Token token : {0, 1, 2}) {
+        text.push(token);
+      }
+      ASSERT_EQ(text.text(), answered) << first << " " << second;
+    }
+  }
+  EXPECT_EQ(stream({"<tool>f</tool>", "\n", "<tool>g</tool>"}, {.stop = stops}).at(2),
+            "[<tool>]{g}[</tool>]");
+  EXPECT_EQ(stream({"a<think></think>", "\nb"}, {.stop = stops}).at(1), "") << "inside the answer";
+  EXPECT_EQ(stream({"\nb"}, {.stop = stops}).at(0), "") << "with no marker";
+}
+
 // By decoding code points, unlike the stream.
 std::string one_shot_utf8(std::string_view bytes) {
   const auto can_start_character = [](std::string_view prefix, std::size_t length) {

@@ -20,7 +20,8 @@ struct TextPiece {
 
 struct TextOptions {
   // These end visible text, and none of them is delivered. One that is a marker, or a control
-  // token's spelling, stops at that marker or token.
+  // token's spelling, stops at that marker or token. They do not see the white space between a
+  // closing marker and the start of the answer.
   std::span<const std::string> stop = {};
   Region region = Region::visible;
   bool starts_text = false;  // Drops the tokenizer's space prefix.
