@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,6 +31,9 @@ struct DecodeRequest {
   bool starts_text = false;
   // The tokens that heal() took off the prompt. The reply starts with their bytes, unemitted.
   std::optional<std::vector<Token>> replay = {};
+  // A bound on all the reply's tokens, such as the room in a context. Unlike max_tokens, it counts
+  // those that only replay.
+  std::size_t max_reply_length = std::numeric_limits<std::size_t>::max();
 
   [[nodiscard]] std::string replay_bytes() const;
 
