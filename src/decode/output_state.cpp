@@ -86,16 +86,21 @@ struct OutputState::State {
   Vocabulary vocabulary;
   DecodeSettings settings;
   DecodeCallbacks callbacks;
+  std::size_t replay_bytes = 0;
+  std::size_t max_length = 0;  // Of the reply, with the tokens that replay.
   std::size_t room = 0;
   DecodeResult result = {};
 };
 
 OutputState::OutputState(const DecodeRequest& request, DecodeCallbacks callbacks)
-    : state_(std::make_unique<State>(State{.text = text_stream_for(request),
-                                           .vocabulary = request.vocabulary,
-                                           .settings = request.settings,
-                                           .callbacks = std::move(callbacks),
-                                           .room = decoding::budget_of(request.settings)})) {
+    : state_(std::make_unique<State>(State{
+          .text = text_stream_for(request),
+          .vocabulary = request.vocabulary,
+          .settings = request.settings,
+          .callbacks = std::move(callbacks),
+          .replay_bytes = request.replay_bytes().size(),
+          .max_length = request.max_reply_length,
+          .room = std::min(decoding::budget_of(request.settings), request.max_reply_length)})) {
   state_->result.replaced_bytes = decoding::unfinished_bytes(request.replay_bytes());
   if (request.settings.logprob_level != LogprobLevel::off) {
     state_->result.logprobs.emplace();
@@ -119,13 +124,18 @@ void OutputState::confirm(const Picked& picked) {
     state.end(FinishReason::end_token);
     return;
   }
-  --state.room;
-  state.result.tokens.push_back(picked.token);
+  std::vector<Token>& tokens = state.result.tokens;
+  tokens.push_back(picked.token);
+  state.result.replayed_tokens =
+      decoding::count_replayed(tokens, state.replay_bytes, state.vocabulary);
+  const std::size_t spent = tokens.size() - state.result.replayed_tokens;
+  state.room =
+      std::min(decoding::budget_of(state.settings) - spent, state.max_length - tokens.size());
   const TokenRecord* record = state.record(picked);
   if (state.callbacks.on_token) {
     state.callbacks.on_token(picked.token, record);
   }
-  const bool may_stop = std::cmp_greater(state.result.tokens.size(), state.settings.min_tokens);
+  const bool may_stop = std::cmp_greater(spent, state.settings.min_tokens);
   state.emit(state.text.push(picked.token, may_stop));
   const bool wanted = !state.callbacks.should_continue || state.callbacks.should_continue();
   if (state.text.stopped() || !wanted) {

@@ -55,6 +55,8 @@ struct DecodeResult {
   std::optional<LogprobReport> logprobs;
   std::vector<std::string> warnings;
   std::chrono::nanoseconds picking_time = {};
+  // How many of the first `tokens` only replay what healing took off. They spend no budget.
+  std::size_t replayed_tokens = 0;
 };
 
 // The half of a generation that advances as each token is confirmed: the text, the stop strings,
@@ -69,7 +71,8 @@ class OutputState {
   OutputState& operator=(OutputState&& other) noexcept;
   ~OutputState();
 
-  // How many more tokens the reply may take; 0 once it has finished.
+  // How many more tokens the reply may take, beside those that only replay what healing took
+  // off; 0 once it has finished.
   [[nodiscard]] std::size_t room() const;
 
   // Takes the next token, which there must be room for, and calls back.
