@@ -63,9 +63,11 @@ Wait time_keystroke(const Engine& engine, std::string_view text) {
     return true;
   });
   const double whole = milliseconds(Clock::now() - start);
+  const Reply& reply = completion.candidates.front().reply;
   return {.first_token = first_token.value_or(whole),
           .first_text = first_text.value_or(whole),
-          .step = milliseconds(completion.candidates.front().reply.decode_time) / kStepsTimed};
+          .step = milliseconds(reply.decode_time) /
+                  static_cast<double>(kStepsTimed + reply.replayed_tokens)};
 }
 
 void time_typing(const Engine& engine, std::span<const std::string_view> keystrokes,

@@ -123,7 +123,13 @@ std::vector<Token> decode_stateful(const Forward& forward, Logits prompt_logits,
   PickState picks(request);
   const std::size_t budget = decoding::budget_of(request.settings);
   std::vector<Token> tokens;
-  for (Logits logits = prompt_logits; tokens.size() < budget;) {
+  const std::size_t replay_bytes = request.replay_bytes().size();
+  const auto has_room = [&] {
+    return tokens.size() < request.max_reply_length &&
+           tokens.size() - decoding::count_replayed(tokens, replay_bytes, request.vocabulary) <
+               budget;
+  };
+  for (Logits logits = prompt_logits; has_room();) {
     decoding::check_cancel(hooks.cancel);
     const Picked picked = picks.pick(hooks.on_logits ? hooks.on_logits(logits) : logits);
     logits = forward(picked.token);

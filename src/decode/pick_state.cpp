@@ -6,6 +6,7 @@
 
 #include "base/check_settings.h"
 #include "decode/breakers.h"
+#include "decode/budget.h"
 #include "decode/shortlist.h"
 #include "decode/text_start.h"
 #include "decode/vocabulary_masks.h"
@@ -20,17 +21,23 @@ using decoding::VocabularyTables;
 
 class MinTokens final : public Constraint {
  public:
-  MinTokens(std::size_t count, std::vector<Token> enders)
-      : count_(count), enders_(std::move(enders)) {}
+  MinTokens(const DecodeRequest& request, std::vector<Token> enders)
+      : count_(static_cast<std::size_t>(request.settings.min_tokens)),
+        replay_bytes_(request.replay_bytes().size()),
+        vocabulary_(request.vocabulary),
+        enders_(std::move(enders)) {}
 
   void restrict(const ReplySoFar& reply, AllowedTokens& allowed) override {
-    if (reply.tokens.size() < count_) {
+    if (reply.tokens.size() <
+        count_ + decoding::count_replayed(reply.tokens, replay_bytes_, vocabulary_)) {
       allowed.ban(enders_);
     }
   }
 
  private:
   std::size_t count_;
+  std::size_t replay_bytes_;
+  Vocabulary vocabulary_;
   std::vector<Token> enders_;
 };
 
@@ -83,7 +90,7 @@ struct PickState::State {
       shortlist = decoding::Shortlist::of(sampler.settings());
     }
     if (settings.min_tokens > 0) {
-      constraints.push_back(std::make_shared<MinTokens>(settings.min_tokens, enders));
+      constraints.push_back(std::make_shared<MinTokens>(request, enders));
     }
   }
 

@@ -19,6 +19,7 @@ DecodeRequest within_context(DecodeRequest request, std::size_t context) {
   const auto room = static_cast<std::int64_t>(context - request.prompt.size());
   settings.max_tokens = settings.max_tokens < 0 ? room : std::min(room, settings.max_tokens);
   settings.min_tokens = std::min(settings.min_tokens, room);
+  request.max_reply_length = context - request.prompt.size();
   return request;
 }
 
@@ -188,7 +189,7 @@ void ReplyState::conclude() {
   }
   const std::int64_t wanted = transcript_.request.settings.max_tokens;
   if (result.finish_reason == FinishReason::length &&
-      std::cmp_not_equal(result.tokens.size(), wanted)) {
+      std::cmp_not_equal(result.tokens.size() - result.replayed_tokens, wanted)) {
     result.warnings.push_back(fmt::format(
         "the reply ends early: the {} of {} tokens is full",
         setup_.is_memory_bound ? "cache_memory (--cache-memory)" : "context", setup_.context));

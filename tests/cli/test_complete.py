@@ -70,7 +70,7 @@ def test_a_doubtful_completion_is_withheld(nextok, complete, tiny):
 
 
 def test_a_cut_character(nextok, complete, tiny):
-    flags = [tiny(), f"--logit-bias={3 + 0xA9}=100", "--max-tokens", 2]
+    flags = [tiny(), f"--logit-bias={3 + 0xA9}=100", "--max-tokens", 1]
     assert nextok("complete", "-m", *flags, stdin=b"caf\xc3", text=False).stdout == b"\xa9\n"
     result = complete(*flags, stdin=b"caf\xc3", text=False)
     assert (result["text"], result["replaced_bytes"]) == ("é", 1)

@@ -79,8 +79,28 @@ TEST_F(Healing, IndentationIsReplayedEvenOnASingleLine) {
 
 TEST_F(Healing, AForcedContinuationJudgesTheFirstNewByte) {
   const DecodeRequest request =
-      healed({"x", "\n  "}, {.min_tokens = 2, .force_word_continuation = true});
+      healed({"x", "\n  "}, {.min_tokens = 1, .force_word_continuation = true});
   EXPECT_EQ(reply(request, {"\n    ", " Two", " Two"}).text, "<think> Two");
+}
+
+TEST_F(Healing, TokensThatOnlyReplaySpendNoBudget) {
+  const Strings prompt = {",", " Th", "re"};
+  const Strings wish = {" Th", "re", " Two", ",", "x"};
+  DecodeRequest request = healed(prompt, {.max_tokens = 1});
+  EXPECT_EQ(reply(request, wish).text, " Two");
+  EXPECT_EQ(reply(request, wish).replayed_tokens, 2U);
+  EXPECT_EQ(reply(request, {" Three", ","}).text, "e") << "one that adds a byte is spent";
+  EXPECT_TRUE(reply(healed(prompt, {.max_tokens = 0}), wish).tokens.empty());
+  test::ScriptedModel model(request.vocabulary.size(), ids(wish));
+  EXPECT_EQ(decode_stateful(std::ref(model), model.logits(), request), ids({" Th", "re", " Two"}));
+  request.max_reply_length = 2;
+  EXPECT_EQ(reply(request, wish).tokens, ids({" Th", "re"}));
+}
+
+TEST_F(Healing, TokensThatOnlyReplayDoNotCountForMinTokens) {
+  const DecodeRequest request = healed({",", " Th", "re"}, {.min_tokens = 1, .stop = {","}});
+  EXPECT_EQ(reply(request, {" Th", "re"}).tokens.size(), 3U);
+  EXPECT_EQ(reply(request, {" Th", "re", ",", "x", ","}).text, ",x");
 }
 
 TEST_F(Healing, ACharacterThatThePromptCutsLeavesWhole) {

@@ -184,7 +184,8 @@ TEST_P(Sequences, EvaluateFewTokensForAKeystrokeWithHealing) {
     sequence.feed(request);
     const Reply reply = sequence.run();
     ASSERT_TRUE(same_reply(reply, fake_reference(request))) << key;
-    EXPECT_TRUE(key == 0 || reply.evaluated_tokens - 3 <= (GetParam() ? 3 : 16)) << key;
+    const std::size_t of_prompt = reply.evaluated_tokens - (reply.tokens.size() - 1);
+    EXPECT_TRUE(key == 0 || of_prompt <= (GetParam() ? 3 : 16)) << key;
   }
 }
 

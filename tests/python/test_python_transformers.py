@@ -144,7 +144,8 @@ def test_healing_continues_each_prompt_as_the_engine_does(run, tokenizer, checkp
     for prompt, reply in zip(prompts, output.replies, strict=True):
         sequence = engine.sequence(prompt, raw=True, temperature=0, max_tokens=3, **options)
         assert len(sequence.tokens) < len(tokenizer.encode(prompt))
-        assert sequence.run().tokens == reply.tokens[:3]
+        tokens = sequence.run().tokens
+        assert tokens == reply.tokens[: max(3, len(tokens))]
 
 
 @pytest.mark.parametrize(
