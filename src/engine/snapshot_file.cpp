@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@
 #include <new>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <utility>
 #include <vector>
@@ -39,6 +41,47 @@ bool write_all(int descriptor, std::span<const std::byte> bytes) {
     bytes = bytes.subspan(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
   }
   return fsync(descriptor) == 0;
+}
+
+constexpr std::string_view kDraftPrefix = ".nextok-draft-";
+
+// A writer holds a lock on its draft, and the kernel lets it go however the writer ends.
+void remove_abandoned_drafts(const std::filesystem::path& folder) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::filesystem::path& path = entry->path();
+    if (!path.filename().string().starts_with(kDraftPrefix)) {
+      continue;
+    }
+    const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (descriptor < 0) {
+      continue;
+    }
+    if (flock(descriptor, LOCK_SH | LOCK_NB) == 0) {
+      unlink(path.c_str());
+    }
+    close(descriptor);
+  }
+}
+
+// Returns the descriptor of a new, locked draft and sets `name`, or returns -1.
+int open_draft(const std::filesystem::path& folder, std::string& name) {
+  for (;;) {
+    name = (folder / kDraftPrefix).string() + "XXXXXX";
+    const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+    if (descriptor < 0) {
+      return descriptor;
+    }
+    // Where the file system has no locks, nobody gets the one that removing a draft needs either.
+    while (flock(descriptor, LOCK_EX) != 0 && errno == EINTR) {
+    }
+    // Another writer may have removed it before it was locked.
+    if (access(name.c_str(), F_OK) == 0 || errno != ENOENT) {
+      return descriptor;
+    }
+    close(descriptor);
+  }
 }
 
 // The file's own pages, if it is certain not to change while they are mapped. A read lease makes
@@ -128,21 +171,43 @@ Pages read_snapshot_file(const std::filesystem::path& path, const SnapshotOrigin
   return pages;
 }
 
+std::filesystem::path link_target(std::filesystem::path path) {
+  constexpr int kMaxLinks = 40;  // As in Linux. Links may form a loop.
+  for (int links = 0; links < kMaxLinks; ++links) {
+    std::error_code no_link;
+    const std::filesystem::path target = std::filesystem::read_symlink(path, no_link);
+    if (no_link) {
+      break;
+    }
+    path = path.parent_path() / target;
+  }
+  return path;
+}
+
 void write_atomically(const std::filesystem::path& path, std::span<const std::byte> bytes) {
   const auto failure = [&](std::string_view cause) {
     return fmt::format("cannot write {}: {}", path.string(), cause);
   };
+  struct stat status = {};
+  const bool exists = stat(path.c_str(), &status) == 0;
+  // A link that the kernel will not follow, such as another user's in /tmp, is not followed here.
+  if (!exists && errno != ENOENT) {
+    throw InputError(failure(last_error()));
+  }
   // The rename would put a file in place of a device or a pipe.
-  if (struct stat status = {}; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+  if (exists && !S_ISREG(status.st_mode)) {
     throw InputError(failure("it is not a regular file"));
   }
-  std::string draft = path.string() + ".XXXXXX";
-  const int descriptor = mkostemp(draft.data(), O_CLOEXEC);
+  const std::filesystem::path target = link_target(path);
+  const std::filesystem::path folder = target.has_parent_path() ? target.parent_path() : ".";
+  remove_abandoned_drafts(folder);
+  std::string draft;
+  const int descriptor = open_draft(folder, draft);
   if (descriptor < 0) {
     throw InputError(failure(last_error()));
   }
   const bool written =
-      write_all(descriptor, bytes) && std::rename(draft.c_str(), path.c_str()) == 0;
+      write_all(descriptor, bytes) && std::rename(draft.c_str(), target.c_str()) == 0;
   const std::string cause = last_error();
   close(descriptor);
   if (!written) {

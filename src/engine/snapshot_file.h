@@ -54,9 +54,13 @@ class Pages {
 // whatever is done to the file. Throws InputError with the cause alone.
 Pages read_snapshot_file(const std::filesystem::path& path, const SnapshotOrigin& origin);
 
+// The file that a write to this path would reach through symbolic links. It need not exist.
+std::filesystem::path link_target(std::filesystem::path path);
+
 // Afterwards, or after a crash, the file is as it was or has all the bytes. Only its owner may read
-// it, since it holds a prompt. Throws InputError if it cannot be made, and Error if it cannot be
-// filled.
+// it, since it holds a prompt. A symbolic link stays, and its target is replaced. The drafts that
+// killed writers left in the folder are removed. Throws InputError if it cannot be made, and Error
+// if it cannot be filled.
 void write_atomically(const std::filesystem::path& path, std::span<const std::byte> bytes);
 
 }  // namespace nextok::engine
