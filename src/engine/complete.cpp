@@ -57,7 +57,7 @@ std::string text_to_append(const Reply& reply, const Transcript& transcript) {
 class Tree {
  public:
   Tree(engine::Core& core, const Request& request, std::size_t wanted)
-      : core_(&core), cancel_(request.cancel), wanted_(wanted) {
+      : core_(&core), request_(&request), wanted_(wanted) {
     jobs_.push_back(make_job(core.transcript_of(request), wanted > 1));
   }
 
@@ -105,7 +105,7 @@ class Tree {
   std::unique_ptr<Job> make_job(Transcript transcript, bool keep_rows) {
     auto job = core_->make_job(std::move(transcript), {}, keep_rows, engine::new_owner());
     job->reply.take_steps();
-    job->cancel = cancel_;
+    job->adopt(*request_);
     return job;
   }
 
@@ -153,7 +153,7 @@ class Tree {
   }
 
   engine::Core* core_;
-  const std::atomic<bool>* cancel_;
+  const Request* request_;
   std::size_t wanted_;
   std::vector<std::unique_ptr<Job>> jobs_;
 };
@@ -176,14 +176,18 @@ Completion complete(const Engine& engine, std::string_view text, const CompleteO
                     const StepCallback& on_step) {
   validate(options);
   engine::Core& core = engine::Core::of(engine);
+  // The last text belongs to no scope, and the time that it saves would tell one about another.
+  engine::LastTyped* const last =
+      options.cache_scope.empty() ? core.parts.last_typed.get() : nullptr;
   engine::Prompt prompt = engine::typed_prompt(engine::model_of(engine).tokenizer(), text, options,
-                                               core.info.context, core.parts.last_typed.get());
+                                               core.info.context, last);
   Request request = {.prompt = prompt.tokens,
                      .sampling = options.sampling,
                      .settings = options.settings,
                      .draft = options.draft,
                      .region = Region::visible,  // Whatever marker the text spells.
                      .cancel = options.cancel};
+  request.cache_scope = options.cache_scope;
   request.settings.logprob_level = std::max(options.settings.logprob_level, LogprobLevel::summary);
   Tree tree(core, request, options.candidates);
   tree.grow(on_step);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "decode/utf8.h"
+#include "engine/long_text.h"
 #include "engine/spelling.h"
 #include "engine/truncation.h"
 #include "nextok/error.h"
@@ -22,10 +23,11 @@ void append(Tokens& tokens, const Tokens& more) {
   tokens.insert(tokens.end(), more.begin(), more.end());
 }
 
-void check_whole(std::string_view text, std::string_view role) {
+void check_whole(std::string_view text, std::string_view role, std::size_t offset = 0) {
   if (const std::string mended = decoding::to_utf8(text); mended != text) {
-    throw InputError(fmt::format("{} is not UTF-8 near byte {}", role,
-                                 std::ranges::mismatch(text, mended).in1 - text.begin()));
+    throw InputError(fmt::format(
+        "{} is not UTF-8 near byte {}", role,
+        offset + static_cast<std::size_t>(std::ranges::mismatch(text, mended).in1 - text.begin())));
   }
 }
 
@@ -47,15 +49,46 @@ Tokens spell_bytes(const Tokenizer& tokenizer, std::string_view bytes) {
   return tokens;
 }
 
+// Only the last bytes are looked at, since the text may be huge.
+std::string_view without_cut_character(std::string_view text) {
+  const std::string_view end = text.substr(text.size() - std::min<std::size_t>(text.size(), 4));
+  return text.substr(0, text.size() - decoding::unfinished_bytes(end));
+}
+
+struct TypedText {
+  std::size_t unread = 0;  // The bytes before those that the tokens spell.
+  Tokens tokens;
+};
+
+// With `keep_end`, it takes the shortest end of a long text that overfills the context.
+TypedText read_typed_text(const Tokenizer& tokenizer, std::string_view text, bool keep_end,
+                          std::size_t context, LastTyped* last) {
+  constexpr std::size_t kSpareTokens =
+      64;  // Those at the cut may be odd ones, and must be dropped.
+  if (!keep_end) {
+    refuse_long_text(tokenizer, text, "the text", context);
+  }
+  TypedText typed;
+  for (const std::size_t start :
+       keep_end ? tail_starts(text, context) : std::vector<std::size_t>{0}) {
+    check_whole(text.substr(start), "the text", start);
+    typed = {.unread = start, .tokens = spell(tokenizer, text.substr(start), true, last)};
+    if (typed.tokens.size() > context + kSpareTokens) {
+      break;
+    }
+  }
+  return typed;
+}
+
 }  // namespace
 
 Prompt typed_prompt(const Tokenizer& tokenizer, std::string_view text,
                     const CompleteOptions& options, std::size_t context, LastTyped* last) {
-  const std::string_view whole = text.substr(0, text.size() - decoding::unfinished_bytes(text));
-  check_whole(whole, "the text");
+  const std::string_view whole = without_cut_character(text);
   if (whole.size() != text.size() && !options.settings.token_healing) {
     throw InputError("the text ends inside a character, which needs token_healing");
   }
+  const auto [unread, typed] = read_typed_text(tokenizer, whole, options.keep_end, context, last);
   Prompt prompt;
   Tokens& tokens = prompt.tokens;
   Tokens after;
@@ -67,6 +100,7 @@ Prompt typed_prompt(const Tokenizer& tokenizer, std::string_view text,
     if (!infill) {
       throw InputError("a suffix needs fill-in-the-middle tokens, and the model has none");
     }
+    refuse_long_text(tokenizer, *options.suffix, "the suffix", context);
     check_whole(*options.suffix, "the suffix");
     tokens.push_back(infill->prefix);
     after = {infill->suffix};
@@ -74,7 +108,6 @@ Prompt typed_prompt(const Tokenizer& tokenizer, std::string_view text,
     after.push_back(infill->middle);
   }
   const std::size_t head = tokens.size();
-  const Tokens typed = spell(tokenizer, whole, true, last);
   append(tokens, typed);
   append(tokens, after);
   if (tokens.empty()) {
@@ -83,12 +116,17 @@ Prompt typed_prompt(const Tokenizer& tokenizer, std::string_view text,
   }
   // These come last even after a suffix, where healing can reach them.
   append(tokens, spell_bytes(tokenizer, text.substr(whole.size())));
-  warn_of_lost_bytes(tokenizer, std::string(whole) + options.suffix.value_or(""), prompt);
+  warn_of_lost_bytes(tokenizer, std::string(whole.substr(unread)) + options.suffix.value_or(""),
+                     prompt);
 
   const std::size_t dropped = options.keep_end ? drop_oldest(tokens, head, typed.size(),
                                                              options.settings.max_tokens, context)
                                                : 0;
-  if (dropped != 0) {
+  if (unread != 0) {
+    prompt.warnings.push_back(
+        fmt::format("all but the last {} tokens of the text are left out, to fit the context of {}",
+                    typed.size() - dropped, context));
+  } else if (dropped != 0) {
     prompt.warnings.push_back(dropped_warning(dropped, context));
   }
   return prompt;

@@ -93,7 +93,7 @@ TEST(Complete, ACutCharacterIsFinished) {
   for (const bool has_suffix : {false, true}) {
     CompleteOptions options = letters();
     options.suffix = has_suffix ? std::optional("z") : std::nullopt;
-    options.settings.max_tokens = 3;
+    options.settings.max_tokens = 1;
     options.sampling->logit_bias = {{byte('\x82'), 100}};
     const Candidate candidate = complete(engine, "x\xE2\x82", options).candidates.at(0);
     EXPECT_EQ(candidate.text, "\x82");
@@ -173,7 +173,7 @@ TEST(Complete, ConfidenceLeavesOutReplayedTokensAndWithholds) {
   CompleteOptions options = letters();
   options.settings.logprob_level = LogprobLevel::tokens;
   options.sampling->logit_bias.push_back({byte('\xA9'), 100});
-  options.settings.max_tokens = 2;
+  options.settings.max_tokens = 1;
   const Candidate cut = complete(engine, "x\xC3", options).candidates.at(0);
   ASSERT_EQ(cut.reply.tokens, (Tokens{byte('\xC3'), byte('\xA9')}));
   EXPECT_DOUBLE_EQ(cut.confidence, std::exp(cut.reply.logprobs->tokens[1].raw.logprob));
@@ -212,6 +212,46 @@ TEST(Complete, ALongTextIsRefusedOrLosesItsStartInStrides) {
     cold += completion.candidates.at(0).reply.cached_tokens + 1 < completion.prompt.size() ? 1 : 0;
   }
   EXPECT_LE(cold, 3);
+}
+
+TEST(Complete, OfAHugeTextOnlyAnEndIsRead) {
+  const Engine engine = engine_of(kNoSpacePrefix, "llama", {.context = 64});
+  // The first byte would be refused if it were read, and the tail starts inside a character.
+  std::string text =
+      "\xFF" + std::string((1U << 17U) - 2, 'b') + "\u00E9" + std::string(1U << 17U, 'b');
+  CompleteOptions options = letters();
+  EXPECT_TRUE(
+      throws<InputError>([&] { return complete(engine, text, options); }, {"too long", "64"}));
+  options.keep_end = true;
+  int cold = 0;
+  for (const char key : std::string("cdefghij")) {
+    text += key;
+    const Completion completion = complete(engine, text, options);
+    std::string spelled;
+    for (const Token token : completion.prompt) {
+      spelled += engine.vocabulary().text(token);
+    }
+    EXPECT_TRUE(spelled.size() > 32 && text.ends_with(spelled));
+    EXPECT_TRUE(completion.warnings.at(0).starts_with("all but the last " +
+                                                      std::to_string(spelled.size())));
+    cold += completion.candidates.at(0).reply.cached_tokens + 1 < completion.prompt.size() ? 1 : 0;
+  }
+  EXPECT_LE(cold, 2);
+}
+
+TEST(Complete, ReplayedTokensSpendTheContextAndNotTheBudget) {
+  const Engine engine = engine_of(kNoSpacePrefix, "llama", {.context = 8});
+  CompleteOptions options = letters();
+  options.sampling->logit_bias.push_back({byte('\xA9'), 100});
+  options.settings.max_tokens = 5;
+  const Completion fits = complete(engine, "x\xC3", options);
+  EXPECT_EQ(fits.candidates.at(0).reply.tokens.size(), 6U);
+  EXPECT_TRUE(fits.warnings.empty());
+
+  options.settings.max_tokens = 6;
+  const Completion full = complete(engine, "x\xC3", options);
+  EXPECT_EQ(full.text(), fits.text());
+  EXPECT_NE(full.warnings.at(0).find("is full"), std::string::npos);
 }
 
 TEST(Complete, CancellingLeavesTheEngineUsable) {

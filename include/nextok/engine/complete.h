@@ -31,6 +31,7 @@ struct CompleteOptions {
   std::optional<DraftOptions> draft = {};  // By default, the engine's.
   // While it is true, complete() throws Cancelled. What it has evaluated serves the next call.
   const std::atomic<bool>* cancel = nullptr;
+  std::string cache_scope = {};  // As Request::cache_scope.
 };
 
 struct Candidate {
