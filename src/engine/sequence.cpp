@@ -89,6 +89,9 @@ void Sequence::State::restore(std::span<const std::byte> bytes, const Constraint
   engine::Snapshot snapshot = engine::read_snapshot(bytes, origin());
   Transcript& transcript = snapshot.transcript;
   transcript.request.vocabulary = core->parts.vocabulary;
+  if (snapshot.version == 1) {
+    engine::upgrade_from_version_1(transcript);
+  }
   const bool lacks_drafter = transcript.draft.source == DraftSource::model && !core->draft_model;
   const bool text_would_change = lacks_drafter && transcript.draft.mode == DraftMode::rejection;
   if (lacks_drafter) {

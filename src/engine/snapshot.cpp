@@ -94,7 +94,7 @@ void fields(auto& wire, MaybeConst<Snapshot> auto& value) {
 namespace {
 
 constexpr std::string_view kMagic = "NEXTOKSS";
-constexpr std::uint64_t kVersion = 1;
+constexpr std::uint64_t kVersion = 2;
 constexpr std::size_t kNameSize = 16;
 constexpr std::size_t kSumSize = sizeof(std::uint64_t);
 
@@ -175,9 +175,9 @@ bool check_snapshot_header(std::span<const std::byte> start, std::size_t whole_s
   if (!sum_matches(start.first(kSnapshotHeaderSize))) {
     throw InputError("it is damaged: the checksum of its header does not match");
   }
-  if (version != kVersion) {
+  if (version < 1 || version > kVersion) {
     throw InputError(
-        fmt::format("its format is version {}, and this release reads {}", version, kVersion));
+        fmt::format("its format is version {}, and this release reads 1 to {}", version, kVersion));
   }
   if (size != whole_size) {
     throw InputError(fmt::format("it is {}: it has {} bytes, and was written with {}",
@@ -209,6 +209,7 @@ Snapshot read_snapshot(std::span<const std::byte> bytes, const SnapshotOrigin& o
     throw InputError("it is damaged: there are bytes after its last field");
   }
   check_sense(snapshot);
+  wire::Reader(bytes.subspan(kMagic.size()))(snapshot.version);
   snapshot.from_another_runtime = !same_runtime;
   return snapshot;
 }

@@ -28,6 +28,7 @@ struct Snapshot {
   std::vector<Checkpoint> checkpoints = {};
   std::span<const std::byte> cache = {};  // Of Runtime::save(). It is read in place.
   bool from_another_runtime = false;      // Then its cache and checkpoints are of no use here.
+  std::uint64_t version = 0;              // Of the format that it was read from.
 };
 
 std::vector<std::byte> write_snapshot(const Snapshot& snapshot, const SnapshotOrigin& origin);
@@ -37,5 +38,9 @@ std::vector<std::byte> write_snapshot(const Snapshot& snapshot, const SnapshotOr
 bool check_snapshot_header(std::span<const std::byte> start, std::size_t whole_size,
                            const SnapshotOrigin& origin);
 Snapshot read_snapshot(std::span<const std::byte> bytes, const SnapshotOrigin& origin);
+
+// Version 1 has the same fields, but its replies ended by other rules. This restates one, given its
+// vocabulary, so that it ends where it did.
+void upgrade_from_version_1(Transcript& transcript);
 
 }  // namespace nextok::engine

@@ -2,7 +2,7 @@
 nextok_test(engine_core_test LAYER engine
   SOURCES batch_test.cpp cache_memory_test.cpp cache_scope_test.cpp fairness_test.cpp
           fake_model.cpp sequence_test.cpp snapshot_test.cpp threads_test.cpp
-          truncation_test.cpp
+          saving_test.cpp snapshot_upgrade_test.cpp truncation_test.cpp
   LIBRARIES nextok::engine_core)
 if(NEXTOK_SANITIZE)
   # Instrumented code makes GCC see reads of an empty std::optional that never happen.

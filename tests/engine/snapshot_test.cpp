@@ -193,9 +193,9 @@ TEST_F(Refusal, OfAnotherModelOrVersionOrALongerContext) {
   EXPECT_TRUE(refuses(saved({.context = 2048}, fake_request(std::string(509, 'a'))),
                       {"the prompt and the reply", "context of 512"}));
   Bytes bytes = saved();
-  put(bytes, 8, 2);
+  put(bytes, 8, 3);
   reseal(bytes);
-  EXPECT_TRUE(refuses(bytes, {"version 2"}));
+  EXPECT_TRUE(refuses(bytes, {"version 3"}));
 }
 
 TEST_F(Refusal, OfAFileThatIsMissingOrHugeOrAFolder) {
