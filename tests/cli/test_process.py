@@ -37,6 +37,25 @@ def test_version_and_a_missing_or_unknown_command(nextok):
     assert "generat" in nextok.refuses("generat")
 
 
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["serve", "-hf", "owner/name"], "-hf is not a flag: name a model with -m"),
+        (["-hf", "owner/name"], "-hf is not a flag"),
+        (["generate", "-hm", "owner/name"], "-hm is not a flag"),
+        (["bench", "kv", "-help"], "-help is not a flag"),
+        (["serve", "-h", "127.0.0.1"], "127.0.0.1 was not expected"),
+        (["complete", "-ihf"], "-f was not expected"),
+    ],
+)
+def test_a_line_that_only_looks_like_a_call_for_help_is_refused(nextok, args, words):
+    assert words in nextok.refuses(*args)
+
+
+def test_help_has_a_short_flag(nextok):
+    assert nextok("serve", "--port=1", "-h").stdout == nextok("serve", "--help").stdout
+
+
 @pytest.mark.parametrize("command", ["generate", "complete", "sample", "pull"])
 def test_the_manual_has_every_flag_of_the_help(nextok, command):
     own_part = re.split("Reply:|Sampling:", nextok(command, "--help").stdout)[0]

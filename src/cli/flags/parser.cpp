@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <charconv>
 #include <sstream>
 #include <utility>
@@ -38,6 +39,22 @@ CLI::Option* add_repeating(CLI::App& app, const std::string& name,
     return true;
   };
   return app.add_option(name, read, help)->take_all();
+}
+
+// CLI11 answers -h before it looks at the rest, so llama.cpp's `-hf NAME` would end in success.
+void refuse_false_help(const CLI::App& app, std::span<const std::string> arguments) {
+  for (const std::string& argument : arguments) {
+    if (argument.starts_with("-h") && argument != "-h") {
+      throw InputError(fmt::format(
+          "{} is not a flag{} (see --help)", argument,
+          argument.starts_with("-hf") ? ": name a model with -m, as in -m owner/name" : ""));
+    }
+  }
+  if (const std::vector<std::string> unknown = app.remaining(true); !unknown.empty()) {
+    throw InputError(
+        fmt::format("{} was not expected beside a request for help or the version (see --help)",
+                    unshielded(unknown.front())));
+  }
 }
 
 }  // namespace
@@ -148,9 +165,12 @@ ExitStatus parse_and_run(int argc, const char* const* argv, void (*declare)(Comm
   for (int i = argc - 1; i > 0; --i) {
     last_first.push_back(shielded(argv[i]));
   }
+  const std::vector<std::string> flags(last_first.rbegin(),
+                                       std::find(last_first.rbegin(), last_first.rend(), "--"));
   try {
     app.parse(last_first);
   } catch (const CLI::Success& request) {
+    refuse_false_help(app, flags);
     std::ostringstream text;
     app.exit(request, text);
     print(text.str());
