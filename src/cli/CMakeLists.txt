@@ -5,7 +5,7 @@ nextok_program(nextok_cli
     engine_options.cpp flags/benchmarks.cpp flags/parser.cpp flags/shared.cpp flags/subcommands.cpp
     generate.cpp ghost_editor.cpp main.cpp npy.cpp pick_dumps.cpp progress.cpp pull.cpp
     reply_printer.cpp reply_report.cpp sample.cpp serve.cpp setting_flags.cpp suggester.cpp
-    terminal.cpp text_input.cpp
+    terminal.cpp text_input.cpp escape.cpp output_files.cpp
   LIBRARIES nextok::bench nextok::server CLI11::CLI11 fmt::fmt)
 set_target_properties(nextok_cli PROPERTIES OUTPUT_NAME nextok)
 set_source_files_properties(flags/parser.cpp PROPERTIES

@@ -15,6 +15,9 @@
 #include "cli/reply_printer.h"
 #include "cli/reply_report.h"
 #include "cli/text_input.h"
+#include "engine/long_text.h"
+#include "engine/model.h"
+#include "engine/open.h"
 #include "engine/prompt.h"
 #include "json/settings.h"
 
@@ -70,6 +73,7 @@ class Conversation {
   Conversation(const Engine& engine, engine::Chat chat, const ChatArguments& arguments,
                json::Resolved settings)
       : sequence_(engine.sequence()),
+        model_(engine::share_model(engine)),
         context_(engine.info().context),
         chat_(std::move(chat)),
         options_(turn_options(arguments.chat)),
@@ -82,6 +86,7 @@ class Conversation {
   // If it throws, the conversation is as it was. With `may_stop`, Ctrl-C ends only the reply.
   void answer(const std::string& text, bool may_stop) {
     check_utf8(text, "the message");
+    engine::refuse_long_text(model_->tokenizer(), text, "the message", context_);
     std::vector<ChatMessage> messages = messages_;
     messages.push_back({.role = "user", .content = text});
     ChatTurn turn = fit(messages);
@@ -150,6 +155,7 @@ class Conversation {
   }
 
   Sequence sequence_;
+  std::shared_ptr<const engine::Model> model_;
   std::size_t context_;
   engine::Chat chat_;
   std::string options_;
@@ -170,7 +176,8 @@ std::optional<std::string> read_message(InputLines& lines, bool prompts) {
       print_aside(prompts ? "\n" : "");
       return message;
     }
-    message = message.value_or("") + *line;
+    message = std::move(message).value_or("") + *line;
+    check_size(message->size(), "the message");
     if (!line->ends_with('\\')) {
       return message;
     }
@@ -217,9 +224,8 @@ ExitStatus run(const ChatArguments& arguments) {
   const auto model =
       std::make_shared<const engine::Model>(fetch(arguments.model.source, warnings), chat_template);
   json::Resolved settings = json::resolve({.request = &request, .model = &model->card().settings});
-  const Sampler sampler(settings.sampling);
-  settings.sampling.seed = sampler.seed();
-  sampler.check_vocabulary(model->tokenizer().size());
+  // With no --seed the settings keep none, so that the engine draws one for each reply.
+  Sampler(settings.sampling).check_vocabulary(model->tokenizer().size());
   // What the template refuses of the flags is refused before anybody types.
   const engine::Chat chat(model);
   trial.push_back({.role = "user", .content = "Hello"});

@@ -24,14 +24,35 @@ namespace {
 
 using Warnings = std::vector<std::string>;
 
-std::string read_typed(const CompleteArguments& arguments) {
-  if (arguments.text || (arguments.interactive && !arguments.text_file)) {
-    return arguments.text.value_or("");
-  }
-  if (!arguments.text_file && isatty(STDIN_FILENO) != 0) {
+// Piped text comes first, and the argument or the file goes on from it.
+std::string read_typed(const CompleteArguments& arguments, Warnings& warnings) {
+  const bool is_named = arguments.text || arguments.text_file || arguments.interactive;
+  if (!is_named && isatty(STDIN_FILENO) != 0) {
     throw InputError("give a text: as an argument, with --text-file, or on standard input");
   }
-  return read_text(arguments.text_file.value_or("-"), "text file");
+  std::string text;
+  const auto append = [&](const std::string& path) {
+    // The editor gives the whole text back at its end.
+    if (!arguments.keep_end || arguments.interactive) {
+      text += read_text(path, "text file");
+      return;
+    }
+    const TextEnd end = read_text_end(path, "text file");
+    if (end.unread_bytes != 0) {
+      text.clear();
+      warnings.push_back(fmt::format("the first {} bytes of {} are skipped", end.unread_bytes,
+                                     path == "-" ? "standard input" : path));
+    }
+    text += end.text;
+  };
+  if (!is_named || has_piped_text({&arguments.text_file, 1})) {
+    append("-");
+  }
+  if (arguments.text_file) {
+    append(*arguments.text_file);
+  }
+  text += arguments.text.value_or("");
+  return text;
 }
 
 // As for generate, but that the reply's settings have the defaults of CompleteOptions.
@@ -51,7 +72,8 @@ EngineOptions plan_engine(const CompleteArguments& arguments, const engine::Mode
                           std::string_view text, const CompleteOptions& options) {
   std::size_t tokens = 0;
   if (!arguments.interactive || !text.empty() || options.suffix) {
-    tokens = engine::typed_prompt(model.tokenizer(), text, options, model.trained_context())
+    tokens = engine::typed_prompt(model.tokenizer(), text, options,
+                                  arguments.model.context.value_or(model.trained_context()))
                  .tokens.size();
   }
   std::optional<std::size_t> max_tokens;
@@ -122,9 +144,9 @@ ExitStatus run(const CompleteArguments& arguments) {
   if (arguments.interactive) {
     check_can_edit(options);
   }
-  const std::string text = read_typed(arguments);
-
   Warnings warnings;
+  const std::string text = read_typed(arguments, warnings);
+
   const auto model = std::make_shared<const engine::Model>(fetch(arguments.model.source, warnings));
   json::Resolved settings = resolve(request, &model->card().settings);
   const Sampler sampler(settings.sampling);

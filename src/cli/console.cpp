@@ -12,6 +12,8 @@
 #include <system_error>
 #include <utility>
 
+#include "cli/escape.h"
+
 namespace nextok::cli {
 namespace {
 
@@ -24,14 +26,18 @@ void on_interrupt(int /*signal*/) {
   }
 }
 
-// File names and model metadata reach messages, and must not break the line or drive the terminal.
-std::string printable(std::string_view text) {
-  std::string out;
-  for (const char byte : text) {
-    const auto value = static_cast<unsigned char>(byte);
-    out += value < 0x20 || value == 0x7F ? fmt::format("\\x{:02x}", value) : std::string(1, byte);
+void write_out(std::string_view text) {
+  while (!text.empty()) {
+    throw_if_interrupted();
+    const ssize_t written = ::write(STDOUT_FILENO, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(static_cast<std::size_t>(written));
+    } else if (errno == EPIPE) {
+      throw OutputClosed();
+    } else if (errno != EINTR) {
+      throw Error("cannot write standard output: " + std::generic_category().message(errno));
+    }
   }
-  return out;
 }
 
 void replace_status(const std::string& text, bool is_status) {
@@ -61,25 +67,26 @@ void throw_if_interrupted() {
 
 void clear_interrupt() { interrupt_seen = false; }
 
-void print(std::string_view text) {
-  while (!text.empty()) {
-    throw_if_interrupted();
-    const ssize_t written = ::write(STDOUT_FILENO, text.data(), text.size());
-    if (written >= 0) {
-      text.remove_prefix(static_cast<std::size_t>(written));
-    } else if (errno == EPIPE) {
-      throw OutputClosed();
-    } else if (errno != EINTR) {
-      throw Error("cannot write standard output: " + std::generic_category().message(errno));
-    }
+void print(std::string_view text, std::string_view colour) {
+  static const bool kOnTerminal = isatty(STDOUT_FILENO) != 0;
+  static ControlEscaper escaper;
+  if (!kOnTerminal) {
+    write_out(text);
+  } else if (colour.empty()) {
+    write_out(escaper.push(text));
+  } else {
+    write_out(fmt::format("{}{}\x1b[0m", colour, escaper.push(text)));
   }
 }
 
-void log(std::string_view message) { replace_status(printable(message) + "\n", false); }
+void log(std::string_view message) { replace_status(escape_controls(message) + "\n", false); }
 
 void warn(std::string_view message) { log(fmt::format("warning: {}", message)); }
 
-void print_aside(std::string_view text) { replace_status(std::string(text), false); }
+void print_aside(std::string_view text) {
+  static ControlEscaper escaper;
+  replace_status(isatty(STDERR_FILENO) != 0 ? escaper.push(text) : std::string(text), false);
+}
 
 bool has_status_line() {
   const char* terminal = std::getenv("TERM");
@@ -94,7 +101,7 @@ void show_status(std::string_view text) {
   // A line that wraps could not be replaced.
   winsize size = {};
   ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-  replace_status(printable(text).substr(0, size.ws_col > 0 ? size.ws_col - 1U : 79U),
+  replace_status(escape_controls(text).substr(0, size.ws_col > 0 ? size.ws_col - 1U : 79U),
                  !text.empty());
 }
 

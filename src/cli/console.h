@@ -22,13 +22,15 @@ void throw_if_interrupted();
 void clear_interrupt();  // For a command that goes on after Ctrl-C.
 
 // Writes a result to standard output at once. Throws OutputClosed, or Error if it cannot be done.
-void print(std::string_view text);
+// A pipe or a file gets the exact bytes. A terminal gets control characters spelled out, and
+// `colour`, an escape sequence, before the text.
+void print(std::string_view text, std::string_view colour = {});
 
 // Writes one line to standard error, whatever characters the message holds.
 void log(std::string_view message);
 void warn(std::string_view message);
 
-// Writes text to standard error as it is.
+// As print(), but to standard error.
 void print_aside(std::string_view text);
 
 // A line of a terminal's standard error that the next call, or the next log(), replaces.

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <limits>
 #include <memory>
@@ -10,11 +11,13 @@
 #include "cli/chat_options.h"
 #include "cli/commands.h"
 #include "cli/engine_options.h"
+#include "cli/output_files.h"
 #include "cli/pick_dumps.h"
 #include "cli/reply_printer.h"
 #include "cli/reply_report.h"
 #include "cli/text_input.h"
 #include "engine/chat.h"
+#include "engine/long_text.h"
 #include "engine/model.h"
 #include "engine/prompt.h"
 #include "engine/structured.h"
@@ -25,14 +28,26 @@ namespace {
 
 using Warnings = std::vector<std::string>;
 
+// Piped text comes first, and the instruction about it last. A raw prompt gains nothing between.
 std::string read_prompt(const GenerateArguments& arguments) {
-  if (!arguments.prompt && !arguments.prompt_file && isatty(STDIN_FILENO) != 0) {
+  const bool is_named = arguments.prompt || arguments.prompt_file;
+  if (!is_named && isatty(STDIN_FILENO) != 0) {
     throw InputError("give a prompt: as an argument, with --prompt-file, or on standard input");
   }
-  std::string text = arguments.prompt
-                         ? *arguments.prompt
-                         : read_text(arguments.prompt_file.value_or("-"), "prompt file");
-  check_utf8(text, "the prompt");
+  const std::string named = arguments.prompt_file ? read_text(*arguments.prompt_file, "prompt file")
+                                                  : arguments.prompt.value_or("");
+  check_utf8(named, "the prompt");
+  std::string text;
+  if (!is_named ||
+      has_piped_text(std::array{arguments.prompt_file, arguments.chat.file, arguments.json_schema,
+                                arguments.grammar, arguments.load_state})) {
+    text = read_text("-", "prompt file");
+    check_utf8(text, is_named ? "standard input" : "the prompt");
+  }
+  while (!arguments.raw && !text.empty() && !named.empty() && !text.ends_with("\n\n")) {
+    text += '\n';
+  }
+  text += named;
   check_utf8(arguments.system.value_or(""), "the system message");
   if (text.empty() && !arguments.raw) {
     throw InputError("the prompt is empty");
@@ -102,32 +117,6 @@ EngineOptions plan_engine(const ModelArguments& given, std::size_t trained_conte
           .prefill_chunk = context};
 }
 
-// Refuses now what would otherwise fail, or do harm, after the reply.
-void check_save_state(const GenerateArguments& arguments, const std::filesystem::path& gguf) {
-  const std::filesystem::path file = arguments.save_state.value();
-  const auto refuse = [&](std::string_view cause) {
-    throw InputError(fmt::format("cannot save the state to {}: {}", file.string(), cause));
-  };
-  std::error_code absent;
-  if (!file.has_filename() || std::filesystem::is_directory(file, absent) ||
-      !std::filesystem::is_directory(std::filesystem::absolute(file).parent_path(), absent)) {
-    refuse("it is not a file in a folder that exists");
-  }
-  // A dump may not exist yet, so its name is compared as well.
-  const auto whole_name = [&](const std::filesystem::path& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, absent), absent);
-  };
-  const std::filesystem::path name = whole_name(file);
-  for (const auto& other : {std::optional(gguf.string()), arguments.model.draft,
-                            arguments.prompt_file, arguments.chat.file, arguments.json_schema,
-                            arguments.grammar, arguments.dump_logits, arguments.dump_masks}) {
-    if (other && ((!name.empty() && name == whole_name(*other)) ||
-                  std::filesystem::equivalent(file, *other, absent))) {
-      refuse("the command uses that file already");
-    }
-  }
-}
-
 Reply stream(Sequence& sequence, PickDumps& dumps, std::optional<ChatReader>& reader, bool prints) {
   ReplyPrinter printer;
   try {
@@ -170,14 +159,14 @@ ExitStatus run(const GenerateArguments& arguments) {
 
   Warnings warnings;
   const std::filesystem::path gguf = fetch(arguments.model.source, warnings);
-  if (arguments.save_state) {
-    check_save_state(arguments, gguf);
-  }
+  check_output_files(arguments, gguf);
   const auto model = std::make_shared<const engine::Model>(gguf, chat_template);
   json::Resolved settings = json::resolve({.request = &request, .model = &model->card().settings});
   const Sampler sampler(settings.sampling);
   settings.sampling.seed = sampler.seed();
   sampler.check_vocabulary(model->tokenizer().size());
+  engine::refuse_long_text(model->tokenizer(), text, "the prompt",
+                           arguments.model.context.value_or(model->trained_context()));
   const ChatTurn turn = make_turn(model, arguments, text);
   for (const Warnings& more : {model->card().warnings, settings.warnings, turn.warnings,
                                engine::set_stops_aside(answer, settings.decoding)}) {
@@ -196,7 +185,7 @@ ExitStatus run(const GenerateArguments& arguments) {
   if (arguments.load_state) {
     sequence.restore(std::filesystem::path(*arguments.load_state));
   }
-  PickDumps dumps(arguments, gguf, engine.info().row_size);
+  PickDumps dumps(arguments, engine.info().row_size);
   std::ranges::for_each(warnings, warn);
 
   sequence.feed(job);

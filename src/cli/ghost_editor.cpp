@@ -27,11 +27,18 @@ constexpr std::chrono::milliseconds kBusyWait{4};
 // It also tells the Escape key from the start of an escape sequence.
 constexpr std::chrono::milliseconds kIdleWait{100};
 
+// The start of the text that fits once it is made displayable.
 std::string_view start_within(std::string_view text, std::size_t columns) {
-  while (width_of(text) > columns) {
-    text.remove_suffix(last_character_size(text));
+  std::size_t end = 0;
+  for (std::size_t width = 0; end != text.size();) {
+    const std::size_t size = first_character_size(text.substr(end));
+    width += width_of(displayable(text.substr(end, size)));
+    if (width > columns) {
+      break;
+    }
+    end += size;
   }
-  return text;
+  return text.substr(0, end);
 }
 
 std::string_view end_within(std::string_view text, std::size_t columns) {
@@ -101,9 +108,9 @@ class Editor {
     const std::size_t columns = terminal_.columns() - 1;
     const std::string whole = line();
     const std::string_view typed = end_within(whole, columns - columns / 3);
+    shown_ = start_within(ghost(), columns - width_of(typed));
     const std::string frame =
-        fmt::format("\r{0}\x1b[2m{1}\x1b[0m\x1b[K\r{0}", typed,
-                    start_within(displayable(ghost()), columns - width_of(typed)));
+        fmt::format("\r{0}\x1b[2m{1}\x1b[0m\x1b[K\r{0}", typed, displayable(shown_));
     if (frame != drawn_) {
       terminal_.write(drawn_ = frame);
     }
@@ -137,7 +144,7 @@ class Editor {
         sequence_ = key;
         break;
       case '\t':
-        insert(ghost());
+        insert(std::string(shown_));
         break;
       case '\r':
       case '\n':
@@ -173,11 +180,11 @@ class Editor {
       return;
     }
     if (sequence_.size() > 2 && !ghosts_.empty()) {
-      const std::string rest = ghost();
       if (byte == 'A' || byte == 'B') {
         chosen_ = (chosen_ + (byte == 'B' ? 1 : ghosts_.size() - 1)) % ghosts_.size();
+        shown_.clear();
       } else if (byte == 'C') {
-        insert(rest.substr(0, rest.find(' ', rest.find_first_not_of(' '))));
+        insert(shown_.substr(0, shown_.find(' ', shown_.find_first_not_of(' '))));
       }
     }
     sequence_.clear();
@@ -186,6 +193,7 @@ class Editor {
   void after_edit(std::string rest_of_ghost) {
     ghosts_ = {std::move(rest_of_ghost)};
     chosen_ = 0;
+    shown_.clear();
     edited_ = true;
   }
 
@@ -195,7 +203,9 @@ class Editor {
       return;
     }
     const std::string old = ghost();
+    const std::string seen = shown_;
     after_edit(old.starts_with(added) ? old.substr(added.size()) : "");
+    shown_ = seen.starts_with(added) ? seen.substr(added.size()) : "";
     for (const char byte : added) {
       if (byte == '\n') {
         leave_line();
@@ -223,6 +233,7 @@ class Editor {
   std::string* text_;
   std::vector<std::string> ghosts_;
   std::size_t chosen_ = 0;
+  std::string shown_;  // The part of the ghost that is on the screen, and so may be accepted.
   std::string drawn_;
   std::string sequence_;  // An escape sequence so far.
   decoding::Utf8Decoder decoder_;

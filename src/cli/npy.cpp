@@ -1,7 +1,10 @@
 #include "cli/npy.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -10,6 +13,7 @@
 #include <sstream>
 #include <system_error>
 
+#include "cli/console.h"
 #include "nextok/error.h"
 
 namespace nextok::cli {
@@ -39,6 +43,22 @@ std::string type_name(std::string_view code) {
     return code.empty() ? "structured" : fmt::format("'{}'", code.substr(0, 16));
   }
   return fmt::format("{}{}", kNames[kKinds.find(code[0])], (code[1] - '0') * 8);
+}
+
+// Creates the file, or takes an old one from its other readers. A device stays as it is.
+bool make_private(const std::string& path) {
+  constexpr mode_t kOwnerOnly = S_IRUSR | S_IWUSR;
+  const int descriptor =
+      open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, kOwnerOnly);
+  if (descriptor < 0) {
+    return false;
+  }
+  if (struct stat status = {}; fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
+                               fchmod(descriptor, kOwnerOnly) != 0) {
+    warn(fmt::format("others may be able to read {}: {}", path, last_error()));
+  }
+  close(descriptor);
+  return true;
 }
 
 }  // namespace
@@ -150,8 +170,11 @@ void NpyReader::read_bytes(std::size_t row, std::span<std::byte> out) {
 }
 
 NpyWriter::NpyWriter(const std::string& path, std::string_view type, std::size_t columns)
-    : path_(path), type_(type), stream_(path, std::ios::binary), columns_(columns) {
-  if (!stream_ || !write_header()) {
+    : path_(path), type_(type), columns_(columns) {
+  if (make_private(path)) {
+    stream_.open(path, std::ios::binary);
+  }
+  if (!stream_.is_open() || !write_header()) {
     throw InputError(fmt::format("cannot write {}: {}", path_, last_error()));
   }
 }

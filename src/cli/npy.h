@@ -47,7 +47,8 @@ class NpyReader {
   bool swapped_ = false;
 };
 
-// Writes a NumPy file of two dimensions, which is whole after each row.
+// Writes a NumPy file of two dimensions, which is whole after each row. Only its owner may read it,
+// since logits give a reply away.
 class NpyWriter {
  public:
   // Throws InputError if the file cannot be made.

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <vector>
 
@@ -15,9 +14,8 @@ namespace nextok::cli {
 // The files of --dump-logits and --dump-masks, with a row for each pick.
 class PickDumps {
  public:
-  // Throws InputError for a file that cannot be made, or that the command uses for something else.
-  PickDumps(const GenerateArguments& arguments, const std::filesystem::path& gguf,
-            std::size_t vocabulary);
+  // Throws InputError for a file that cannot be made.
+  PickDumps(const GenerateArguments& arguments, std::size_t vocabulary);
 
   // An end token is no part of the reply, and has no row.
   void add(const Step& step);

@@ -60,9 +60,7 @@ void ReplyPrinter::add(const Step& step) {
   }
   line_open_ = true;
   printed_ += step.text.size();
-  print(colours_ && step.record
-            ? fmt::format("{}{}\x1b[0m", colour_of(step.record->raw.logprob), step.text)
-            : step.text);
+  print(step.text, colours_ && step.record ? colour_of(step.record->raw.logprob) : "");
 }
 
 void ReplyPrinter::add_rest(std::string_view text) {

@@ -174,7 +174,8 @@ ExitStatus answer_rows(Rows& rows, PickRequest& request) {
 }
 
 ExitStatus answer_requests(Rows& rows, const Json& defaults, const std::string& path) {
-  std::istringstream lines(read_text(path, "request file"));
+  std::istringstream lines(
+      read_text(path, "request file", std::numeric_limits<std::size_t>::max()));
   std::set<std::string> warned;
   std::size_t number = 0;
   std::size_t failures = 0;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <wchar.h>  // NOLINT(modernize-deprecated-headers): wcwidth is POSIX's.
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <clocale>
@@ -13,6 +14,7 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "cli/escape.h"
 #include "nextok/error.h"
 
 namespace nextok::cli {
@@ -144,13 +146,8 @@ std::size_t last_character_size(std::string_view text) {
 }
 
 std::string displayable(std::string_view text) {
-  std::string shown;
-  while (!text.empty()) {
-    const std::string_view character = text.substr(0, first_character_size(text));
-    const char32_t code = code_of(character);
-    shown += code < 0x20 || (code >= 0x7F && code < 0xA0) ? " " : character;
-    text.remove_prefix(character.size());
-  }
+  std::string shown = escape_controls(text, "\t");
+  std::ranges::replace(shown, '\t', ' ');
   return shown;
 }
 

@@ -41,8 +41,8 @@ class Terminal {
 std::size_t first_character_size(std::string_view text);
 std::size_t last_character_size(std::string_view text);
 
-// A line as it can be shown, with a space for each control character, and the columns that it
-// takes.
+// A line as it can be shown, with a space for a tab and other control characters spelled out, and
+// the columns that it takes.
 std::string displayable(std::string_view text);
 std::size_t width_of(std::string_view text);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <bit>
 #include <cerrno>
 #include <cstdio>
+#include <functional>
 #include <memory>
 #include <system_error>
 
@@ -30,14 +32,19 @@ struct Encoding {
   throw InputError(fmt::format("cannot read {}: {}", name, std::generic_category().message(errno)));
 }
 
-// Waits for some bytes and appends them, or returns false at the end of the file.
-bool read_more(int file, const std::string& name, std::string& bytes) {
+constexpr std::size_t kReadBlock = 65536;
+
+// Waits for some bytes and appends them, or returns false at the end of the file. `on_idle` is
+// called for each tenth of a second of the wait.
+bool read_more(
+    int file, const std::string& name, std::string& bytes,
+    const std::function<void()>& on_idle = [] {}) {
   // The wait is short, since a Ctrl-C that comes just before it would not end it.
   pollfd input{.fd = file, .events = POLLIN};
-  do {
-    throw_if_interrupted();
-  } while (poll(&input, 1, 100) <= 0);
-  std::array<char, 65536> block{};
+  for (throw_if_interrupted(); poll(&input, 1, 100) <= 0; throw_if_interrupted()) {
+    on_idle();
+  }
+  std::array<char, kReadBlock> block{};
   const ssize_t count = read(file, block.data(), block.size());
   if (count < 0) {
     refuse_read(name);
@@ -46,7 +53,27 @@ bool read_more(int file, const std::string& name, std::string& bytes) {
   return count != 0;
 }
 
-std::string read_bytes(const std::string& path, const std::string& name) {
+// Passes over whole strides of a regular file, but leaves at least two. Returns how many bytes.
+std::size_t seek_strides(int file, std::size_t stride) {
+  struct stat status = {};
+  const off_t here = lseek(file, 0, SEEK_CUR);
+  if (here < 0 || fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size < here) {
+    return 0;
+  }
+  const std::size_t strides = static_cast<std::size_t>(status.st_size - here) / stride;
+  const std::size_t bytes = strides > 2 ? (strides - 2) * stride : 0;
+  return lseek(file, static_cast<off_t>(bytes), SEEK_CUR) < 0 ? 0 : bytes;
+}
+
+struct FileBytes {
+  std::string bytes;
+  std::size_t unread = 0;
+  std::string start;  // Where the start is unread, enough of it to tell the encoding.
+};
+
+// With `keep_end`, the start goes in strides, so that a file and a pipe lose the same bytes.
+FileBytes read_bytes(const std::string& path, const std::string& name, std::size_t max_bytes,
+                     bool keep_end) {
   const auto close = [](std::FILE* file) { std::fclose(file); };
   const std::unique_ptr<std::FILE, decltype(close)> opened(
       path == "-" ? nullptr : std::fopen(path.c_str(), "rb"));
@@ -54,10 +81,31 @@ std::string read_bytes(const std::string& path, const std::string& name) {
   if (file == nullptr) {
     refuse_read(name);
   }
-  std::string bytes;
-  while (read_more(fileno(file), name, bytes)) {
+  // A program that was started with a pipe that nobody closes would otherwise seem to hang.
+  const std::function<void()> announce = [&, tenths = 0]() mutable {
+    if (++tenths == 20 && isatty(fileno(file)) == 0) {
+      log(fmt::format("waiting for the end of {}{}", name,
+                      path == "-" ? "; if it is to add no text, run with </dev/null" : ""));
+    }
+  };
+  const std::size_t stride = max_bytes / 2;
+  FileBytes read;
+  while (read_more(fileno(file), name, read.bytes, announce)) {
+    if (!keep_end) {
+      check_size(read.bytes.size(), name, max_bytes);
+      continue;
+    }
+    if (read.unread == 0) {
+      read.start.assign(read.bytes, 0, kReadBlock);
+    }
+    // The bytes from before a seek do not join those after it, but two strides push them all out.
+    read.unread += seek_strides(fileno(file), stride);
+    if (read.bytes.size() > max_bytes) {
+      read.bytes.erase(0, stride);
+      read.unread += stride;
+    }
   }
-  return bytes;
+  return read;
 }
 
 Encoding detect_encoding(std::string_view bytes) {
@@ -152,18 +200,60 @@ std::size_t character_length(std::string_view text) {
   return is_scalar(code) && to_utf8(code) == text.substr(0, length) ? length : 0;
 }
 
-}  // namespace
+// How many bytes at the start are the rest of a character that was cut.
+std::size_t cut_character_size(std::string_view bytes, Encoding encoding) {
+  const auto byte = [&](std::size_t index) { return static_cast<unsigned char>(bytes[index]); };
+  if (encoding.unit == 2) {
+    return (byte(encoding.big_endian ? 0 : 1) & 0xFCU) == 0xDC ? 2 : 0;
+  }
+  std::size_t size = 0;
+  while (encoding.unit == 1 && size < 3 && (byte(size) & 0xC0U) == 0x80) {
+    ++size;
+  }
+  return size;
+}
 
-std::string read_text(const std::string& path, std::string_view role) {
+TextEnd read_decoded(const std::string& path, std::string_view role, std::size_t max_bytes,
+                     bool keep_end) {
   const std::string name = path == "-" ? "standard input" : fmt::format("{} {}", role, path);
-  std::string text = read_bytes(path, name);
-  if (const Encoding encoding = detect_encoding(text); encoding.unit > 1) {
+  auto [text, unread, start] = read_bytes(path, name, max_bytes, keep_end);
+  const Encoding encoding = detect_encoding(unread == 0 ? text : start);
+  if (unread != 0) {
+    const std::size_t cut = cut_character_size(text, encoding);
+    text.erase(0, cut);
+    unread += cut;
+  }
+  if (encoding.unit > 1) {
     text = decode(text, encoding, name);
   }
-  while (text.starts_with(kUtf8Mark)) {
-    text.erase(0, kUtf8Mark.size());
+  std::string_view rest = text;
+  while (rest.starts_with(kUtf8Mark)) {
+    rest.remove_prefix(kUtf8Mark.size());
   }
-  return with_lf_line_ends(text);
+  return {.text = with_lf_line_ends(rest), .unread_bytes = unread};
+}
+
+}  // namespace
+
+std::string read_text(const std::string& path, std::string_view role, std::size_t max_bytes) {
+  return read_decoded(path, role, max_bytes, false).text;
+}
+
+TextEnd read_text_end(const std::string& path, std::string_view role) {
+  return read_decoded(path, role, kMaxTextBytes, true);
+}
+
+bool has_piped_text(std::span<const std::optional<std::string>> named_files) {
+  struct stat input = {};
+  if (fstat(STDIN_FILENO, &input) != 0 ||
+      !(S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode) || S_ISREG(input.st_mode))) {
+    return false;
+  }
+  return std::ranges::none_of(named_files, [&](const std::optional<std::string>& path) {
+    struct stat file = {};
+    return path && (*path == "-" || (stat(path->c_str(), &file) == 0 &&
+                                     file.st_dev == input.st_dev && file.st_ino == input.st_ino));
+  });
 }
 
 std::optional<std::string> InputLines::next() {
@@ -172,6 +262,7 @@ std::optional<std::string> InputLines::next() {
     const std::size_t searched = pending_.size();
     ended_ = !read_more(STDIN_FILENO, "standard input", pending_);
     end = pending_.find('\n', searched);
+    check_size(std::min(end, pending_.size()), "a line of standard input");
   }
   if (pending_.empty()) {
     return std::nullopt;
@@ -180,6 +271,12 @@ std::optional<std::string> InputLines::next() {
   pending_.erase(0, line.size() + 1);
   line.erase(line.find_last_not_of('\r') + 1);
   return line.substr(line.starts_with(kUtf8Mark) ? kUtf8Mark.size() : 0);
+}
+
+void check_size(std::size_t size, std::string_view name, std::size_t max_bytes) {
+  if (size > max_bytes) {
+    throw InputError(fmt::format("{} is longer than the limit of {} MiB", name, max_bytes >> 20U));
+  }
 }
 
 void check_utf8(std::string_view text, std::string_view role) {

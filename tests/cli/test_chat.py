@@ -60,6 +60,26 @@ def test_a_piped_conversation_reuses_the_cache_until_it_is_cleared(nextok, model
     assert second[0] > second[1] >= first[0] == third[0]
 
 
+def test_each_reply_has_a_fresh_seed_unless_one_is_given(nextok, model):
+    def seeds_and_text(*flags, lines="a\n/clear\na\na\n"):
+        args = ["--threads=1", "--temperature=5", "--max-tokens=8", *flags]
+        result = nextok("chat", "-m", model, *args, stdin=lines)
+        return re.findall(r"^seed (\d+)", result.stderr, re.MULTILINE), result.stdout
+
+    seeds, text = seeds_and_text()
+    assert len(set(seeds)) == 3
+    again = [seeds_and_text("--seed", seed, lines="a\n")[1] for seed in seeds[:2]]
+    assert text.startswith("".join(again))
+    assert seeds_and_text("--seed=7") == (["7"] * 3, seeds_and_text("--seed=7")[1])
+
+
+def test_a_stop_string_does_not_see_the_blank_line_after_reasoning(generate, model, thinking):
+    breaks = f"--logit-bias={3 + 10}=50"
+    args = [model, "a", thinking, "--reasoning-budget=1", breaks, "--max-tokens=14"]
+    result = generate(*args, "--stop=\n\n")
+    assert (result["text"], result["finish_reason"]) == ("\n</think>" + "\n" * 5, "length")
+
+
 def test_reasoning_stays_out_of_standard_output(nextok, model, thinking):
     args = [*ALWAYS_Z, thinking, "--reasoning-budget=3", "--max-tokens=13"]
     result = nextok("chat", "-m", model, *args, stdin="a\n")

@@ -89,6 +89,22 @@ def test_down_shows_the_next_candidate(start):
     assert session.end() == (0, f"x{second}\n")
 
 
+def test_tab_and_right_accept_only_what_the_screen_shows(start):
+    session = start("x", ALWAYS_Z[0], "--max-tokens=200", "--min-confidence=1e-30")
+    session.expect("x", "z{78}")
+    session.type(b"\t")
+    session.expect("z{53}", "z{26}")
+    session.type(b"\x1b[C\x04")
+    assert session.end() == (0, "x" + "z" * (78 + 26) + "\n")
+
+
+def test_control_characters_in_the_ghost_are_shown_as_text(start):
+    session = start("x", f"--logit-bias={3 + 0x1B}=100", "--max-tokens=2")
+    session.expect("x", r"\\x1b\\x1b")
+    session.type(b"\t\x04")
+    assert session.end() == (0, "x\x1b\x1b\n")
+
+
 def test_a_key_cancels_the_work_before_it(start):
     session = start("x", ALWAYS_Z[0], "--max-tokens=-1", "--context=200000", "--draft=none")
     session.expect("x", "z+")

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace nextok::cli {
+
+// Spells out what a terminal would obey: control characters other than those in `kept`, and bytes
+// that are not UTF-8. JSON stays valid and keeps its values.
+std::string escape_controls(std::string_view text, std::string_view kept = {});
+
+// The same for a text that comes in pieces of whole characters. Tabs and line ends stay.
+class ControlEscaper {
+ public:
+  std::string push(std::string_view piece);
+
+ private:
+  bool holds_return_ = false;  // A CR is a line end only if an LF comes next.
+};
+
+}  // namespace nextok::cli
