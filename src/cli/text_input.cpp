@@ -246,7 +246,7 @@ TextEnd read_text_end(const std::string& path, std::string_view role) {
 bool has_piped_text(std::span<const std::optional<std::string>> named_files) {
   struct stat input = {};
   if (fstat(STDIN_FILENO, &input) != 0 ||
-      !(S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode) || S_ISREG(input.st_mode))) {
+      (!S_ISFIFO(input.st_mode) && !S_ISSOCK(input.st_mode) && !S_ISREG(input.st_mode))) {
     return false;
   }
   return std::ranges::none_of(named_files, [&](const std::optional<std::string>& path) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/snapshot_file.h"
+#include "nextok/error.h"
 #include "support/expect_error.h"
 #include "support/scratch_folder.h"
 

@@ -185,7 +185,7 @@ TEST_P(Sequences, EvaluateFewTokensForAKeystrokeWithHealing) {
     const Reply reply = sequence.run();
     ASSERT_TRUE(same_reply(reply, fake_reference(request))) << key;
     const std::size_t of_prompt = reply.evaluated_tokens - (reply.tokens.size() - 1);
-    EXPECT_TRUE(key == 0 || of_prompt <= (GetParam() ? 3 : 16)) << key;
+    EXPECT_TRUE(key == 0 || of_prompt <= (GetParam() ? 3U : 16U)) << key;
   }
 }
 
