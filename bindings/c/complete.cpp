@@ -61,7 +61,8 @@ nextok_completion* complete(const Engine& engine, std::string_view text,
       .keep_end = given.keep_end != 0,
       .sampling = std::move(settings.sampling),
       .settings = std::move(settings.decoding),
-      .cancel = cancel.get()};
+      .cancel = cancel.get(),
+      .cache_scope = string_or(given.cache_scope)};
   return new CompletionView(nextok::complete(engine, text, options, on_step),
                             std::move(settings.warnings));
 }

@@ -181,13 +181,15 @@ Task* generate(const Loaded& self, const Prepared& prepared, nb::handle n, bool 
 }
 
 Task* complete_text(const Loaded& self, nb::handle text, nb::handle suffix, nb::handle candidates,
-                    double min_confidence, bool keep_end, const nb::dict& keywords) {
+                    double min_confidence, bool keep_end, nb::handle cache_scope,
+                    const nb::dict& keywords) {
   const Flag cancel = new_flag();
   CompleteOptions options = {.candidates = read_uint32(candidates, "candidates"),
                              .min_confidence = min_confidence,
                              .keep_end = keep_end,
                              .sampling = self.engine.defaults(),
-                             .cancel = cancel.get()};
+                             .cancel = cancel.get(),
+                             .cache_scope = read_text(cache_scope, "cache_scope")};
   if (!suffix.is_none()) {
     options.suffix = read_text(suffix, "suffix");
   }
@@ -259,7 +261,7 @@ void bind_engine(nb::module_& module) {
       .def("generate", generate)
       .def("complete", complete_text, nb::arg("text"), nb::arg("suffix").none(),
            nb::arg("candidates"), nb::arg("min_confidence"), nb::arg("keep_end"),
-           nb::arg("settings"))
+           nb::arg("cache_scope"), nb::arg("settings"))
       .def("sequence", [](const Loaded& self) {
         return to_sequence(self.load_cancelled, self.engine.sequence());
       });

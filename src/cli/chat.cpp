@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <limits>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
@@ -74,7 +73,7 @@ class Conversation {
                json::Resolved settings)
       : sequence_(engine.sequence()),
         model_(engine::share_model(engine)),
-        context_(engine.info().context),
+        context_(engine.info().max_sequence_tokens),
         chat_(std::move(chat)),
         options_(turn_options(arguments.chat)),
         settings_(std::move(settings)),
@@ -231,9 +230,7 @@ ExitStatus run(const ChatArguments& arguments) {
   trial.push_back({.role = "user", .content = "Hello"});
   static_cast<void>(chat.prepare(trial, options));
 
-  const Engine engine = open_engine(
-      model, arguments.model,
-      {.parallel = 1, .idle_cache_bytes = std::numeric_limits<std::size_t>::max()}, warnings);
+  const Engine engine = open_engine(model, arguments.model, {.parallel = 1}, warnings);
   for (const auto& list : {warnings, model->card().warnings, settings.warnings}) {
     std::ranges::for_each(list, warn);
   }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <limits>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -80,10 +79,8 @@ EngineOptions plan_engine(const CompleteArguments& arguments, const engine::Mode
   if (options.settings.max_tokens >= 0) {
     max_tokens = static_cast<std::size_t>(options.settings.max_tokens);
   }
-  // The caches are idle between keystrokes, and must last however large they are.
   return {.context = engine::default_context(model.trained_context(), tokens, max_tokens),
-          .parallel = options.candidates,
-          .idle_cache_bytes = std::numeric_limits<std::size_t>::max()};
+          .parallel = options.candidates};
 }
 
 json::Json candidate_json(const Candidate& candidate) {

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <limits>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -109,12 +108,8 @@ EngineOptions plan_engine(const ModelArguments& given, std::size_t trained_conte
   if (const std::size_t room = engine::reply_room(prompt_tokens, context); max_tokens > room) {
     warnings.push_back(engine::cut_warning(*max_tokens, room, context));
   }
-  // No other sequence waits for a step, and Ctrl-C reaches into one. The cache is idle after a
-  // restore and before a save, and must last however large it is.
-  return {.context = context,
-          .parallel = 1,
-          .idle_cache_bytes = std::numeric_limits<std::size_t>::max(),
-          .prefill_chunk = context};
+  // No other sequence waits for a step, and Ctrl-C reaches into one.
+  return {.context = context, .parallel = 1, .prefill_chunk = context};
 }
 
 Reply stream(Sequence& sequence, PickDumps& dumps, std::optional<ChatReader>& reader, bool prints) {

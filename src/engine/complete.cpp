@@ -180,7 +180,7 @@ Completion complete(const Engine& engine, std::string_view text, const CompleteO
   engine::LastTyped* const last =
       options.cache_scope.empty() ? core.parts.last_typed.get() : nullptr;
   engine::Prompt prompt = engine::typed_prompt(engine::model_of(engine).tokenizer(), text, options,
-                                               core.info.context, last);
+                                               core.info.max_sequence_tokens, last);
   Request request = {.prompt = prompt.tokens,
                      .sampling = options.sampling,
                      .settings = options.settings,

@@ -22,7 +22,7 @@ constexpr std::size_t kRowsAhead = 8;
 
 // Raise it with any change that gives some request and seed another text: in the native runtime's
 // arithmetic, the tokenizer, chat templates or constraints. Every system fingerprint then changes.
-constexpr std::uint32_t kTextVersion = 1;
+constexpr std::uint32_t kTextVersion = 2;
 
 DraftOptions settle(DraftOptions draft, std::string_view runtime, bool has_model) {
   if (draft.source == DraftSource::automatic) {

@@ -32,6 +32,8 @@ def test_a_cache_serves_its_own_scope(checkpoint):
     assert [cached(cache_prompt=False), cached()] == [0, 0]
     engine.sequence().restore(engine.sequence(prompt).snapshot(), cache_scope="c")
     assert cached(cache_scope="c") == 49
+    typed = (engine.complete("one two three four", max_tokens=1, cache_scope=s) for s in "dde")
+    assert [each.candidates[0].reply.cached_tokens > 0 for each in typed] == [False, True, False]
     with pytest.raises(nextok.SettingError, match="cache_memory"):
         nextok.Engine(checkpoint, cache_memory=1)
 

@@ -271,6 +271,7 @@ class Model:
         candidates: int,
         min_confidence: float,
         keep_end: bool,
+        cache_scope: str,
         settings: dict[str, Any],
     ) -> Task: ...
     def sequence(self) -> Sequence: ...

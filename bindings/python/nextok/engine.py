@@ -266,11 +266,12 @@ class Engine(Threaded):
         candidates: int = 1,
         min_confidence: float = 0,
         keep_end: bool = False,
+        cache_scope: str = "",
         **settings: Unpack[Settings],
     ) -> Completion:
         """Autocomplete: the rest of the line, healed at the caret. See docs/autocomplete.md."""
         task = self._model.complete(
-            text, suffix, candidates, min_confidence, keep_end, {**settings}
+            text, suffix, candidates, min_confidence, keep_end, cache_scope, {**settings}
         )
         completion: Completion = result(task)
         warn(*completion.warnings)

@@ -13,7 +13,8 @@ namespace {
 void add_generate(Command& app) {
   Command command = app.subcommand("generate", "Stream a model's reply to a prompt");
   auto& out = command.bind<GenerateArguments>();
-  const Flag prompt = command.text("PROMPT", out.prompt, "", "The prompt [default standard input]");
+  const Flag prompt =
+      command.text("PROMPT", out.prompt, "", "The prompt, which follows any piped text");
   command.text("--prompt-file", out.prompt_file, "FILE", "Read the prompt from a file")
       .exclude(prompt);
   const Flag raw =
@@ -63,7 +64,7 @@ void add_complete(Command& app) {
       "--token-healing=false.");
   auto& out = command.bind<CompleteArguments>();
   const Flag text =
-      command.text("TEXT", out.text, "", "The text before the caret [default standard input]");
+      command.text("TEXT", out.text, "", "The text before the caret, which follows any piped text");
   command.text("--text-file", out.text_file, "FILE", "Read the text from a file").exclude(text);
   command.text("--suffix", out.suffix, "TEXT",
                "The text after the caret, for a model with fill-in-the-middle tokens");
