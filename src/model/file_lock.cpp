@@ -59,7 +59,7 @@ FileLock::FileLock(const std::filesystem::path& path, const Reporter& reporter) 
   }
   descriptor_ = try_lock(path);
   if (descriptor_ < 0) {
-    reporter.warn(fmt::format("waiting for another process to release {}", path.string()));
+    reporter.announce_wait(fmt::format("waiting for another process to release {}", path.string()));
   }
   while (descriptor_ < 0) {
     if (reporter.cancelled()) {

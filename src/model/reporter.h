@@ -15,6 +15,8 @@ struct Reporter {
   std::function<void(std::string_view task, std::uint64_t done, std::uint64_t total)> on_progress;
   std::function<void(std::string_view message)> on_warning;
   const std::atomic<bool>* cancel = nullptr;
+  // Takes a warning that announces a wait, for a caller that would show the others only afterwards.
+  std::function<void(std::string_view message)> on_wait = {};
 
   [[nodiscard]] bool cancelled() const { return cancel != nullptr && cancel->load(); }
 
@@ -31,6 +33,14 @@ struct Reporter {
   void warn(std::string_view message) const {
     if (on_warning) {
       on_warning(message);
+    }
+  }
+
+  void announce_wait(std::string_view message) const {
+    if (on_wait) {
+      on_wait(message);
+    } else {
+      warn(message);
     }
   }
 };

@@ -44,11 +44,17 @@ fs::path Cache::snapshot(const std::string& commit) const { return folder_ / "sn
 
 std::optional<std::string> Cache::main_commit() const {
   const std::string commit = read_trimmed(folder_ / "refs" / "main");
-  return is_hash(commit, kSha1Digits) ? std::optional(commit) : std::nullopt;
+  return is_git_hash(commit) ? std::optional(commit) : std::nullopt;
 }
 
 void Cache::set_main_commit(const std::string& commit) const {
-  if (main_commit() != commit) {
+  const std::optional<std::string> previous = main_commit();
+  for (const std::string& each : {previous.value_or(commit), commit}) {
+    if (!was_main(each)) {
+      write_file(folder_ / ".was_main" / each, "");
+    }
+  }
+  if (previous != commit) {
     const fs::path draft =
         folder_ / "refs" / fmt::format("main.{:08x}.tmp", std::random_device()());
     write_file(draft, commit);
@@ -56,12 +62,16 @@ void Cache::set_main_commit(const std::string& commit) const {
   }
 }
 
+bool Cache::was_main(const std::string& commit) const {
+  return fs::exists(folder_ / ".was_main" / commit);
+}
+
 std::vector<std::string> Cache::commits() const {
   const std::optional<std::string> main = main_commit();
   std::vector<std::string> found;
   std::error_code none_yet;
   for (const auto& entry : fs::directory_iterator(folder_ / "snapshots", none_yet)) {
-    if (std::string name = entry.path().filename().string(); is_hash(name, kSha1Digits)) {
+    if (std::string name = entry.path().filename().string(); is_git_hash(name)) {
       found.push_back(std::move(name));
     }
   }

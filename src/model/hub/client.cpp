@@ -36,7 +36,7 @@ Revision parse_revision(const std::string& body, const std::string& repo) {
   } catch (const nlohmann::json::exception&) {
     throw Error(fmt::format("the hub's answer about {} is not a list of files", repo));
   }
-  if (!is_hash(revision.commit, kSha1Digits)) {
+  if (!is_git_hash(revision.commit)) {
     throw Error(fmt::format("the hub gave '{}' as the commit of {}, which is not a hash",
                             printable(revision.commit), repo));
   }
@@ -52,7 +52,7 @@ RemoteFile parse_file(const Response& response, const std::string& name) {
     file.etag.erase(0, 2);
   }
   std::erase(file.etag, '"');
-  if (!is_hash(file.etag, kSha1Digits) && !is_hash(file.etag, kSha256Digits)) {
+  if (!is_git_hash(file.etag)) {
     throw Error(fmt::format("the hub gave '{}' as the etag of {}, which is not a checksum",
                             printable(file.etag), name));
   }
@@ -122,15 +122,25 @@ class HttpClient final : public Client {
       throw InputError(fmt::format("model '{0}' is gated: accept its terms at {1}/{0} and {2}",
                                    cache_->repo(), http_.origin(), token_advice));
     }
+    // The hub tells a bad token, a missing right or a disabled repository only in these words.
+    const std::string message = response.header("x-error-message");
+    if (message == "Invalid credentials in Authorization header") {
+      throw InputError(fmt::format("{} refused your token ({}): renew it, or unset HF_TOKEN",
+                                   http_.origin(), response.describe()));
+    }
+    if (status == kForbidden && !message.empty()) {
+      throw InputError(fmt::format("{} refused access to {} ({})", http_.origin(), request.subject,
+                                   response.describe()));
+    }
     // Without a token, the hub answers 401 alike for what is private and what does not exist.
     if (status == kUnauthorized || status == kForbidden || status == kNotFound) {
       throw InputError(
-          fmt::format("{} {}is not available from {} (HTTP {}): check the name, or, if it is "
+          fmt::format("{} {}is not available from {} ({}): check the name, or, if it is "
                       "private, {}",
-                      request.subject, also, http_.origin(), status, token_advice));
+                      request.subject, also, http_.origin(), response.describe(), token_advice));
     }
-    throw Error(
-        fmt::format("cannot get {} from {}: HTTP {}", request.subject, http_.origin(), status));
+    throw Error(fmt::format("cannot get {} from {}: {}", request.subject, http_.origin(),
+                            response.describe()));
   }
 
   const Cache* cache_;

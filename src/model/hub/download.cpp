@@ -131,13 +131,20 @@ void receive(const RemoteFile& file, PartialFile& partial, const GetBytes& get,
 
 // Hashes what is on the disk, not what was received, so that a resumed file is checked whole.
 std::string checksum(const RemoteFile& file, const fs::path& path, const Reporter& reporter) {
-  const bool git_blob = file.etag.size() == kSha1Digits;
-  Digest digest(git_blob ? Digest::Kind::sha1 : Digest::Kind::sha256);
-  if (git_blob) {
-    digest.add(fmt::format("blob {}{}", file.size, '\0'));
+  const auto hash = [&](Digest::Kind kind, bool as_git_blob) {
+    Digest digest(kind);
+    if (as_git_blob) {
+      digest.add(fmt::format("blob {}{}", file.size, '\0'));
+    }
+    digest.add_file(path, "checking " + file.name, reporter);
+    return digest.hex();
+  };
+  if (file.etag.size() == kSha1Digits) {
+    return hash(Digest::Kind::sha1, true);
   }
-  digest.add_file(path, "checking " + file.name, reporter);
-  return digest.hex();
+  // In a repository whose commits have 64 digits, so do the blob hashes of its small files.
+  const std::string plain = hash(Digest::Kind::sha256, false);
+  return plain != file.etag && hash(Digest::Kind::sha256, true) == file.etag ? file.etag : plain;
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <initializer_list>
 #include <sstream>
@@ -55,6 +56,27 @@ fs::path expand_home(const std::string& path) {
   return home + path.substr(1);
 }
 
+// Replaces $NAME and ${NAME}, and leaves those that are not set, as Python's expandvars does.
+std::string expand_variables(std::string path) {
+  const auto is_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  for (std::size_t at = path.find('$'); at != std::string::npos; at = path.find('$', at)) {
+    const std::string_view rest = std::string_view(path).substr(at + 1);
+    const bool braced = rest.starts_with('{') && rest.find('}') != std::string_view::npos;
+    const std::string name =
+        braced ? std::string(rest.substr(1, rest.find('}') - 1))
+               : std::string(rest.begin(), std::ranges::find_if_not(rest, is_name));
+    const std::size_t size = name.size() + (braced ? 3 : 1);
+    const char* value = std::getenv(name.c_str());
+    if (value != nullptr) {
+      path.replace(at, size, value);
+    }
+    at += value != nullptr ? std::strlen(value) : size;
+  }
+  return path;
+}
+
+fs::path expand(const std::string& path) { return expand_variables(expand_home(path).string()); }
+
 std::string hf_home() {
   if (std::string home = variable({"HF_HOME"}); !home.empty()) {
     return home;
@@ -69,7 +91,7 @@ std::string stored_token() {
     path = hf_home() + "/token";
   }
   const bool homeless = path.starts_with('~') && variable({"HOME"}).empty();
-  return homeless ? "" : read_trimmed(expand_home(path));
+  return homeless ? "" : read_trimmed(expand(path));
 }
 
 std::string token() {
@@ -136,7 +158,7 @@ std::chrono::duration<double> timeout(const char* name) {
 
 fs::path cache_folder() {
   const std::string folder = variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"});
-  return expand_home(folder.empty() ? hf_home() + "/hub" : folder);
+  return expand(folder.empty() ? hf_home() + "/hub" : folder);
 }
 
 std::string offline_variable() {

@@ -24,15 +24,40 @@ struct Fallback {
   std::string caveat;
 };
 
+// Another commit's faults say nothing about main.
+std::optional<fs::path> try_gather(Snapshot& snapshot, const Name& name, const Checks& checks) {
+  try {
+    return snapshot.gather(name.file, checks);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+// A model that was pulled stays as it is, even after the pull of another file has moved `main`.
+std::optional<fs::path> find_pulled(const Cache& cache, const Name& name, const Checks& checks) {
+  const std::optional<std::string> main = cache.main_commit();
+  if (!main) {
+    return std::nullopt;  // The user asks for an update by deleting it.
+  }
+  Snapshot current(cache, *main);
+  if (auto path = current.gather(name.file, checks); path && current.doubtful().empty()) {
+    return path;
+  }
+  for (const std::string& commit : cache.commits()) {
+    if (commit != main && cache.was_main(commit)) {
+      Snapshot earlier(cache, commit);
+      if (auto path = try_gather(earlier, name, checks); path && earlier.doubtful().empty()) {
+        return path;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 std::optional<Fallback> find_fallback(const Cache& cache, const Name& name, const Checks& checks) {
   for (const std::string& commit : cache.commits()) {
     Snapshot snapshot(cache, commit);
-    std::optional<fs::path> path;
-    try {
-      path = snapshot.gather(name.file, checks);
-    } catch (const InputError&) {
-      continue;  // another commit's faults say nothing about main
-    }
+    const std::optional<fs::path> path = try_gather(snapshot, name, checks);
     if (!path) {
       continue;
     }
@@ -56,11 +81,8 @@ fs::path fall_back(const Fallback& fallback, std::string_view why, const Reporte
 
 fs::path fetch_into(const Cache& cache, const Name& name, const Checks& checks,
                     const Reporter& reporter) {
-  if (const auto commit = cache.main_commit()) {
-    Snapshot cached(cache, *commit);
-    if (auto path = cached.gather(name.file, checks); path && cached.doubtful().empty()) {
-      return *path;
-    }
+  if (const std::optional<fs::path> pulled = find_pulled(cache, name, checks)) {
+    return *pulled;
   }
 
   const std::optional<Fallback> fallback = find_fallback(cache, name, checks);

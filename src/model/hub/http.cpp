@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <charconv>
 #include <exception>
+#include <optional>
 #include <utility>
 
 #include "model/hub/name.h"
@@ -142,7 +144,28 @@ bool is_busy(long status) {
   return std::ranges::find(kStatuses, status) != kStatuses.end();
 }
 
+// The seconds until a used-up quota is renewed, from a header such as `"api";r=0;t=9`.
+std::optional<curl_off_t> rate_limit_reset(std::string header) {
+  constexpr std::string_view kUsedUp = ";r=0;t=";
+  std::erase(header, ' ');
+  const std::size_t at = header.find(kUsedUp);
+  if (at == std::string::npos) {
+    return std::nullopt;
+  }
+  const std::string_view rest = std::string_view(header).substr(at + kUsedUp.size());
+  std::uint32_t seconds = 0;
+  if (std::from_chars(rest.data(), rest.data() + rest.size(), seconds).ec != std::errc()) {
+    return std::nullopt;
+  }
+  return curl_off_t{seconds} + 1;  // The header's count is rounded.
+}
+
 }  // namespace
+
+std::string Response::describe() const {
+  const std::string message = header("x-error-message");
+  return fmt::format("HTTP {}{}{}", status, message.empty() ? "" : ": ", printable(message));
+}
 
 Http::Http(Network network, const Reporter& reporter)
     : network_(std::move(network)),
@@ -236,7 +259,8 @@ Response Http::exchange(const Request& request, const std::string& url, bool wit
   if (is_busy(transfer.response.status)) {
     curl_off_t wait = 0;
     curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &wait);
-    throw Transient(fmt::format("{}: HTTP {}", failed, transfer.response.status),
+    wait = rate_limit_reset(transfer.response.header("ratelimit")).value_or(wait);
+    throw Transient(fmt::format("{}: {}", failed, transfer.response.describe()),
                     std::chrono::seconds(wait));
   }
   return transfer.response;

@@ -22,6 +22,8 @@ struct Response {
     const auto found = headers.find(name);
     return found == headers.end() ? "" : found->second;
   }
+  // The status, and the hub's own words if it gave any.
+  [[nodiscard]] std::string describe() const;
 };
 
 struct Request {

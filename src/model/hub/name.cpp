@@ -61,8 +61,8 @@ bool is_contained(std::string_view file) {
          std::ranges::none_of(file, is_control);
 }
 
-bool is_hash(std::string_view text, std::size_t digits) {
-  return text.size() == digits &&
+bool is_git_hash(std::string_view text) {
+  return (text.size() == kSha1Digits || text.size() == kSha256Digits) &&
          text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 

@@ -23,8 +23,8 @@ std::optional<Name> parse_name(std::string_view text);
 // Whether a file's name stays inside any folder that it is joined to.
 bool is_contained(std::string_view file);
 
-// Whether `text` is so many lower-case hex digits, and so is safe in a path or a URL.
-bool is_hash(std::string_view text, std::size_t digits);
+// Whether `text` is 40 or 64 lower-case hex digits, and so is safe in a path or a URL.
+bool is_git_hash(std::string_view text);
 
 // Every part of a GGUF split as `stem-00001-of-00003.gguf`, in order; any other file is its own
 // only part.

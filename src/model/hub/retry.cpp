@@ -12,7 +12,8 @@ using std::chrono::milliseconds;
 
 constexpr unsigned kAttempts = 5;
 constexpr milliseconds kFirstWait{250};
-constexpr milliseconds kLongestWait{60'000};
+// The hub counts requests in windows of five minutes.
+constexpr milliseconds kMaxWait{301'000};
 constexpr milliseconds kPollInterval{50};
 
 }  // namespace
@@ -22,9 +23,9 @@ void Retry::after(const Transient& failure) {
   if (++failures_ == kAttempts) {
     throw Error(fmt::format("{} (tried {} times)", failure.what(), kAttempts));
   }
-  const auto wait = std::clamp<milliseconds>(failure.wait(), backoff, kLongestWait);
-  reporter_->warn(fmt::format("{}; trying again in {} s", failure.what(),
-                              std::chrono::duration<double>(wait).count()));
+  const auto wait = std::clamp<milliseconds>(failure.wait(), backoff, kMaxWait);
+  reporter_->announce_wait(fmt::format("{}; trying again in {} s", failure.what(),
+                                       std::chrono::duration<double>(wait).count()));
   for (milliseconds waited{}; waited < wait; waited += kPollInterval) {
     if (reporter_->cancelled()) {
       throw Cancelled();

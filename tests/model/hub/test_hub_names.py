@@ -1,5 +1,8 @@
 """Which files a model's name stands for, and where they are kept."""
 
+import hashlib
+import shutil
+
 import pytest
 from mock_hub import COMMIT, NAME, REPO, gguf
 
@@ -46,11 +49,48 @@ def test_offline_makes_no_request(hub, pull, variable):
     assert pull(NAME, **{variable: "0"}).exists()
 
 
-def test_a_file_of_an_older_commit_still_works_without_the_hub(hub, pull, dead_url):
+@pytest.mark.parametrize("marked", [True, False])
+def test_a_pulled_file_stays_when_another_pull_moves_main(hub, pull, marked):
+    old = pull(NAME)
+    if not marked:  # As huggingface_hub leaves a cache.
+        shutil.rmtree(pull.repo / ".was_main")
+    hub.commit = "b" * 40
+    hub.files = {"tiny.gguf": gguf(2), "new.gguf": gguf(1)}
+    pull(f"{REPO}:new.gguf")
+    hub.seen.clear()
+    result = pull.run(NAME)
+    assert (result.stdout, result.stderr, hub.seen) == (f"{old}\n", "", [])
+    (pull.repo / "refs/main").unlink()
+    assert pull(NAME).read_bytes() == gguf(2)
+    assert pull(NAME).read_bytes() == gguf(2)
+
+
+def test_a_commit_may_have_64_digits(hub, pull):
+    hub.commit = "c" * 64
+    data = hub.files["tiny.gguf"]
+    hub.etags["tiny.gguf"] = hashlib.sha256(b"blob %d\0" % len(data) + data).hexdigest()
+    assert pull(NAME).parent.name == hub.commit
+    assert pull(NAME, HF_HUB_OFFLINE=1).read_bytes() == data
+
+
+@pytest.mark.parametrize(
+    ("env", "folder"),
+    [
+        ({"HF_HOME": "$HOME/x"}, "x/hub"),
+        ({"HF_HUB_CACHE": "~/${PART}s/$PART.$", "PART": "p"}, "ps/p.$"),
+        ({"HF_HOME": "${HOME}/$ABSENT", "ABSENT": None}, "$ABSENT/hub"),
+    ],
+)
+def test_variables_in_a_folder_are_expanded(pull, env, folder):
+    assert pull(NAME, **env).is_relative_to(pull.home / folder / "models--acme--tiny")
+
+
+def test_a_file_of_another_branch_is_used_only_without_the_hub(hub, pull, dead_url):
     old = pull(NAME)
     hub.commit = "b" * 40
     hub.files["new.gguf"] = gguf(1)
     pull(f"{REPO}:new.gguf")
+    shutil.rmtree(pull.repo / ".was_main")
     for env in ({"HF_HUB_OFFLINE": 1}, {"HF_ENDPOINT": dead_url}):
         result = pull.run(NAME, **env)
         assert result.stdout == f"{old}\n"

@@ -166,3 +166,31 @@ def test_a_commit_or_etag_that_is_no_hash_writes_nothing(hub, pull, text):
     hub.commit = text
     assert "not a hash" in pull.fails(NAME)
     assert list(pull.home.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "wait"),
+    [(429, {"RateLimit": '"api";r=0;t=200'}, 201), (503, {"Retry-After": 200}, 200)],
+)
+def test_a_wait_that_the_hub_asks_for_is_announced_first(hub, pull, status, headers, wait):
+    hub.intercept = lambda request, _: request.reply(status, headers=headers) or True
+    with pull.start(NAME) as process:
+        assert f"HTTP {status}; trying again in {wait} s" in process.stderr.readline()
+        assert len(hub.seen) == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "advice"),
+    [
+        (401, "Invalid credentials in Authorization header", "renew it"),
+        (401, "Invalid username or password.", "check the name"),
+        (403, "Access to this resource is disabled.", "refused access"),
+    ],
+)
+def test_a_refusal_has_the_words_of_the_hub(hub, pull, status, message, advice):
+    headers = {"X-Error-Message": message}
+    hub.intercept = lambda request, _: request.reply(status, headers=headers) or True
+    error = pull.refuses(NAME, HF_TOKEN="old")
+    assert message in error
+    assert advice in error
+    assert ("check the name" in error) == (advice == "check the name")
