@@ -144,6 +144,10 @@ OrderedJson read_messages(const Field& messages, const Dialect& dialect, Ignored
   if (!messages.value().is_array() || messages.value().empty()) {
     messages.refuse("a list of at least one message");
   }
+  if (messages.list_size() > kMaxMessages) {
+    throw InputError(fmt::format("{} must be a list of at most {} messages, and has {}",
+                                 messages.name(), kMaxMessages, messages.list_size()));
+  }
   OrderedJson out = OrderedJson::array();
   for (std::size_t index = 0; index < messages.list_size(); ++index) {
     out.push_back(read_message(messages.element(index).object(), index == 0, dialect, ignored));

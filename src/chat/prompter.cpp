@@ -17,6 +17,9 @@ namespace {
 constexpr std::size_t kMostKwargs = 256;
 constexpr auto kOwnVariables =
     std::to_array<std::string_view>({"messages", "tools", "add_generation_prompt"});
+// A request may replace the model's other special tokens, with text.
+constexpr auto kFixedTokens =
+    std::to_array<std::string_view>({"bos_token", "eos_token", "pad_token"});
 constexpr auto kEfforts =
     std::to_array<std::string_view>({"none", "minimal", "low", "medium", "high", "xhigh", "max"});
 constexpr std::array kThinkingSwitches = {"enable_thinking", "thinking"};
@@ -29,7 +32,8 @@ void check_kwargs(const Field& kwargs, const OrderedJson& tokens) {
     kwargs.refuse(fmt::format("an object of at most {} keys", kMostKwargs));
   }
   for (const auto& entry : kwargs.value().items()) {
-    if (std::ranges::count(kOwnVariables, entry.key()) != 0 || tokens.contains(entry.key())) {
+    if (std::ranges::count(kOwnVariables, entry.key()) != 0 ||
+        (tokens.contains(entry.key()) && std::ranges::count(kFixedTokens, entry.key()) != 0)) {
       throw InputError(fmt::format("{} cannot set {}, which the template is given already",
                                    kwargs.name(), entry.key()));
     }
@@ -187,7 +191,7 @@ struct Prompter::State {
 
 Prompter::Prompter(const PrompterOptions& options) : state_(std::make_shared<State>(options)) {}
 
-Prompt Prompter::render(const OrderedJson& body) const {
+Prompt Prompter::render(const OrderedJson& body, const std::atomic<bool>* cancel) const {
   const State& state = *state_;
   const Field request(Field(body, "the request").object().value(), "");
   const Field tools = request.member("tools");
@@ -216,9 +220,14 @@ Prompt Prompter::render(const OrderedJson& body) const {
   data["messages"] = std::move(messages);
   data.emplace("documents", nullptr);  // As transformers does.
   OrderedJson trusted = state.tokens;
+  for (const auto& entry : state.tokens.items()) {
+    if (data.contains(entry.key())) {
+      trusted.erase(entry.key());
+    }
+  }
   trusted["add_generation_prompt"] = opens_turn;
 
-  prompt.spans = dialect.jinja.render(trusted, data);
+  prompt.spans = dialect.jinja.render(trusted, data, cancel);
   if (resumes) {
     cut_at_mark(prompt.spans);
   }

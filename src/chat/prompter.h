@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <optional>
@@ -29,9 +30,10 @@ struct Prompt {
 // Checks chat requests, and renders them under one model's templates. Threads may share it.
 class Prompter {
  public:
-  // Both throw InputError.
+  // Both throw InputError. Rendering throws Cancelled soon after `cancel` is set.
   explicit Prompter(const PrompterOptions& options);
-  [[nodiscard]] Prompt render(const OrderedJson& body) const;
+  [[nodiscard]] Prompt render(const OrderedJson& body,
+                              const std::atomic<bool>* cancel = nullptr) const;
 
  private:
   struct State;

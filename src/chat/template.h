@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -31,8 +32,10 @@ class Template {
   // Each argument is an object of variables, or null for none; a name in both is an error. Every
   // string in `data`, keys too, is data, except the `role` of each element of `messages`. Strings
   // in `trusted` and the template's own literals are not. Spans are not empty, and their marks
-  // alternate. Throws InputError, which for raise_exception() holds the template's message.
-  [[nodiscard]] std::vector<Span> render(const OrderedJson& trusted, const OrderedJson& data) const;
+  // alternate. Throws InputError, which for raise_exception() holds the template's message, and
+  // Cancelled soon after `cancel` is set.
+  [[nodiscard]] std::vector<Span> render(const OrderedJson& trusted, const OrderedJson& data,
+                                         const std::atomic<bool>* cancel = nullptr) const;
 
   // Whether the source refers to a variable of this name anywhere.
   [[nodiscard]] bool reads(std::string_view variable) const;

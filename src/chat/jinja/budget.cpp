@@ -1,5 +1,7 @@
 #include "chat/jinja/budget.h"
 
+#include <algorithm>
+
 #include "nextok/error.h"
 
 namespace nextok::chat::jinja {
@@ -41,8 +43,15 @@ Budget::Budget(const Limits& limits) : limits_(limits) { current = this; }
 
 Budget::~Budget() { current = nullptr; }
 
-void Budget::run_out() const {
-  fail({"rendering exceeds the limit of ", std::to_string(limits_.steps), " steps"});
+void Budget::check() {
+  if (limits_.cancel != nullptr && *limits_.cancel) {
+    throw Cancelled();
+  }
+  if (steps_ > limits_.steps) {
+    fail({"rendering exceeds the limit of ", std::to_string(limits_.steps), " steps"});
+  }
+  constexpr std::uint64_t kStepsBetweenChecks = 4096;
+  next_check_ = std::min(steps_ + kStepsBetweenChecks, limits_.steps);
 }
 
 void spend(std::uint64_t steps) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -20,7 +21,8 @@ inline constexpr std::size_t kMaxRange = 100000;  // That of Jinja's sandbox.
 
 struct Limits {
   std::uint64_t steps = 200'000'000;
-  std::size_t memory = std::size_t{1} << 30U;
+  std::size_t memory = std::size_t{128} << 20U;
+  const std::atomic<bool>* cancel = nullptr;
 };
 
 // What goes wrong inside the engine. It leaves as an InputError that names the line.
@@ -47,17 +49,18 @@ class Budget {
 
   void spend(std::uint64_t steps) {
     steps_ += steps;
-    if (steps_ > limits_.steps) {
-      run_out();
+    if (steps_ > next_check_) {
+      check();
     }
   }
 
  private:
   friend class Allocation;
-  [[noreturn]] void run_out() const;
+  void check();
 
   Limits limits_;
   std::uint64_t steps_ = 0;
+  std::uint64_t next_check_ = 0;
   std::size_t memory_ = 0;
 };
 

@@ -122,8 +122,9 @@ std::vector<Span> render(const Program& program, const OrderedJson& trusted,
 Template::Template(std::string_view source)
     : program_(std::make_shared<const jinja::Program>(jinja::compile(source))) {}
 
-std::vector<Span> Template::render(const OrderedJson& trusted, const OrderedJson& data) const {
-  return jinja::render(*program_, trusted, data, {});
+std::vector<Span> Template::render(const OrderedJson& trusted, const OrderedJson& data,
+                                   const std::atomic<bool>* cancel) const {
+  return jinja::render(*program_, trusted, data, {.cancel = cancel});
 }
 
 bool Template::reads(std::string_view variable) const {
