@@ -26,28 +26,30 @@ namespace {
 
 using json::OrderedJson;
 
-std::map<std::string, std::string> named_tokens(const model::Tokenizer& tokenizer) {
-  const model::NamedTokens& named = tokenizer.named();
-  std::map<std::string, std::string> spellings;
-  for (const auto& [name, token] :
-       {std::pair("bos_token", named.bos), std::pair("eos_token", named.eos),
-        std::pair("pad_token", named.pad)}) {
-    if (token) {
-      spellings[name] = tokenizer.bytes(*token);
-    }
-  }
-  return spellings;
-}
-
 chat::Prompter prompter_of(const Model& model, const ChatOptions& options) {
   if (!model.chat_template()) {
     throw InputError("the model has no chat template; give it one, or use a raw prompt");
   }
   return chat::Prompter({.source = *model.chat_template(),
                          .tool_use_source = model.tool_template(),
-                         .tokens = named_tokens(model.tokenizer()),
+                         .tokens = model.template_tokens(),
                          .markers = model.markers(),
                          .default_kwargs = options.template_kwargs});
+}
+
+// A model that wants a start token gets one, whether its template writes none, one or two.
+void start_once(const model::Tokenizer& tokenizer, std::vector<Token>& prompt) {
+  const std::optional<Token> bos = tokenizer.bos();
+  if (!bos) {
+    return;
+  }
+  const auto text = std::ranges::find_if(prompt, [&](Token token) { return token != bos; });
+  if (text != prompt.begin()) {
+    prompt.erase(prompt.begin() + 1, text);
+  } else if (tokenizer.ends_generation(*bos) || std::ranges::count(prompt, *bos) == 0) {
+    // Further on, a start token that is also the end token only ends a turn.
+    prompt.insert(prompt.begin(), *bos);
+  }
 }
 
 // Only the template can open the reasoning, with the last text that it writes.
@@ -117,14 +119,15 @@ struct Chat::State {
 Chat::Chat(std::shared_ptr<const Model> model, const ChatOptions& options)
     : state_(std::make_shared<State>(std::move(model), options)) {}
 
-ChatTurn Chat::prepare(const OrderedJson& request) const {
+ChatTurn Chat::prepare(const OrderedJson& request, const PromptLimits& limits) const {
   const Model& model = *state_->model;
-  chat::Prompt rendered = state_->prompter.render(request);
-  Prompt prompt = {.tokens = encode_spans(model.tokenizer(), rendered.spans),
+  chat::Prompt rendered = state_->prompter.render(request, limits.cancel);
+  Prompt prompt = {.tokens = encode_spans(model.tokenizer(), rendered.spans, limits),
                    .warnings = std::move(rendered.warnings)};
   if (prompt.tokens.empty()) {
     throw InputError("messages make an empty prompt under the chat template");
   }
+  start_once(model.tokenizer(), prompt.tokens);
   warn_of_lost_bytes(model.tokenizer(), chat::text_of(rendered.spans), prompt);
   rendered.format.starts_in_reasoning = opens_reasoning(model, rendered.spans);
   const ConstraintMaker structure =
@@ -143,7 +146,8 @@ ChatTurn Chat::prepare(const OrderedJson& request) const {
   return turn;
 }
 
-ChatTurn Chat::prepare(std::span<const ChatMessage> messages, std::string_view options) const {
+ChatTurn Chat::prepare(std::span<const ChatMessage> messages, std::string_view options,
+                       const PromptLimits& limits) const {
   OrderedJson request = parse_request(options);
   if (!request.emplace("messages", OrderedJson::array()).second) {
     throw InputError("messages are given twice: as a list, and among the options");
@@ -151,7 +155,7 @@ ChatTurn Chat::prepare(std::span<const ChatMessage> messages, std::string_view o
   for (std::size_t index = 0; index < messages.size(); ++index) {
     request["messages"].push_back(message_json(messages[index], index));
   }
-  return prepare(request);
+  return prepare(request, limits);
 }
 
 }  // namespace engine
@@ -160,14 +164,15 @@ Chat::Chat(const Engine& engine)
     : chat_(std::make_shared<engine::Chat>(engine::share_model(engine))),
       defaults_(engine.defaults()) {}
 
-ChatTurn Chat::turn(std::span<const ChatMessage> messages, std::string_view options) const {
-  ChatTurn made = chat_->prepare(messages, options);
+ChatTurn Chat::turn(std::span<const ChatMessage> messages, std::string_view options,
+                    const std::atomic<bool>* cancel) const {
+  ChatTurn made = chat_->prepare(messages, options, {.cancel = cancel});
   made.request.sampling = defaults_;
   return made;
 }
 
-ChatTurn Chat::turn_from_json(std::string_view request) const {
-  ChatTurn made = chat_->prepare(engine::parse_request(request));
+ChatTurn Chat::turn_from_json(std::string_view request, const std::atomic<bool>* cancel) const {
+  ChatTurn made = chat_->prepare(engine::parse_request(request), {.cancel = cancel});
   made.request.sampling = defaults_;
   return made;
 }

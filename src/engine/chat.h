@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "engine/model.h"
+#include "engine/prompt.h"
 #include "json/text.h"
 #include "nextok/engine/chat.h"
 
@@ -38,13 +39,14 @@ class Chat {
   explicit Chat(std::shared_ptr<const Model> model, const ChatOptions& options = {});
 
   // `request` is an object as OpenAI defines it, from json::parse_ordered(). A null is "not given".
-  // Throws InputError, whose message starts with the field's name where one is at fault. It leaves
-  // a prompt that is too long to the engine.
-  [[nodiscard]] ChatTurn prepare(const json::OrderedJson& request) const;
+  // Throws InputError, whose message starts with the field's name where one is at fault. The limits
+  // apply to the rendered text, and throw ContextExceeded or Cancelled.
+  [[nodiscard]] ChatTurn prepare(const json::OrderedJson& request,
+                                 const PromptLimits& limits = {}) const;
 
   // The same for these messages, and a JSON object of the other keys. Unknown ones are refused.
-  [[nodiscard]] ChatTurn prepare(std::span<const ChatMessage> messages,
-                                 std::string_view options) const;
+  [[nodiscard]] ChatTurn prepare(std::span<const ChatMessage> messages, std::string_view options,
+                                 const PromptLimits& limits = {}) const;
 
  private:
   struct State;

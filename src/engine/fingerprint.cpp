@@ -11,8 +11,7 @@
 namespace nextok::engine {
 namespace {
 
-constexpr std::size_t kBlock = std::size_t{4} << 20U;  // Part of the snapshot format.
-constexpr std::size_t kMostThreads = 8;                // More would wait for memory.
+constexpr std::size_t kMaxThreads = 8;  // More would wait for memory.
 
 }  // namespace
 
@@ -21,8 +20,8 @@ std::uint64_t fingerprint_of(std::span<const std::span<const std::byte>> ranges,
                              const std::function<void(std::span<const std::byte>)>& after_block) {
   std::vector<std::span<const std::byte>> blocks;
   for (const std::span<const std::byte> range : ranges) {
-    for (std::size_t start = 0; start < range.size(); start += kBlock) {
-      blocks.push_back(range.subspan(start, std::min(kBlock, range.size() - start)));
+    for (std::size_t start = 0; start < range.size(); start += kFingerprintBlock) {
+      blocks.push_back(range.subspan(start, std::min(kFingerprintBlock, range.size() - start)));
     }
   }
   std::vector<std::uint64_t> sums(blocks.size());
@@ -37,7 +36,7 @@ std::uint64_t fingerprint_of(std::span<const std::span<const std::byte>> ranges,
   };
   const std::size_t wanted = threads != 0 ? threads : std::thread::hardware_concurrency();
   std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min({wanted, kMostThreads, sums.size()})) {
+  while (helpers.size() + 1 < std::min({wanted, kMaxThreads, sums.size()})) {
     helpers.push_back(std::async(std::launch::async, work));
   }
   work();

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "model/vocabulary.h"
 #include "nextok/error.h"
 
@@ -31,9 +33,18 @@ Model::Model(const model::GgufFile& file, const std::optional<std::string>& chat
       tool_template_(chat_template ? std::nullopt
                                    : file.string("tokenizer.chat_template.tool_use")),
       chat_template_(chat_template ? chat_template : file.string("tokenizer.chat_template")),
+      template_tokens_(model::template_tokens_of(file, tokenizer_)),
       markers_(
           model::markers_of(tokenizer_, chat_template_.value_or("") + tool_template_.value_or(""))),
       vocabulary_(model::vocabulary_of(tokenizer_, markers_)),
-      trained_context_(read_trained_context(file)) {}
+      trained_context_(read_trained_context(file)) {
+  for (Token token = 0; std::cmp_less(token, tokenizer_.size()); ++token) {
+    if (tokenizer_.is_suppressed(token) && vocabulary_.kind(token) == TokenKind::text) {
+      card_.warnings.push_back(fmt::format(
+          "the model's suppress_tokens has no effect on {}, which marks reasoning or a tool call",
+          tokenizer_.bytes(token)));
+    }
+  }
+}
 
 }  // namespace nextok::engine

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -34,6 +35,10 @@ class Model {
   [[nodiscard]] const std::optional<std::string>& chat_template() const { return chat_template_; }
   // The template for a request that has tools, if the model has one apart.
   [[nodiscard]] const std::optional<std::string>& tool_template() const { return tool_template_; }
+  // The template's variables that hold a special token, such as bos_token.
+  [[nodiscard]] const std::map<std::string, std::string>& template_tokens() const {
+    return template_tokens_;
+  }
   [[nodiscard]] const RegionMarkers& markers() const { return markers_; }
   [[nodiscard]] const Vocabulary& vocabulary() const { return vocabulary_; }
   [[nodiscard]] std::size_t trained_context() const { return trained_context_; }
@@ -48,6 +53,7 @@ class Model {
   model::Tokenizer tokenizer_;
   std::optional<std::string> tool_template_;
   std::optional<std::string> chat_template_;
+  std::map<std::string, std::string> template_tokens_;
   RegionMarkers markers_;
   Vocabulary vocabulary_;
   std::size_t trained_context_;

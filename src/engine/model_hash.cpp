@@ -29,6 +29,7 @@ void unmap_around(std::span<const std::byte> block, std::span<const std::byte> f
 
 ModelHash::ModelHash(const Model& model, std::size_t threads)
     : tensors_(model.contents().tensors),
+      layout_(model.contents().layout),
       description_(base::Hasher()
                        .add(model.contents().description_hash, model.chat_template().value_or(""),
                             model.tool_template().value_or(""))
@@ -45,17 +46,32 @@ std::uint64_t ModelHash::of_files() const {
   for (const OpenFile& file : files_) {
     whole.push_back({.file = whole.size(), .bytes = file.size()});
   }
-  return hash(whole, nullptr);
+  if (layout_.tensors_end > files_.front().size()) {
+    throw InputError("the model's file changed while it was loading");
+  }
+  const Pages first(files_.front());
+  std::vector<std::byte> start = model::header_without_supplement(layout_, first.bytes());
+  if (!start.empty()) {
+    // Data fills up the header's last block, so that blocks fall as in a file with that header.
+    const auto data = first.bytes().subspan(std::min(layout_.data_start, whole.front().bytes));
+    const auto fill =
+        data.first(std::min(data.size(), kFingerprintBlock - start.size() % kFingerprintBlock));
+    start.insert(start.end(), fill.begin(), fill.end());
+    const std::uint64_t rest = data.size() - fill.size();
+    whole.front() = {.offset = whole.front().bytes - rest, .bytes = rest};
+  }
+  return hash(start, whole, nullptr);
 }
 
 std::uint64_t ModelHash::of_contents(const std::atomic<bool>* cancel) const {
-  return base::Hasher().add(description_, hash(tensors_, cancel)).value();
+  return base::Hasher().add(description_, hash({}, tensors_, cancel)).value();
 }
 
-std::uint64_t ModelHash::hash(std::span<const model::Contents::Extent> extents,
+std::uint64_t ModelHash::hash(std::span<const std::byte> start,
+                              std::span<const model::Contents::Extent> extents,
                               const std::atomic<bool>* cancel) const {
   const std::vector<Pages> mapped(files_.begin(), files_.end());
-  std::vector<std::span<const std::byte>> ranges;
+  std::vector<std::span<const std::byte>> ranges = {start};
   for (const auto& [file, offset, bytes] : extents) {
     if (offset + bytes > files_[file].size()) {
       throw InputError("the model's file changed while it was loading");

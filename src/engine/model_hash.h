@@ -18,18 +18,22 @@ class ModelHash {
  public:
   ModelHash(const Model& model, std::size_t threads);
 
-  // Of every byte of the files. Snapshots name their model by it.
+  // Of every byte of the files, but for an import's supplement, which no cache depends on.
+  // Snapshots name their model by it.
   [[nodiscard]] std::uint64_t of_files() const;
 
   // Of the weights, the metadata and the chat template in use, however the files are split.
   [[nodiscard]] std::uint64_t of_contents(const std::atomic<bool>* cancel) const;
 
  private:
-  [[nodiscard]] std::uint64_t hash(std::span<const model::Contents::Extent> extents,
+  // Of `start`, and then the extents.
+  [[nodiscard]] std::uint64_t hash(std::span<const std::byte> start,
+                                   std::span<const model::Contents::Extent> extents,
                                    const std::atomic<bool>* cancel) const;
 
   std::deque<OpenFile> files_;
   std::vector<model::Contents::Extent> tensors_;
+  model::GgufLayout layout_;
   std::uint64_t description_;
   std::size_t threads_;
 };

@@ -30,8 +30,9 @@ void warn_of_lost_bytes(const model::Tokenizer& tokenizer, std::string_view text
   }
 }
 
-Prompt raw_prompt(const Model& model, const std::string& text) {
-  Prompt prompt{model.tokenizer().encode(text, {.add_bos = true, .parse_special = true})};
+Prompt raw_prompt(const Model& model, const std::string& text, const PromptLimits& limits) {
+  Prompt prompt{
+      model.tokenizer().encode(text, {.add_bos = true, .parse_special = true, .limits = limits})};
   if (prompt.tokens.empty()) {
     throw InputError("the prompt is empty, and the model has no start token to continue from");
   }
@@ -47,7 +48,7 @@ std::size_t default_context(std::size_t trained_context, std::size_t prompt_toke
 
 std::size_t reply_room(std::size_t prompt_tokens, std::size_t context) {
   if (prompt_tokens >= context) {
-    throw InputError(
+    throw ContextExceeded(
         fmt::format("the prompt has {} tokens, and the context of {} must hold the reply as well",
                     prompt_tokens, context));
   }

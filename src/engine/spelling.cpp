@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <utility>
@@ -12,6 +13,7 @@
 namespace nextok::engine {
 namespace {
 
+using model::PromptLimits;
 using model::Tokenizer;
 using Tokens = std::vector<Token>;
 using Cuts = std::set<std::size_t, std::greater<>>;  // Offsets in a text, the last first.
@@ -22,18 +24,6 @@ bool is_marker(const Tokenizer& tokenizer, Token token) {
   return (kind == model::TokenKind::control || kind == model::TokenKind::user_defined ||
           kind == model::TokenKind::unknown) &&
          tokenizer.bytes(token).find_first_not_of(" \t\r\n") != std::string_view::npos;
-}
-
-// Without the space that SentencePiece puts before a text: a line break goes first, to take it.
-Tokens encode_inner(const Tokenizer& tokenizer, std::string_view text) {
-  if (tokenizer.drops_leading_space()) {
-    const Tokens lead = tokenizer.encode("\n");
-    const Tokens tokens = tokenizer.encode(std::string("\n").append(text));
-    if (const auto [end, rest] = std::ranges::mismatch(lead, tokens); end == lead.end()) {
-      return {rest, tokens.end()};
-    }
-  }
-  return tokenizer.encode(text);
 }
 
 // After the first character of each marker that the tokenizer found in the text.
@@ -69,19 +59,36 @@ struct PlacedMarker {
   std::size_t offset = 0;  // In the joined text.
 };
 
-std::vector<PlacedMarker> own_markers(const Tokenizer& tokenizer,
-                                      std::span<const chat::Span> spans) {
+std::vector<PlacedMarker> markers_in(const Tokenizer& tokenizer, std::string_view text,
+                                     const PromptLimits& limits) {
+  std::vector<PlacedMarker> markers;
+  std::size_t from = 0;
+  for (const Token token :
+       only_markers(tokenizer, tokenizer.encode(text, {.parse_special = true, .limits = limits}))) {
+    const std::string_view bytes = tokenizer.bytes(token);
+    if (const std::size_t at = text.find(bytes, from); at != std::string_view::npos) {
+      markers.push_back({.token = token, .offset = at});
+      from = at + bytes.size();
+    }
+  }
+  return markers;
+}
+
+std::vector<PlacedMarker> own_markers(const Tokenizer& tokenizer, std::span<const chat::Span> spans,
+                                      const PromptLimits& limits) {
+  // A template writes the same few texts around every message, and each call of the tokenizer
+  // compiles its patterns anew.
+  std::map<std::string_view, std::vector<PlacedMarker>> known;
   std::vector<PlacedMarker> markers;
   std::size_t start = 0;
   for (const chat::Span& span : spans) {
-    const Tokens tokens =
-        span.is_data ? Tokens() : tokenizer.encode(span.text, {.parse_special = true});
-    std::size_t from = 0;
-    for (const Token token : only_markers(tokenizer, tokens)) {
-      const std::string_view bytes = tokenizer.bytes(token);
-      if (const std::size_t at = span.text.find(bytes, from); at != std::string::npos) {
-        markers.push_back({.token = token, .offset = start + at});
-        from = at + bytes.size();
+    if (!span.is_data) {
+      const auto [found, is_new] = known.try_emplace(span.text);
+      if (is_new) {
+        found->second = markers_in(tokenizer, span.text, limits);
+      }
+      for (const auto& [token, offset] : found->second) {
+        markers.push_back({.token = token, .offset = start + offset});
       }
     }
     start += span.text.size();
@@ -90,28 +97,41 @@ std::vector<PlacedMarker> own_markers(const Tokenizer& tokenizer,
 }
 
 // Some markers take the white space on one side of them, as those of Phi-3 do.
-bool is_one_token(const Tokenizer& tokenizer, const std::string& text) {
-  return tokenizer.encode(text, {.parse_special = true}).size() == 1;
+struct Strips {
+  bool left = false;
+  bool right = false;
+};
+
+Strips strips_of(const Tokenizer& tokenizer, const std::string& marker) {
+  const auto is_one_token = [&](const std::string& text) {
+    return tokenizer.encode(text, {.parse_special = true}).size() == 1;
+  };
+  return {.left = is_one_token("\n" + marker), .right = is_one_token(marker + "\n")};
 }
 
 Tokens spell_between(const Tokenizer& tokenizer, std::string_view text,
-                     std::span<const PlacedMarker> markers) {
+                     std::span<const PlacedMarker> markers, const PromptLimits& limits) {
   Tokens tokens;
   const auto add = [&](std::string_view run) {
-    const Tokens spelled = spell(tokenizer, run, true);
+    limits.check(tokens.size());
+    const Tokens spelled = spell(tokenizer, run, true, nullptr, limits);
     tokens.insert(tokens.end(), spelled.begin(), spelled.end());
   };
+  std::map<Token, Strips> strips;
   std::size_t done = 0;
   for (const auto& [token, offset] : markers) {
     const std::string marker(tokenizer.bytes(token));
     std::string_view run = text.substr(done, offset - std::min(done, offset));
-    if (is_one_token(tokenizer, "\n" + marker)) {
+    if (!strips.contains(token)) {
+      strips[token] = strips_of(tokenizer, marker);
+    }
+    if (strips[token].left) {
       run = run.substr(0, run.find_last_not_of(" \t\r\n") + 1);
     }
     add(run);
     tokens.push_back(token);
     done = offset + marker.size();
-    if (is_one_token(tokenizer, marker + "\n")) {
+    if (strips[token].right) {
       done = std::min(text.size(), text.find_first_not_of(" \t\r\n", done));
     }
   }
@@ -122,18 +142,19 @@ Tokens spell_between(const Tokenizer& tokenizer, std::string_view text,
 }  // namespace
 
 // llama.cpp matches user-defined tokens whatever it is asked, so it is never shown a whole one.
-Tokens spell(const Tokenizer& tokenizer, std::string_view text, bool starts_text, LastTyped* last) {
+Tokens spell(const Tokenizer& tokenizer, std::string_view text, bool starts_text, LastTyped* last,
+             const PromptLimits& limits) {
   const std::string normal = tokenizer.normalize(text);  // Which may turn other text into a marker.
   const auto encode = [&](std::string_view piece) {
-    if (!starts_text || piece.data() != normal.data()) {
-      return encode_inner(tokenizer, piece);
-    }
-    return last != nullptr && piece == normal ? last->encode(piece).tokens
-                                              : tokenizer.encode(piece);
+    const bool is_first = starts_text && piece.data() == normal.data();
+    return is_first && last != nullptr && piece == normal
+               ? last->encode(piece).tokens
+               : tokenizer.encode(piece, {.starts_text = is_first, .limits = limits});
   };
   Tokens spelled;
   std::vector<std::string_view> pieces = {normal};  // The next is last.
   while (!pieces.empty()) {
+    limits.check(spelled.size());
     std::string_view piece = pieces.back();
     pieces.pop_back();
     const Tokens tokens = encode(piece);
@@ -151,13 +172,14 @@ Tokens spell(const Tokenizer& tokenizer, std::string_view text, bool starts_text
   return spelled;
 }
 
-Tokens encode_spans(const Tokenizer& tokenizer, std::span<const chat::Span> spans) {
+Tokens encode_spans(const Tokenizer& tokenizer, std::span<const chat::Span> spans,
+                    const PromptLimits& limits) {
   const std::string text = chat::text_of(spans);
-  const std::vector<PlacedMarker> own = own_markers(tokenizer, spans);
-  Tokens whole = tokenizer.encode(text, {.parse_special = true});
+  Tokens whole = tokenizer.encode(text, {.parse_special = true, .limits = limits});
+  const std::vector<PlacedMarker> own = own_markers(tokenizer, spans, limits);
   const bool data_spells_none =
       std::ranges::equal(own, only_markers(tokenizer, whole), {}, &PlacedMarker::token);
-  return data_spells_none ? std::move(whole) : spell_between(tokenizer, text, own);
+  return data_spells_none ? std::move(whole) : spell_between(tokenizer, text, own, limits);
 }
 
 }  // namespace nextok::engine

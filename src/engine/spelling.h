@@ -13,11 +13,12 @@ namespace nextok::engine {
 // The tokens of a text in which every marker stays text, user-defined ones too. Unless it
 // `starts_text`, the tokenizer puts no space before it; if it does, `last` may save work.
 std::vector<Token> spell(const model::Tokenizer& tokenizer, std::string_view text, bool starts_text,
-                         LastTyped* last = nullptr);
+                         LastTyped* last = nullptr, const model::PromptLimits& limits = {});
 
 // The tokens of a rendered chat. A marker becomes its token only where the template wrote all of
 // it; apart from that, they are those of the joined text. No BOS is added.
 std::vector<Token> encode_spans(const model::Tokenizer& tokenizer,
-                                std::span<const chat::Span> spans);
+                                std::span<const chat::Span> spans,
+                                const model::PromptLimits& limits = {});
 
 }  // namespace nextok::engine

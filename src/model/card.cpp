@@ -87,6 +87,9 @@ Card read_card(const GgufFile& file) {
       read_setting(*known, entry.second, card);
       continue;
     }
+    if (name == "nextok.sampling.suppress_tokens" && file.find(kSuppressTokensKey) != nullptr) {
+      continue;  // It is an excerpt of that list, which takes effect.
+    }
     for (const std::string_view prefix : {kStandardCardPrefix, kOwnCardPrefix}) {
       if (name.starts_with(prefix)) {
         card.warnings.push_back(

@@ -14,7 +14,7 @@ namespace nextok::model {
 struct Card {
   nlohmann::json settings = nlohmann::json::object();  // Valid values, by sampling setting's name.
   std::vector<std::string> warnings;                   // One for each value that was dropped.
-  std::vector<Token> end_tokens;                       // Beside those that llama.cpp knows.
+  std::vector<Token> end_tokens;                       // Beside those that the standard keys name.
 };
 
 // A card key that is unsupported or has an invalid value warns, and never fails.

@@ -1,5 +1,7 @@
 #include "model/contents.h"
 
+#include <algorithm>
+#include <cstring>
 #include <map>
 #include <string_view>
 #include <variant>
@@ -25,7 +27,7 @@ bool can_change_text(std::string_view key) {
 }  // namespace
 
 Contents read_contents(const GgufFile& first) {
-  Contents contents;
+  Contents contents = {.layout = first.layout()};
   std::multimap<std::string_view, std::pair<std::size_t, const GgufTensor*>> by_name;
   const auto add_part = [&](const GgufFile& part) {
     for (const GgufTensor& tensor : part.tensors()) {
@@ -52,6 +54,26 @@ Contents read_contents(const GgufFile& first) {
   }
   contents.description_hash = description.value();
   return contents;
+}
+
+std::vector<std::byte> header_without_supplement(const GgufLayout& layout,
+                                                 std::span<const std::byte> file) {
+  std::uint64_t kept = layout.keys.size();
+  while (kept != 0 && layout.keys[kept - 1].first.starts_with(kSupplementPrefix)) {
+    --kept;
+  }
+  if (kept == layout.keys.size()) {
+    return {};
+  }
+  const auto keys = file.first(layout.keys[kept].second);
+  const auto tensors = file.subspan(layout.keys_end, layout.tensors_end - layout.keys_end);
+  const std::size_t size = keys.size() + tensors.size();
+  std::vector<std::byte> header((size + layout.alignment - 1) / layout.alignment *
+                                layout.alignment);
+  std::ranges::copy(tensors, std::ranges::copy(keys, header.begin()).out);
+  constexpr std::size_t kKeyCountOffset = 16;  // After the magic, the version and the tensor count.
+  std::memcpy(&header[kKeyCountOffset], &kept, sizeof kept);
+  return header;
 }
 
 }  // namespace nextok::model

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <vector>
 
 #include "model/gguf_file.h"
@@ -22,9 +23,15 @@ struct Contents {
   // Of the tensors' names, types and shapes, and of the metadata that can change a text. The
   // default chat template is left out, since a user may replace it.
   std::uint64_t description_hash = 0;
+  GgufLayout layout;  // Of the first file.
 };
 
 // Reads no weights. Throws InputError for a split model whose parts are not all there.
 Contents read_contents(const GgufFile& first);
+
+// The header that this file would have without an import's supplement, padded up to the tensors'
+// data. Empty if it has no supplement.
+std::vector<std::byte> header_without_supplement(const GgufLayout& layout,
+                                                 std::span<const std::byte> file);
 
 }  // namespace nextok::model

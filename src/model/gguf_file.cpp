@@ -64,11 +64,11 @@ class Reader {
   }
 
   template <class Stored, class Kept = Stored>
-  GgufValue value(bool is_array) {
-    if (!is_array) {
+  GgufValue value(const std::optional<GgufList>& list) {
+    if (!list) {
       return static_cast<Kept>(read<Stored>());
     }
-    const auto count = read<std::uint64_t>();
+    const std::uint64_t count = list->size;
     need(count, std::min(sizeof(Stored), sizeof(std::uint64_t)));
     std::vector<Kept> values;
     values.reserve(std::min<std::uint64_t>(count, 1U << 20U));  // The count may be damaged.
@@ -99,39 +99,39 @@ class Reader {
   std::uint64_t offset_ = 0;
 };
 
-GgufValue read_value(Reader& reader, const std::string& key) {
+GgufValue read_value(Reader& reader, const std::string& key, std::optional<GgufList>& list) {
   auto type = reader.read<std::uint32_t>();
   if (key == GGUF_KEY_GENERAL_ALIGNMENT && type != GGUF_TYPE_UINT32) {
     reader.damaged(key + " is not a 32-bit unsigned integer");
   }
-  const bool is_array = type == GGUF_TYPE_ARRAY;
-  if (is_array) {
+  if (type == GGUF_TYPE_ARRAY) {
     type = reader.read<std::uint32_t>();
+    list = {.type = type, .size = reader.read<std::uint64_t>()};
   }
   switch (type) {
     case GGUF_TYPE_UINT8:
-      return reader.value<std::uint8_t, std::int64_t>(is_array);
+      return reader.value<std::uint8_t, std::int64_t>(list);
     case GGUF_TYPE_INT8:
-      return reader.value<std::int8_t, std::int64_t>(is_array);
+      return reader.value<std::int8_t, std::int64_t>(list);
     case GGUF_TYPE_UINT16:
-      return reader.value<std::uint16_t, std::int64_t>(is_array);
+      return reader.value<std::uint16_t, std::int64_t>(list);
     case GGUF_TYPE_INT16:
-      return reader.value<std::int16_t, std::int64_t>(is_array);
+      return reader.value<std::int16_t, std::int64_t>(list);
     case GGUF_TYPE_UINT32:
-      return reader.value<std::uint32_t, std::int64_t>(is_array);
+      return reader.value<std::uint32_t, std::int64_t>(list);
     case GGUF_TYPE_INT32:
-      return reader.value<std::int32_t, std::int64_t>(is_array);
+      return reader.value<std::int32_t, std::int64_t>(list);
     case GGUF_TYPE_UINT64:
     case GGUF_TYPE_INT64:
-      return reader.value<std::int64_t>(is_array);
+      return reader.value<std::int64_t>(list);
     case GGUF_TYPE_FLOAT32:
-      return reader.value<float>(is_array);
+      return reader.value<float>(list);
     case GGUF_TYPE_FLOAT64:
-      return reader.value<double>(is_array);
+      return reader.value<double>(list);
     case GGUF_TYPE_BOOL:
-      return reader.value<std::uint8_t, bool>(is_array);
+      return reader.value<std::uint8_t, bool>(list);
     case GGUF_TYPE_STRING:
-      return reader.value<std::string>(is_array);
+      return reader.value<std::string>(list);
     default:
       reader.damaged("a metadata value has the unknown type " + std::to_string(type));
   }
@@ -203,11 +203,18 @@ GgufFile::GgufFile(std::filesystem::path path) : path_(std::move(path)) {
   const auto tensor_count = reader.read<std::uint64_t>();
   const auto key_count = reader.read<std::uint64_t>();
   for (std::uint64_t index = 0; index < key_count; ++index) {
+    const std::uint64_t start = reader.offset();
     const auto key = reader.read<std::string>();
-    if (key.empty() || !metadata_.emplace(key, read_value(reader, key)).second) {
+    std::optional<GgufList> list;
+    if (key.empty() || !metadata_.emplace(key, read_value(reader, key, list)).second) {
       reader.damaged("metadata key " + std::to_string(index) + " is empty or repeats another");
     }
+    if (list) {
+      lists_.emplace(key, *list);
+    }
+    layout_.keys.emplace_back(key, start);
   }
+  layout_.keys_end = reader.offset();
   const auto alignment = static_cast<std::uint64_t>(
       integer(GGUF_KEY_GENERAL_ALIGNMENT).value_or(GGUF_DEFAULT_ALIGNMENT));
   if (!std::has_single_bit(alignment)) {
@@ -219,6 +226,9 @@ GgufFile::GgufFile(std::filesystem::path path) : path_(std::move(path)) {
     data_size = std::max(data_size, tensor.offset + tensor.bytes);
   }
   const std::uint64_t data_start = (reader.offset() + alignment - 1) / alignment * alignment;
+  layout_.tensors_end = reader.offset();
+  layout_.alignment = alignment;
+  layout_.data_start = data_start;
   for (GgufTensor& tensor : tensors_) {
     tensor.offset += data_start;
   }
@@ -232,6 +242,11 @@ GgufFile::GgufFile(std::filesystem::path path) : path_(std::move(path)) {
 const GgufValue* GgufFile::find(std::string_view key) const {
   const auto found = metadata_.find(key);
   return found == metadata_.end() ? nullptr : &found->second;
+}
+
+std::optional<GgufList> GgufFile::list(std::string_view key) const {
+  const auto found = lists_.find(key);
+  return found == lists_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::optional<bool> GgufFile::boolean(std::string_view key) const {

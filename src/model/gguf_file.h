@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -26,6 +27,21 @@ struct GgufTensor {
   std::uint64_t bytes = 0;
 };
 
+// How a list is stored, which GgufValue does not tell.
+struct GgufList {
+  std::uint32_t type = 0;  // The gguf_type of its elements.
+  std::uint64_t size = 0;
+};
+
+// Where the parts of a file's header are, in bytes from its start.
+struct GgufLayout {
+  std::vector<std::pair<std::string, std::uint64_t>> keys;  // In the file's order.
+  std::uint64_t keys_end = 0;
+  std::uint64_t tensors_end = 0;  // Of their descriptions. Padding follows.
+  std::uint64_t alignment = 0;
+  std::uint64_t data_start = 0;
+};
+
 // The metadata of a GGUF file, which is checked to hold every byte of its tensors. Open a file
 // with this before llama.cpp sees it: ggml's reader aborts the process on some kinds of damage.
 class GgufFile {
@@ -38,9 +54,13 @@ class GgufFile {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const Metadata& metadata() const { return metadata_; }
   [[nodiscard]] const std::vector<GgufTensor>& tensors() const { return tensors_; }
+  [[nodiscard]] const GgufLayout& layout() const { return layout_; }
 
   // Null for an absent key.
   [[nodiscard]] const GgufValue* find(std::string_view key) const;
+
+  // Nothing for an absent key, or one that holds no list.
+  [[nodiscard]] std::optional<GgufList> list(std::string_view key) const;
 
   // These return nothing for an absent key, and throw InputError for a value of another type.
   [[nodiscard]] std::optional<bool> boolean(std::string_view key) const;
@@ -53,7 +73,9 @@ class GgufFile {
  private:
   std::filesystem::path path_;
   Metadata metadata_;
+  std::map<std::string, GgufList, std::less<>> lists_;
   std::vector<GgufTensor> tensors_;
+  GgufLayout layout_;
 };
 
 }  // namespace nextok::model

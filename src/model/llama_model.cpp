@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "model/metadata_checks.h"
 #include "nextok/error.h"
 
 namespace nextok::model {
@@ -25,7 +26,7 @@ void capture(ggml_log_level level, const char* text, void* /*user_data*/) {
   }
 }
 
-// The loader checks some metadata with assertions, which abort the process. It also catches
+// llama.cpp checks some metadata with assertions, which abort the process. It also catches
 // exceptions and reports them as errors, so while this lives a failed assertion throws.
 class AssertionsThrow {
  public:
@@ -77,6 +78,7 @@ std::string take_llama_error() {
 }
 
 llama_model_ptr load_llama_model(const GgufFile& file, const llama_model_params& params) {
+  check_metadata(file);
   start_llama();
   take_llama_error();
   llama_model_ptr model;
@@ -95,6 +97,26 @@ llama_model_ptr load_llama_model(const GgufFile& file, const llama_model_params&
   }
   throw InputError(
       fmt::format("llama.cpp cannot load {}: {}", file.path().string(), take_llama_error()));
+}
+
+llama_context_ptr make_llama_context(llama_model& model, const llama_context_params& params) {
+  take_llama_error();
+  try {
+    const AssertionsThrow guard;
+    return llama_context_ptr(llama_init_from_model(&model, params));
+  } catch (const std::runtime_error& error) {
+    first_error = error.what();
+    return nullptr;
+  }
+}
+
+int decode_with_checks(llama_context& context, const llama_batch& batch) {
+  try {
+    const AssertionsThrow guard;
+    return llama_decode(&context, batch);
+  } catch (const std::runtime_error& error) {
+    throw InputError(fmt::format("llama.cpp cannot run the model: {}", error.what()));
+  }
 }
 
 }  // namespace nextok::model

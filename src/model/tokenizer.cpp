@@ -4,14 +4,14 @@
 
 #include <algorithm>
 #include <array>
-#include <exception>
 #include <limits>
+#include <utility>
 
 #include "decode/utf8.h"
 #include "model/import/keys.h"
 #include "model/llama_model.h"
-#include "model/marker_cuts.h"
 #include "model/nfc.h"
+#include "model/token_roles.h"
 #include "nextok/error.h"
 
 namespace nextok::model {
@@ -41,20 +41,6 @@ std::string piece_of(const llama_vocab* vocab, Token token) {
   return piece;
 }
 
-// What llama.cpp looks for in a text before it tokenizes the rest.
-std::vector<std::string_view> markers_of(const llama_vocab* vocab, bool parse_special) {
-  std::vector<std::string_view> markers;
-  for (Token token = 0; token < llama_vocab_n_tokens(vocab); ++token) {
-    const llama_token_attr attributes = llama_vocab_get_attr(vocab, token);
-    const bool is_special = (attributes & LLAMA_TOKEN_ATTR_CONTROL) != 0 ||
-                            (attributes & LLAMA_TOKEN_ATTR_UNKNOWN) != 0;
-    if (is_special ? parse_special : (attributes & LLAMA_TOKEN_ATTR_USER_DEFINED) != 0) {
-      markers.emplace_back(llama_vocab_get_text(vocab, token));
-    }
-  }
-  return markers;
-}
-
 // Only ASCII counts as the end of a word, since other characters may be white space.
 bool is_between_words(char before, char after) {
   return before > ' ' && before <= '~' && after == ' ';
@@ -65,39 +51,17 @@ bool is_between_words(char before, char after) {
 bool cuts_between_words(const GgufFile& file, const llama_vocab* vocab) {
   constexpr auto kKnown =
       std::to_array<std::string_view>({"gpt-2", "smollm", "llama-bpe", "smaug-bpe", "qwen2"});
-  const auto joins_words = [](std::string_view marker) {
-    return std::ranges::adjacent_find(marker, is_between_words) != marker.end();
-  };
   for (Token token = 0; token < llama_vocab_n_tokens(vocab); ++token) {
-    if ((llama_vocab_get_attr(vocab, token) & LLAMA_TOKEN_ATTR_RSTRIP) != 0) {
+    const llama_token_attr attributes = llama_vocab_get_attr(vocab, token);
+    const std::string_view text = llama_vocab_get_text(vocab, token);
+    if ((attributes & LLAMA_TOKEN_ATTR_RSTRIP) != 0 ||
+        (kind_of(attributes) != TokenKind::normal &&
+         std::ranges::adjacent_find(text, is_between_words) != text.end())) {
       return false;
     }
   }
   return llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_BPE &&
-         std::ranges::count(kKnown, file.string("tokenizer.ggml.pre").value_or("")) != 0 &&
-         std::ranges::none_of(markers_of(vocab, true), joins_words);
-}
-
-std::vector<Token> tokens_of(const llama_vocab* vocab, std::string_view text, bool parse_special) {
-  std::vector<Token> tokens(text.size() + 1);
-  const auto tokenize = [&] {
-    return llama_tokenize(vocab, text.empty() ? "" : text.data(),
-                          static_cast<std::int32_t>(text.size()), tokens.data(),
-                          static_cast<std::int32_t>(tokens.size()), false, parse_special);
-  };
-  try {
-    std::int32_t count = tokenize();
-    if (count < 0) {
-      tokens.resize(static_cast<std::size_t>(-count));
-      count = tokenize();
-    }
-    tokens.resize(static_cast<std::size_t>(count));
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (const std::exception& error) {
-    throw InputError(fmt::format("the model's tokenizer cannot encode the text: {}", error.what()));
-  }
-  return tokens;
+         std::ranges::count(kKnown, file.string("tokenizer.ggml.pre").value_or("")) != 0;
 }
 
 }  // namespace
@@ -117,18 +81,20 @@ Tokenizer::Tokenizer(const GgufFile& file, std::span<const Token> end_tokens) {
                         llama_vocab_is_eog(vocab, token)});
     longest_token_ = std::max(longest_token_, entries_.back().bytes.size());
   }
-  for (const Token token : end_tokens) {
-    // One past the vocabulary is never picked, so it has nothing to end.
-    if (token >= 0 && static_cast<std::size_t>(token) < size()) {
-      entries_[static_cast<std::size_t>(token)].ends_generation = true;
-    }
-  }
+  assign_roles(file, end_tokens);
   const auto if_named = [](Token token) {
     return token == LLAMA_TOKEN_NULL ? std::nullopt : std::optional(token);
   };
+  // llama.cpp has no getter for the unknown token.
+  const auto stated = [&](const char* key) {
+    return if_named(static_cast<Token>(file.integer(key).value_or(LLAMA_TOKEN_NULL)));
+  };
   named_ = {.bos = if_named(llama_vocab_bos(vocab)),
             .eos = if_named(llama_vocab_eos(vocab)),
-            .pad = if_named(llama_vocab_pad(vocab))};
+            .pad = if_named(llama_vocab_pad(vocab)),
+            .unk = stated("tokenizer.ggml.unknown_token_id"),
+            .sep = if_named(llama_vocab_sep(vocab)),
+            .mask = if_named(llama_vocab_mask(vocab))};
   if (llama_vocab_get_add_bos(vocab)) {
     bos_ = named_.bos;
   }
@@ -153,15 +119,57 @@ Tokenizer::Tokenizer(const GgufFile& file, std::span<const Token> end_tokens) {
   cuts_between_words_ = cuts_between_words(file, vocab);
 }
 
+void Tokenizer::assign_roles(const GgufFile& file, std::span<const Token> end_tokens) {
+  const llama_vocab* vocab = llama_model_get_vocab(model_.get());
+  for (Token token = 0; std::cmp_less(token, size()); ++token) {
+    Entry& own = entries_[static_cast<std::size_t>(token)];
+    if (token == llama_vocab_eos(vocab) || std::ranges::count(end_tokens, token) != 0) {
+      own.ends_generation = true;
+    } else if (!own.ends_generation) {
+      own.is_suppressed = is_placeholder(file, own.bytes);
+    } else if (const std::optional<TokenKind> kind = kind_if_no_end(file, token, own.bytes)) {
+      own.kind = *kind;
+      own.ends_generation = false;
+      // SentencePiece's tokens do not give back their text, so it could not be encoded again.
+      if (kind == TokenKind::normal && llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_BPE) {
+        false_markers_.push_back(token);
+      }
+    }
+  }
+  for (const char* key : {kStandardSuppressKey, kSuppressTokensKey}) {
+    for (const std::int64_t id : file.integers(key).value_or(std::vector<std::int64_t>())) {
+      // An id past the vocabulary is never picked.
+      if (id >= 0 && std::cmp_less(id, size())) {
+        entries_[static_cast<std::size_t>(id)].is_suppressed = true;
+      }
+    }
+  }
+}
+
 bool Tokenizer::can_cut(std::string_view text, std::size_t at) const {
   return cuts_between_words_ && at != 0 && at < text.size() &&
          is_between_words(text[at - 1], text[at]);
 }
 
 std::vector<Token> Tokenizer::encode(std::string_view text, EncodeOptions options) const {
-  std::vector<Token> tokens = split(text, options.parse_special);
-  if (wants_nfc_ && to_nfc(text) != text) {
-    tokens = compose(tokens);
+  constexpr std::size_t kMaxTextBytes = std::numeric_limits<std::int32_t>::max() / 4;
+  if (text.size() > kMaxTextBytes) {
+    throw InputError(fmt::format("a text of {} bytes is too long to tokenize", text.size()));
+  }
+  const PromptLimits limits = options.limits;
+  limits.check(text.size() / longest_token_);
+  const bool needs_nfc = wants_nfc_ && to_nfc(text) != text;
+  if (needs_nfc) {
+    // The text may have far more tokens before it is composed, so the context bounds the other.
+    if (limits.context != 0 && text.size() > limits.context) {
+      static_cast<void>(split(to_nfc(text), options));
+    }
+    options.limits.context = 0;
+  }
+  std::vector<Token> tokens = split(text, options);
+  if (needs_nfc || (options.parse_special &&
+                    std::ranges::find_first_of(tokens, false_markers_) != tokens.end())) {
+    tokens = encode_between_markers(tokens, limits);
   }
   if (options.add_bos && bos_ && (tokens.empty() || tokens.front() != *bos_)) {
     tokens.insert(tokens.begin(), *bos_);
@@ -182,18 +190,19 @@ std::string Tokenizer::normalize(std::string_view text) const {
   return wants_nfc_ ? to_nfc(text) : std::string(text);
 }
 
-// Only the text between added tokens is normalized: a combining mark after a marker would
-// otherwise change the marker's last character.
-std::vector<Token> Tokenizer::compose(std::span<const Token> tokens) const {
+// Encodes the text between added tokens again, normalized and with no control tokens parsed. In the
+// whole text, a combining mark after a marker would change the marker's last character.
+std::vector<Token> Tokenizer::encode_between_markers(std::span<const Token> tokens,
+                                                     const PromptLimits& limits) const {
   std::vector<Token> composed;
   std::string text;
   const auto flush = [&] {
-    const std::vector<Token> run = split(to_nfc(text), false);
+    const std::vector<Token> run = split(normalize(text), {.limits = limits});
     composed.insert(composed.end(), run.begin(), run.end());
     text.clear();
   };
   for (const Token token : tokens) {
-    if (kind(token) == TokenKind::normal) {
+    if (kind(token) == TokenKind::normal || kind(token) == TokenKind::byte) {
       text += bytes(token);
     } else {
       flush();
@@ -202,27 +211,6 @@ std::vector<Token> Tokenizer::compose(std::span<const Token> tokens) const {
   }
   flush();
   return composed;
-}
-
-std::vector<Token> Tokenizer::split(std::string_view text, bool parse_special) const {
-  if (text.size() > std::numeric_limits<std::int32_t>::max() / 4) {
-    throw InputError(fmt::format("a text of {} bytes is too long to tokenize", text.size()));
-  }
-  // llama.cpp takes time that is quadratic in the markers of a text, so a long one goes in pieces.
-  constexpr std::size_t kLongText = std::size_t{16} << 10U;
-  const llama_vocab* vocab = llama_model_get_vocab(model_.get());
-  if (text.size() < kLongText) {
-    return tokens_of(vocab, text, parse_special);
-  }
-  std::vector<Token> tokens;
-  for (const std::string_view piece : cut_at_markers(text, markers_of(vocab, parse_special))) {
-    const std::vector<Token> more = tokens_of(vocab, piece, parse_special);
-    if (!tokens.empty()) {
-      tokens.pop_back();  // The marker that both pieces have.
-    }
-    tokens.insert(tokens.end(), more.begin(), more.end());
-  }
-  return tokens;
 }
 
 const Tokenizer::Entry& Tokenizer::entry(Token token) const {

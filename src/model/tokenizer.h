@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "model/gguf_file.h"
+#include "model/prompt_limits.h"
 #include "nextok/token.h"
 
 struct llama_model;
@@ -30,6 +31,9 @@ struct EncodeOptions {
   bool add_bos = false;
   // Control tokens that the text spells become those tokens. User-defined ones always do.
   bool parse_special = false;
+  // False for the rest of a text, before which SentencePiece puts no space.
+  bool starts_text = true;
+  PromptLimits limits = {};
 };
 
 // The markers of a fill-in-the-middle prompt, each of which comes before its part.
@@ -44,17 +48,20 @@ struct NamedTokens {
   std::optional<Token> bos;
   std::optional<Token> eos;
   std::optional<Token> pad;
+  std::optional<Token> unk;
+  std::optional<Token> sep;
+  std::optional<Token> mask;
 };
 
 // A model's vocabulary, loaded without its weights. Threads may share it.
 class Tokenizer {
  public:
-  // `end_tokens` end a generation, beside those that llama.cpp knows. Throws InputError.
+  // `end_tokens` end a generation, beside those that the file names. Throws InputError.
   explicit Tokenizer(const GgufFile& file, std::span<const Token> end_tokens = {});
 
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
 
-  // Throws InputError for text that the tokenizer cannot take.
+  // Throws InputError for text that the tokenizer cannot take, and what the limits throw.
   [[nodiscard]] std::vector<Token> encode(std::string_view text, EncodeOptions options = {}) const;
 
   // The inverse, with control tokens spelled out, and U+FFFD for bytes that are not UTF-8.
@@ -70,11 +77,13 @@ class Tokenizer {
   // The text as encode() sees it: in NFC, for a tokenizer that asks for that.
   [[nodiscard]] std::string normalize(std::string_view text) const;
 
-  // These three throw InputError for an id outside the vocabulary. The bytes need not be whole
+  // These four throw InputError for an id outside the vocabulary. The bytes need not be whole
   // UTF-8; those of a control token are its spelling.
   [[nodiscard]] std::string_view bytes(Token token) const { return entry(token).bytes; }
   [[nodiscard]] TokenKind kind(Token token) const { return entry(token).kind; }
   [[nodiscard]] bool ends_generation(Token token) const { return entry(token).ends_generation; }
+  // The model is not to write it: the file lists it so, or it is a placeholder such as <unused32>.
+  [[nodiscard]] bool is_suppressed(Token token) const { return entry(token).is_suppressed; }
 
   // The token that the model wants at the start of a sequence, if any.
   [[nodiscard]] std::optional<Token> bos() const { return bos_; }
@@ -96,14 +105,18 @@ class Tokenizer {
     std::string bytes;
     TokenKind kind = TokenKind::normal;
     bool ends_generation = false;
+    bool is_suppressed = false;
   };
 
   [[nodiscard]] const Entry& entry(Token token) const;
-  [[nodiscard]] std::vector<Token> split(std::string_view text, bool parse_special) const;
-  [[nodiscard]] std::vector<Token> compose(std::span<const Token> tokens) const;
+  [[nodiscard]] std::vector<Token> split(std::string_view text, const EncodeOptions& options) const;
+  [[nodiscard]] std::vector<Token> encode_between_markers(std::span<const Token> tokens,
+                                                          const PromptLimits& limits) const;
+  void assign_roles(const GgufFile& file, std::span<const Token> end_tokens);
 
   std::shared_ptr<const llama_model> model_;
   std::vector<Entry> entries_;
+  std::vector<Token> false_markers_;  // Ordinary tokens that llama.cpp parses as control tokens.
   std::size_t longest_token_ = 1;
   std::optional<Token> bos_;
   NamedTokens named_;

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "model/import/keys.h"
+
 namespace nextok::model {
 namespace {
 
@@ -56,6 +58,9 @@ MarkerPair first_known(std::span<const MarkerPair> pairs, const std::set<std::st
 }
 
 nextok::TokenKind decoding_kind(const Tokenizer& tokenizer, Token token) {
+  if (tokenizer.is_suppressed(token)) {
+    return nextok::TokenKind::unused;
+  }
   if (tokenizer.ends_generation(token)) {
     return nextok::TokenKind::end;
   }
@@ -87,6 +92,29 @@ RegionMarkers markers_of(const Tokenizer& tokenizer, std::string_view chat_templ
           .reasoning_close = std::string(reasoning.second),
           .tool_call_open = std::string(tool_call.first),
           .tool_call_close = std::string(tool_call.second)};
+}
+
+std::map<std::string, std::string> template_tokens_of(const GgufFile& file,
+                                                      const Tokenizer& tokenizer) {
+  std::map<std::string, std::string> spellings;
+  if (const auto listed = file.strings(kTemplateTokensKey)) {
+    for (std::size_t at = 0; at + 1 < listed->size(); at += 2) {
+      if (const std::string& spelling = (*listed)[at + 1]; !spelling.empty()) {
+        spellings[(*listed)[at]] = spelling;
+      }
+    }
+    return spellings;
+  }
+  const NamedTokens& named = tokenizer.named();
+  for (const auto& [name, token] :
+       {std::pair("bos_token", named.bos), std::pair("eos_token", named.eos),
+        std::pair("pad_token", named.pad), std::pair("unk_token", named.unk),
+        std::pair("sep_token", named.sep), std::pair("mask_token", named.mask)}) {
+    if (token) {
+      spellings[name] = tokenizer.bytes(*token);
+    }
+  }
+  return spellings;
 }
 
 Vocabulary vocabulary_of(const Tokenizer& tokenizer, const RegionMarkers& markers) {

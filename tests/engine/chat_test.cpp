@@ -1,9 +1,12 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <atomic>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
+#include "engine/chat.h"
 #include "nextok/engine.h"
 #include "runtime/tiny_model.h"
 #include "support/expect_error.h"
@@ -82,6 +85,69 @@ TEST_F(ChatOnATinyModel, RefusesWhatItWouldNotRead) {
   EXPECT_TRUE(throws<InputError>([&] { return turn("\xFF"); }, {"messages[0]", "UTF-8"}));
   const Engine bare(TinyModel().path().string(), {.threads = 1});
   EXPECT_TRUE(throws<InputError>([&] { return Chat(bare); }, {"no chat template"}));
+}
+
+engine::Chat chat_under(const std::string& source, const Metadata& extra = {}) {
+  return engine::Chat(std::make_shared<engine::Model>(TinyModel("llama", extra).path(), source));
+}
+
+Tokens prompt_under(const std::string& source, const Metadata& extra = {}) {
+  const ChatMessage message = {.role = "user", .content = "a"};
+  return chat_under(source, extra).prepare({&message, 1}, "{}").request.prompt;
+}
+
+TEST(ChatPrompt, HasOneStartTokenIfTheModelWantsOne) {
+  const std::string text = "{{ messages[0].content }}";
+  EXPECT_EQ(prompt_under(text), (Tokens{kBos, kSpaceA}));
+  EXPECT_EQ(prompt_under("<s>" + text), (Tokens{kBos, kSpaceA}));
+  EXPECT_EQ(prompt_under("<s>{{ bos_token }}" + text), (Tokens{kBos, kSpaceA}));
+  EXPECT_EQ(prompt_under("<think><s>" + text), (Tokens{kThink, kBos, kSpaceA}));
+  EXPECT_EQ(prompt_under(text, {{"tokenizer.ggml.add_bos_token", false}}), Tokens{kSpaceA});
+  EXPECT_EQ(prompt_under(text + "</s>", {{"tokenizer.ggml.bos_token_id", std::uint32_t{kEos}}}),
+            (Tokens{kEos, kSpaceA, kEos}));
+}
+
+TEST(ChatPrompt, HasTheUnknownTokenUnlessTheRequestReplacesIt) {
+  const engine::Chat chat =
+      chat_under("{{ unk_token }}", {{"tokenizer.ggml.unknown_token_id", 0U}});
+  const ChatMessage message = {.role = "user", .content = "a"};
+  EXPECT_EQ(chat.prepare({&message, 1}, "{}").request.prompt, (Tokens{kBos, 0}));
+  EXPECT_EQ(
+      chat.prepare({&message, 1}, R"({"chat_template_kwargs": {"unk_token": "a"}})").request.prompt,
+      (Tokens{kBos, kSpaceA}));
+}
+
+TEST(ChatPrompt, OnlyTheRenderedTextCountsAgainstTheContext) {
+  const engine::Chat chat = chat_under("{% for m in messages %}{{ m.content }}{% endfor %}");
+  const std::string text(400000, 'b');
+  std::vector<ChatMessage> messages = {
+      {.role = "assistant", .content = "a", .reasoning_content = text}};
+  EXPECT_EQ(chat.prepare(messages, "{}", {.context = 64}).request.prompt, (Tokens{kBos, kSpaceA}));
+  messages[0].content = text;
+  EXPECT_TRUE(throws<engine::ContextExceeded>(
+      [&] { return chat.prepare(messages, "{}", {.context = 64}); }, {"at least", "64"}));
+}
+
+TEST(ChatPrompt, TakesThousandsOfMessagesUpToALimit) {
+  const engine::Chat chat = chat_under(kTemplate);
+  std::vector<ChatMessage> messages(16384, {.role = "user", .content = "a"});
+  messages[0].content = "<s>";  // A marker in a message takes the slower way.
+  const Tokens prompt = chat.prepare(messages, "{}").request.prompt;
+  EXPECT_EQ(std::ranges::count(prompt, kEos), 16384);
+  EXPECT_EQ(std::ranges::count(prompt, kBos), 1);
+  messages.push_back(messages.back());
+  EXPECT_TRUE(throws<InputError>([&] { return chat.prepare(messages, "{}"); },
+                                 {"messages", "at most 16384", "16385"}));
+}
+
+TEST(ChatPrompt, RenderingStopsWhenCancelled) {
+  const std::atomic<bool> cancel = true;
+  const ChatMessage message = {.role = "user", .content = "stop"};
+  // Were the template to run on, its error would come before the tokenizer saw the flag.
+  const engine::Chat chat = chat_under(
+      "{% if messages[0].content == 'stop' %}{{ raise_exception('ran on') }}{% endif %}");
+  EXPECT_TRUE(throws<Cancelled>(
+      [&] { return chat.prepare({&message, 1}, "{}", {.cancel = &cancel}); }, {}));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/byte_bpe.h"
 #include "nextok/decode.h"
 #include "runtime/tiny_model.h"
 
@@ -107,6 +108,48 @@ TEST(VocabularyOf, FillInMarkersAreControlTokens) {
     EXPECT_EQ(model.vocabulary.kind(marker), TokenKind::control) << marker;
     EXPECT_FALSE(model.pickable(marker)) << marker;
   }
+}
+
+TEST(VocabularyOf, MasksPlaceholdersOfAnyType) {
+  for (const std::int32_t type : {kNormal, kUserDefined}) {
+    const AddedTokens model({"<unused32>", "[PAD7]", "", "<unused>", "<unused3x>"}, type);
+    for (Token token = kFirst; token < kFirst + 5; ++token) {
+      EXPECT_EQ(model.pickable(token), token >= kFirst + 3) << token;
+    }
+  }
+}
+
+TEST(VocabularyOf, KeepsAPlaceholderThatTheTemplateUses) {
+  ByteBpe tokens;
+  const Token unused = tokens.add("<unused0>", LLAMA_TOKEN_TYPE_USER_DEFINED);
+  const auto tokenizer = tokens.tokenizer({{"tokenizer.chat_template", "<unused0>"}});
+  EXPECT_EQ(model::vocabulary_of(tokenizer, {}).kind(unused), TokenKind::text);
+}
+
+TEST(VocabularyOf, MasksSuppressedTokensWhichAPromptMayStillHold) {
+  const auto tokenizer =
+      ByteBpe().tokenizer({{"tokenizer.ggml.suppress_tokens", std::vector<std::int32_t>{'a'}}});
+  const Vocabulary vocabulary = model::vocabulary_of(tokenizer, {});
+  EXPECT_EQ(vocabulary.kind('a'), TokenKind::unused);
+  EXPECT_EQ(vocabulary.kind('b'), TokenKind::text);
+  EXPECT_EQ(tokenizer.decode(tokenizer.encode("ab")), "ab");
+}
+
+TEST(VocabularyOf, AnOrdinaryTokenThatLooksLikeAnEndIsText) {
+  ByteBpe tokens;
+  const Token open = tokens.merge("<", "/");
+  tokens.merge("</", "s");
+  const Token tag = tokens.merge("</s", ">");
+  const Token mistyped = tokens.add("<|im_end|>", LLAMA_TOKEN_TYPE_NORMAL);
+  const auto tokenizer = tokens.tokenizer();
+  EXPECT_EQ(model::vocabulary_of(tokenizer, {}).text(tag), "</s>");
+  EXPECT_TRUE(tokenizer.ends_generation(mistyped));
+  // The pre-tokenizer splits the tag, so even a text with parsed markers does not have its token.
+  EXPECT_EQ(tokenizer.encode("a</s><|endoftext|>", {.parse_special = true}),
+            (std::vector<Token>{'a', open, 's', '>', ByteBpe::kEnd}));
+  const auto id = static_cast<std::uint32_t>(tag);
+  EXPECT_TRUE(tokens.tokenizer({{"tokenizer.ggml.eot_token_id", id}}).ends_generation(tag));
+  EXPECT_TRUE(tokens.tokenizer({{"tokenizer.chat_template", "</s>"}}).ends_generation(tag));
 }
 
 }  // namespace

@@ -19,3 +19,6 @@ nextok_test(native_test LAYER runtime
 nextok_program(real_model_check SOURCES real_model_check.cpp
                LIBRARIES runtime_support nextok::bench GTest::gtest_main)
 nextok_tests_need(runtime real_model_check)
+
+nextok_test(metadata_test LAYER runtime SOURCES metadata_test.cpp
+            LIBRARIES nextok::runtime tiny_model_writer)

@@ -90,7 +90,7 @@ TEST(Loading, GivesLlamaCppsCauseAndPrintsNothing) {
 }
 
 TEST(Loading, SurvivesLlamaCppsAssertions) {
-  EXPECT_TRUE(refused(TinyModel("llama", {{"llama.expert_used_count", 2U}}).path(), "n_expert"));
+  EXPECT_TRUE(refused(TinyModel("llama", {{"llama.expert_group_count", 2U}}).path(), "n_expert"));
 }
 
 TEST(Loading, DamageToTheHeaderIsRefusedOrHarmless) {

@@ -2,6 +2,7 @@
 
 // Messages in, a Request out, and its reply read back as a message. docs/chat.md is the manual.
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -76,12 +77,15 @@ class Chat {
   explicit Chat(const Engine& engine);
 
   // `options` is a JSON object with any of the other fields that docs/chat.md lists, such as
-  // `tools` and `reasoning_budget`. Both throw InputError, which names the field.
+  // `tools` and `reasoning_budget`. Both throw InputError, which names the field, and
+  // Cancelled soon after `cancel` is set.
   [[nodiscard]] ChatTurn turn(std::span<const ChatMessage> messages,
-                              std::string_view options = "{}") const;
+                              std::string_view options = "{}",
+                              const std::atomic<bool>* cancel = nullptr) const;
 
   // The same for one JSON object that holds `messages` too.
-  [[nodiscard]] ChatTurn turn_from_json(std::string_view request) const;
+  [[nodiscard]] ChatTurn turn_from_json(std::string_view request,
+                                        const std::atomic<bool>* cancel = nullptr) const;
 
  private:
   std::shared_ptr<const engine::Chat> chat_;

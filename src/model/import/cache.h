@@ -17,6 +17,9 @@ class CachedImport {
   // Takes the folder's fingerprint now: a change during the import then makes the result stale.
   CachedImport(const std::filesystem::path& folder, WeightType weights);
 
+  // Makes an import that was written without this feature stale.
+  void require(const std::string& feature) { fingerprint_ += "+" + feature; }
+
   [[nodiscard]] const std::filesystem::path& gguf() const { return gguf_; }
   // Needs no lock and no right to write.
   [[nodiscard]] bool is_current() const;

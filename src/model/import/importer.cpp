@@ -6,6 +6,7 @@
 #include "model/import/gguf_writer.h"
 #include "model/import/keys.h"
 #include "model/import/safetensors.h"
+#include "model/import/supplement.h"
 #include "model/import/tensor_plan.h"
 #include "model/import/vocabulary.h"
 #include "model/import/weights.h"
@@ -16,7 +17,11 @@ void check_importable(const std::filesystem::path& folder) { read_checkpoint_con
 
 std::filesystem::path import_checkpoint(const std::filesystem::path& folder, WeightType weights,
                                         const Reporter& reporter) {
-  const CachedImport cached(folder, weights);
+  CachedImport cached(folder, weights);
+  const Supplement supplement = read_supplement(folder);
+  if (!supplement.empty()) {
+    cached.require("supplement");
+  }
   if (cached.is_current()) {
     return cached.gguf();
   }
@@ -35,6 +40,7 @@ std::filesystem::path import_checkpoint(const std::filesystem::path& folder, Wei
   if (!divisors.empty()) {
     writer.declare_tensor("rope_freqs.weight", GGML_TYPE_F32, 1, divisors.size());
   }
+  write_supplement(supplement, writer);
 
   cached.fill(
       [&](const std::filesystem::path& path) {

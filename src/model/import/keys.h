@@ -9,11 +9,20 @@
 namespace nextok::model {
 
 // Raise the version when an import of the same checkpoint would differ: cached ones are then
-// redone.
+// redone. That also changes the fingerprint by which snapshots name the model, and a key of the
+// supplement does not.
 inline constexpr std::uint32_t kImportVersion = 2;
 inline constexpr const char* kImportVersionKey = "nextok.import.version";
 inline constexpr const char* kEndTokensKey = "nextok.tokenizer.end_token_ids";
 inline constexpr const char* kNormalizerKey = "nextok.tokenizer.normalizer";
+
+// The supplement: keys that are written last, only where needed, and that change no logit.
+inline constexpr std::string_view kSupplementPrefix = "nextok.supplement.";
+inline constexpr const char* kTemplateTokensKey = "nextok.supplement.template_tokens";
+inline constexpr const char* kSuppressTokensKey = "nextok.supplement.suppress_tokens";
+
+// The same list, as other converters write it.
+inline constexpr const char* kStandardSuppressKey = "tokenizer.ggml.suppress_tokens";
 
 // Every key under these prefixes belongs to the model card.
 inline constexpr std::string_view kStandardCardPrefix = "general.sampling.";

@@ -16,12 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A token is named by its text, or by an object with the text under "content". Empty for neither.
-std::string token_text(const Json& token) {
-  const Json& text = token.is_object() ? member(token, "content") : token;
-  return text.is_string() ? text.get<std::string>() : "";
-}
-
 void add_token(const Json& id, const Json& token, TokenTable& table) {
   for (const char* option : {"lstrip", "rstrip", "single_word"}) {
     if (member(token, option) == true) {
@@ -178,8 +172,15 @@ void write_chat_templates(const fs::path& folder, const Json& settings, GgufWrit
   }
 }
 
+}  // namespace
+
+std::string token_text(const Json& token) {
+  const Json& text = token.is_object() ? member(token, "content") : token;
+  return text.is_string() ? text.get<std::string>() : "";
+}
+
 // Older checkpoints name their special tokens in a file of their own.
-Json read_settings(const fs::path& folder) {
+Json read_tokenizer_settings(const fs::path& folder) {
   Json settings = read_optional_json_object(folder / "tokenizer_config.json");
   if (!settings.contains("added_tokens_decoder")) {
     settings.update(read_optional_json_object(folder / "special_tokens_map.json"));
@@ -187,15 +188,13 @@ Json read_settings(const fs::path& folder) {
   return settings;
 }
 
-}  // namespace
-
 void write_vocabulary(const fs::path& folder, std::uint32_t size, GgufWriter& writer) {
   const fs::path path = folder / "tokenizer.json";
   if (std::error_code ignored; !fs::exists(path, ignored)) {
     refuse_import(folder.string() + ", which has no tokenizer.json");
   }
   const Json tokenizer = read_json_object(path);
-  const Json settings = read_settings(folder);
+  const Json settings = read_tokenizer_settings(folder);
   const TokenizerPipeline pipeline = map_pipeline(tokenizer);
   const TokenTable table = read_tokens(folder, tokenizer, settings, size);
   writer.set("tokenizer.ggml.model", std::string("gpt2"));

@@ -75,7 +75,7 @@ class LlamaRuntime final : public Runtime {
                      ? options.context
                      : static_cast<std::size_t>(llama_model_n_ctx_train(model_.get()))),
         cancel_(options.cancel) {
-    state_.reset(llama_init_from_model(model_.get(), context_params(context_, cache_, options)));
+    state_ = model::make_llama_context(*model_, context_params(context_, cache_, options));
     if (!state_) {
       throw InputError(
           fmt::format("llama.cpp cannot run {} with a context of {} tokens and kv {}: {}",
@@ -291,11 +291,18 @@ class LlamaRuntime final : public Runtime {
     }
   }
 
+  int run(const llama_batch& batch) {
+    const int status =
+        has_run_ ? llama_decode(state_.get(), batch) : model::decode_with_checks(*state_, batch);
+    has_run_ = true;
+    return status;
+  }
+
   void decode(const llama_batch& batch) {
     constexpr int kAborted = 2;
     model::take_llama_error();
     // A GPU ignores the abort callback, so there this check is the only one.
-    const int status = is_set(as_user_data(cancel_)) ? kAborted : llama_decode(state_.get(), batch);
+    const int status = is_set(as_user_data(cancel_)) ? kAborted : run(batch);
     if (status == kAborted) {
       throw Cancelled();
     }
@@ -333,6 +340,7 @@ class LlamaRuntime final : public Runtime {
   ggml_type cache_;
   llama_model_ptr model_;
   llama_context_ptr state_;
+  bool has_run_ = false;
   std::size_t context_;
   const std::atomic<bool>* cancel_;
   std::vector<std::vector<Token>> sequences_;

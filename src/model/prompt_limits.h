@@ -1,0 +1,27 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+#include "nextok/error.h"
+
+namespace nextok::model {
+
+// A text has more tokens than the context holds.
+class ContextExceeded : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+// Bounds the work of turning a text into a prompt.
+struct PromptLimits {
+  // ContextExceeded is thrown once a long text is known not to fit. One that is only a little too
+  // long may get through, so the caller still checks the result. 0 is no limit.
+  std::size_t context = 0;
+  const std::atomic<bool>* cancel = nullptr;  // Cancelled is thrown soon after it is set.
+
+  // For work that is not finished, and has made `tokens` so far.
+  void check(std::size_t tokens) const;
+};
+
+}  // namespace nextok::model

@@ -1,0 +1,68 @@
+#include "model/token_roles.h"
+
+#include <llama.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace nextok::model {
+namespace {
+
+// Those of llama.cpp's spellings that ordinary text may hold. Its others, such as <|im_end|>, are
+// end tokens that some converters mistyped.
+constexpr auto kOrdinarySpellings = std::to_array<std::string_view>(
+    {"</s>", "<eos>", "<EOT>", "[EOT]", "[EOS]", "<PAD>", "[PAD]", "<REPO>"});
+
+// What stands around the number. llama.cpp names an empty token [EMPTY_N].
+constexpr auto kPlaceholders = std::to_array<std::pair<std::string_view, char>>(
+    {{"<unused", '>'}, {"<dummy", '>'}, {"[PAD", ']'}, {"[EMPTY_", ']'}});
+
+bool is_in_a_template(const GgufFile& file, std::string_view spelling) {
+  return std::ranges::any_of(
+      std::array{"tokenizer.chat_template", "tokenizer.chat_template.tool_use"},
+      [&](const char* key) {
+        const auto* source = std::get_if<std::string>(file.find(key));
+        return source != nullptr && source->find(spelling) != std::string::npos;
+      });
+}
+
+bool has_a_role(const GgufFile& file, Token token) {
+  return std::ranges::any_of(file.metadata(), [&](const auto& entry) {
+    const auto* id = std::get_if<std::int64_t>(&entry.second);
+    return entry.first.ends_with("_token_id") && id != nullptr && *id == token;
+  });
+}
+
+}  // namespace
+
+std::optional<TokenKind> kind_if_no_end(const GgufFile& file, Token token,
+                                        std::string_view spelling) {
+  const auto* types =
+      std::get_if<std::vector<std::int64_t>>(file.find("tokenizer.ggml.token_type"));
+  if (types == nullptr || std::ranges::count(kOrdinarySpellings, spelling) == 0 ||
+      has_a_role(file, token) || is_in_a_template(file, spelling)) {
+    return std::nullopt;
+  }
+  switch (types->at(static_cast<std::size_t>(token))) {
+    case LLAMA_TOKEN_TYPE_NORMAL:
+      return TokenKind::normal;
+    case LLAMA_TOKEN_TYPE_USER_DEFINED:
+      return TokenKind::user_defined;
+    default:
+      return std::nullopt;
+  }
+}
+
+bool is_placeholder(const GgufFile& file, std::string_view spelling) {
+  const auto matches = [&](const auto& form) {
+    const auto& [start, end] = form;
+    return spelling.starts_with(start) && spelling.ends_with(end) &&
+           spelling.size() > start.size() + 1 &&
+           spelling.find_first_not_of("0123456789", start.size()) == spelling.size() - 1;
+  };
+  // A fine-tuned model may have given it a meaning.
+  return std::ranges::any_of(kPlaceholders, matches) && !is_in_a_template(file, spelling);
+}
+
+}  // namespace nextok::model
