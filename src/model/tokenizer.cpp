@@ -95,7 +95,7 @@ Tokenizer::Tokenizer(const GgufFile& file, std::span<const Token> end_tokens) {
             .unk = stated("tokenizer.ggml.unknown_token_id"),
             .sep = if_named(llama_vocab_sep(vocab)),
             .mask = if_named(llama_vocab_mask(vocab))};
-  if (llama_vocab_get_add_bos(vocab)) {
+  if (llama_vocab_get_add_bos(vocab) || file.boolean(kAddBosKey).value_or(false)) {
     bos_ = named_.bos;
   }
   const std::array markers = {llama_vocab_fim_pre(vocab), llama_vocab_fim_suf(vocab),

@@ -37,6 +37,24 @@ def test_a_template_gets_the_tokens_that_transformers_gives_it(nextok, tmp_path,
     assert generate(nextok, tmp_path, "a")["prompt_tokens"] == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "asks", "adds"),
+    [
+        ("LlamaTokenizerFast", True, True),
+        ("LlamaTokenizer", True, True),
+        ("LlamaTokenizerFast", False, False),
+        ("PreTrainedTokenizerFast", True, False),
+    ],
+)
+def test_add_bos_token_counts_where_transformers_4_obeys_it(nextok, tmp_path, name, asks, adds):
+    folder, state = make_checkpoint(tmp_path / "model"), tmp_path / "state"
+    plain = generate(nextok, folder, "a", "--raw", "--save-state", state)["prompt_tokens"]
+    bos = PreTrainedTokenizerFast.from_pretrained(folder).bos_token_id
+    edit_json(folder / "tokenizer_config.json", {"tokenizer_class": name, "add_bos_token": asks})
+    reply = generate(nextok, folder, "a", "--raw", "--load-state", state)
+    assert reply["prompt_tokens"] == [bos] * adds + plain
+
+
 def test_suppressed_tokens_are_never_picked(nextok, tmp_path):
     kept = [40, 41, 500, 501]  # The last two are <think> and </think>.
     card = {"suppress_tokens": [token for token in range(600) if token not in kept]}

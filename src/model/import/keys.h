@@ -20,6 +20,7 @@ inline constexpr const char* kNormalizerKey = "nextok.tokenizer.normalizer";
 inline constexpr std::string_view kSupplementPrefix = "nextok.supplement.";
 inline constexpr const char* kTemplateTokensKey = "nextok.supplement.template_tokens";
 inline constexpr const char* kSuppressTokensKey = "nextok.supplement.suppress_tokens";
+inline constexpr const char* kAddBosKey = "nextok.supplement.add_bos_token";
 
 // The same list, as other converters write it.
 inline constexpr const char* kStandardSuppressKey = "tokenizer.ggml.suppress_tokens";

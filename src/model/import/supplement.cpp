@@ -45,6 +45,19 @@ std::vector<std::string> read_template_tokens(const Json& settings) {
   return flat;
 }
 
+// Only transformers 4 writes add_bos_token, and it obeys that in these classes alone.
+bool asks_for_bos(const Json& settings) {
+  constexpr auto kClasses =
+      std::to_array<std::string_view>({"LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer",
+                                       "GPTNeoXTokenizer", "CohereTokenizer"});
+  const Json& name = member(settings, "tokenizer_class");
+  return member(settings, "add_bos_token") == true &&
+         !token_text(member(settings, "bos_token")).empty() &&
+         std::ranges::any_of(kClasses, [&](std::string_view known) {
+           return name.is_string() && name.get_ref<const std::string&>().starts_with(known);
+         });
+}
+
 // Anything but a list of ids is left to the card, which warns of it.
 std::vector<Token> read_suppress_tokens(const Json& card) {
   const Json& ids = member(card, "suppress_tokens");
@@ -59,9 +72,11 @@ std::vector<Token> read_suppress_tokens(const Json& card) {
 }  // namespace
 
 Supplement read_supplement(const std::filesystem::path& folder) {
-  return {.template_tokens = read_template_tokens(read_tokenizer_settings(folder)),
+  const Json settings = read_tokenizer_settings(folder);
+  return {.template_tokens = read_template_tokens(settings),
           .suppress_tokens =
-              read_suppress_tokens(read_optional_json_object(folder / "generation_config.json"))};
+              read_suppress_tokens(read_optional_json_object(folder / "generation_config.json")),
+          .adds_bos = asks_for_bos(settings)};
 }
 
 void write_supplement(const Supplement& supplement, GgufWriter& writer) {
@@ -70,6 +85,9 @@ void write_supplement(const Supplement& supplement, GgufWriter& writer) {
   }
   if (!supplement.suppress_tokens.empty()) {
     writer.set(kSuppressTokensKey, supplement.suppress_tokens);
+  }
+  if (supplement.adds_bos) {
+    writer.set(kAddBosKey, true);
   }
 }
 

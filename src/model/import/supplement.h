@@ -16,8 +16,11 @@ struct Supplement {
   // the GGUF give the same variables.
   std::vector<std::string> template_tokens;
   std::vector<Token> suppress_tokens;
+  bool adds_bos = false;  // Whatever the post-processor does.
 
-  [[nodiscard]] bool empty() const { return template_tokens.empty() && suppress_tokens.empty(); }
+  [[nodiscard]] bool empty() const {
+    return template_tokens.empty() && suppress_tokens.empty() && !adds_bos;
+  }
 };
 
 Supplement read_supplement(const std::filesystem::path& folder);
