@@ -49,7 +49,8 @@ class Progress {
 }  // namespace
 
 model::Reporter console_reporter() {
-  return {.on_progress = Progress(), .on_warning = warn, .cancel = &interrupt_flag()};
+  return {
+      .on_progress = Progress(), .on_warning = warn, .cancel = &interrupt_flag(), .on_wait = warn};
 }
 
 }  // namespace nextok::cli

@@ -106,7 +106,9 @@ Engine open(std::shared_ptr<const Model> model, const EngineOptions& options) {
   parts.vocabulary = model->vocabulary();
   parts.defaults = json::resolve({.model = &model->card().settings}).sampling;
   parts.tokenize = [&tokenizer = model->tokenizer()](std::string_view text, TokenizeOptions how) {
-    return tokenizer.encode(text, {.add_bos = how.add_bos, .parse_special = how.parse_special});
+    return tokenizer.encode(text, {.add_bos = how.add_bos,
+                                   .parse_special = how.parse_special,
+                                   .limits = {.cancel = how.cancel}});
   };
   const auto hash = std::make_shared<ModelHash>(*model, options.threads);
   parts.fingerprint = std::bind_front(&ModelHash::of_files, hash);

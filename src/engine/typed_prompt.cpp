@@ -62,7 +62,7 @@ struct TypedText {
 
 // With `keep_end`, it takes the shortest end of a long text that overfills the context.
 TypedText read_typed_text(const Tokenizer& tokenizer, std::string_view text, bool keep_end,
-                          std::size_t context, LastTyped* last) {
+                          std::size_t context, LastTyped* last, const std::atomic<bool>* cancel) {
   constexpr std::size_t kSpareTokens =
       64;  // Those at the cut may be odd ones, and must be dropped.
   if (!keep_end) {
@@ -72,7 +72,8 @@ TypedText read_typed_text(const Tokenizer& tokenizer, std::string_view text, boo
   for (const std::size_t start :
        keep_end ? tail_starts(text, context) : std::vector<std::size_t>{0}) {
     check_whole(text.substr(start), "the text", start);
-    typed = {.unread = start, .tokens = spell(tokenizer, text.substr(start), true, last)};
+    typed = {.unread = start,
+             .tokens = spell(tokenizer, text.substr(start), true, last, {.cancel = cancel})};
     if (typed.tokens.size() > context + kSpareTokens) {
       break;
     }
@@ -88,7 +89,8 @@ Prompt typed_prompt(const Tokenizer& tokenizer, std::string_view text,
   if (whole.size() != text.size() && !options.settings.token_healing) {
     throw InputError("the text ends inside a character, which needs token_healing");
   }
-  const auto [unread, typed] = read_typed_text(tokenizer, whole, options.keep_end, context, last);
+  const auto [unread, typed] =
+      read_typed_text(tokenizer, whole, options.keep_end, context, last, options.cancel);
   Prompt prompt;
   Tokens& tokens = prompt.tokens;
   Tokens after;
@@ -104,7 +106,7 @@ Prompt typed_prompt(const Tokenizer& tokenizer, std::string_view text,
     check_whole(*options.suffix, "the suffix");
     tokens.push_back(infill->prefix);
     after = {infill->suffix};
-    append(after, spell(tokenizer, *options.suffix, false));
+    append(after, spell(tokenizer, *options.suffix, false, nullptr, {.cancel = options.cancel}));
     after.push_back(infill->middle);
   }
   const std::size_t head = tokens.size();

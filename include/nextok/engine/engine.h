@@ -25,6 +25,7 @@ struct Core;
 struct TokenizeOptions {
   bool add_bos = true;         // Where the model wants one.
   bool parse_special = false;  // Control tokens that the text spells become those tokens.
+  const std::atomic<bool>* cancel = nullptr;  // Cancelled is thrown soon after it is set.
 };
 
 struct EngineInfo {
