@@ -17,9 +17,11 @@ nextok_library(decode
     regions.cpp
     rejection.cpp
     settings.cpp
+    shared_settings.cpp
     shortlist.cpp
     speculative_loop.cpp
     stops.cpp
+    suffix_index.cpp
     text_stream.cpp
     utf8.cpp
     vocabulary.cpp

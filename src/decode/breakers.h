@@ -1,11 +1,16 @@
 #pragma once
 
+#include <memory>
+#include <span>
+#include <string>
+
 #include "nextok/decode/vocabulary.h"
-#include "nextok/sampling/sampler.h"
+#include "sampling/breaker_table.h"
 
 namespace nextok::decoding {
 
-// A sampler with DRY's breakers spelled in the vocabulary's tokens, if it has any.
-Sampler sampler_for(SamplingSettings settings, const Vocabulary& vocabulary);
+// Spells DRY's breakers in a vocabulary's tokens, as docs/more-samplers.md defines.
+std::shared_ptr<const sampling::BreakerTable> spell_breakers(std::span<const std::string> breakers,
+                                                             const Vocabulary& vocabulary);
 
 }  // namespace nextok::decoding

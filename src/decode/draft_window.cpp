@@ -23,8 +23,8 @@ std::string_view to_string(DraftMode mode) {
 
 namespace decoding {
 
-Drafts::Drafts(Speculation speculation, PickState& picks)
-    : speculation_(std::move(speculation)), picks_(&picks) {
+Drafts::Drafts(Speculation speculation, PickState& picks, const SharedSettings& shared)
+    : speculation_(std::move(speculation)), picks_(&picks), shared_(&shared) {
   if (speculation_.tokens < 1 || speculation_.tokens > kMostDraftTokens) {
     throw SettingError("draft_tokens must be from 1 to " + std::to_string(kMostDraftTokens) +
                        ", not " + std::to_string(speculation_.tokens));
@@ -110,13 +110,7 @@ Drafts::Offer Drafts::pick_draft(Logits logits) {
   Offer offer = {.evidence = DraftPlanner::kFromLogits};
   switch (speculation_.mode) {
     case DraftMode::match:
-      if (!greedy_) {
-        SamplingSettings settings = sampler.settings();
-        settings.temperature = 0;
-        settings.dynatemp_range = 0;
-        greedy_.emplace(std::move(settings), sampler.breakers());
-      }
-      offer.token = greedy_->pick(logits, context);
+      offer.token = shared_->greedy_sampler().pick(logits, context);
       break;
     case DraftMode::coupled:
       offer.token = sampler.pick(logits, context);

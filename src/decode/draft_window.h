@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "decode/draft_planner.h"
 #include "decode/rejection.h"
+#include "decode/shared_settings.h"
 #include "nextok/decode/drafter.h"
 #include "nextok/decode/pick_state.h"
 
@@ -16,7 +16,7 @@ namespace nextok::decoding {
 class Drafts final : public DraftWindow {
  public:
   // Throws SettingError.
-  Drafts(Speculation speculation, PickState& picks);
+  Drafts(Speculation speculation, PickState& picks, const SharedSettings& shared);
 
   // Leaves the pick state as it was.
   void make(std::size_t limit, std::size_t row_size, std::size_t sequences);
@@ -52,7 +52,7 @@ class Drafts final : public DraftWindow {
 
   Speculation speculation_;
   PickState* picks_;
-  std::optional<Sampler> greedy_;  // The request's bias and penalties, at temperature 0.
+  const SharedSettings* shared_;
   DraftPlanner planner_;
 
   std::size_t limit_ = 0;

@@ -7,15 +7,19 @@
 #include <utility>
 
 #include "decode/draft_window.h"
+#include "decode/shared_settings.h"
 #include "nextok/error.h"
 
 namespace nextok {
 
 struct Generation::State {
-  State(const DecodeRequest& request, DecodeCallbacks callbacks, Speculation speculation)
-      : picks(request, callbacks.on_row),
-        output(request, std::move(callbacks)),
-        drafts(std::move(speculation), picks) {}
+  State(const DecodeRequest& request, DecodeCallbacks callbacks, Speculation speculation,
+        const std::shared_ptr<const decoding::SharedSettings>& shared, bool keeps_records)
+      : picks(request, callbacks.on_row, shared),
+        output(keeps_records
+                   ? OutputState(request, std::move(callbacks))
+                   : OutputState(decoding::without_records(request), std::move(callbacks))),
+        drafts(std::move(speculation), picks, *shared) {}
 
   PickState picks;
   OutputState output;
@@ -30,7 +34,15 @@ struct Generation::State {
 
 Generation::Generation(const DecodeRequest& request, DecodeCallbacks callbacks,
                        Speculation speculation)
-    : state_(std::make_unique<State>(request, std::move(callbacks), std::move(speculation))) {}
+    : Generation(request, std::move(callbacks), std::move(speculation),
+                 std::make_shared<decoding::SharedSettings>(request), true) {}
+
+Generation::Generation(const DecodeRequest& request, DecodeCallbacks callbacks,
+                       Speculation speculation,
+                       const std::shared_ptr<const decoding::SharedSettings>& shared,
+                       bool keeps_records)
+    : state_(std::make_unique<State>(request, std::move(callbacks), std::move(speculation), shared,
+                                     keeps_records)) {}
 
 Generation::Generation(Generation&& other) noexcept = default;
 Generation& Generation::operator=(Generation&& other) noexcept = default;

@@ -5,9 +5,8 @@
 #include <utility>
 
 #include "base/check_settings.h"
-#include "decode/breakers.h"
 #include "decode/budget.h"
-#include "decode/shortlist.h"
+#include "decode/shared_settings.h"
 #include "decode/text_start.h"
 #include "decode/vocabulary_masks.h"
 #include "decode/vocabulary_tables.h"
@@ -21,11 +20,11 @@ using decoding::VocabularyTables;
 
 class MinTokens final : public Constraint {
  public:
-  MinTokens(const DecodeRequest& request, std::vector<Token> enders)
+  MinTokens(const DecodeRequest& request, std::span<const Token> enders)
       : count_(static_cast<std::size_t>(request.settings.min_tokens)),
         replay_bytes_(request.replay_bytes().size()),
         vocabulary_(request.vocabulary),
-        enders_(std::move(enders)) {}
+        enders_(enders) {}
 
   void restrict(const ReplySoFar& reply, AllowedTokens& allowed) override {
     if (reply.tokens.size() <
@@ -38,42 +37,21 @@ class MinTokens final : public Constraint {
   std::size_t count_;
   std::size_t replay_bytes_;
   Vocabulary vocabulary_;
-  std::vector<Token> enders_;
+  std::span<const Token> enders_;
 };
-
-// The tokens that end the reply, sorted.
-std::vector<Token> enders_of(const DecodeRequest& request) {
-  std::vector<Token> enders = request.settings.stop_token_ids;
-  if (!request.settings.ignore_eos) {
-    const auto& end_tokens = VocabularyTables::of(request.vocabulary).end_tokens;
-    enders.insert(enders.end(), end_tokens.begin(), end_tokens.end());
-  }
-  std::ranges::sort(enders);
-  return enders;
-}
-
-// Policy logprobs describe the exact nucleus, so the pick must come from it too.
-SamplingSettings sampling_of(const DecodeRequest& request, std::vector<std::string>& warnings) {
-  validate(request.settings);
-  SamplingSettings sampling = request.sampling;
-  if (request.settings.logprob_level != LogprobLevel::off && sampling.top_p_prefilter > 0) {
-    warnings.push_back("top_p_prefilter " + std::to_string(sampling.top_p_prefilter) +
-                       " is not applied: logprobs need the exact top_p");
-    sampling.top_p_prefilter = 0;
-  }
-  return sampling;
-}
 
 }  // namespace
 
 struct PickState::State {
-  State(const DecodeRequest& request, RowObserver observer)
-      : sampler(decoding::sampler_for(sampling_of(request, warnings), request.vocabulary)),
+  State(const DecodeRequest& request, RowObserver observer,
+        std::shared_ptr<const decoding::SharedSettings> given)
+      : shared(std::move(given)),
+        sampler(shared->sampler()),
         history(sampler.settings(), request.prompt),
         vocabulary(request.vocabulary),
         settings(request.settings),
         choice(request.choice),
-        enders(enders_of(request)),
+        enders(shared->enders()),
         masks(request),
         constraints(request.constraints),
         regions{{.region = request.first_region()}},
@@ -87,7 +65,7 @@ struct PickState::State {
     }
     // An observer is shown the whole mask, and a likely end is looked up in it.
     if (!constraints.empty() && !on_row && !settings.stop_at_likely_end) {
-      shortlist = decoding::Shortlist::of(sampler.settings());
+      shortlist = shared->shortlist();
     }
     if (settings.min_tokens > 0) {
       constraints.push_back(std::make_shared<MinTokens>(request, enders));
@@ -162,26 +140,30 @@ struct PickState::State {
     return picked;
   }
 
-  std::vector<std::string> warnings;
+  std::shared_ptr<const decoding::SharedSettings> shared;
   Sampler sampler;
   History history;
   Vocabulary vocabulary;
   DecodeSettings settings;
   std::uint32_t choice;
-  std::vector<Token> enders;
+  std::span<const Token> enders;
   decoding::VocabularyMasks masks;
   std::vector<std::shared_ptr<Constraint>> constraints;
   std::vector<RegionState> regions;  // Before each token of the reply, and after the last.
   decoding::TextStart start;
   RowObserver on_row;
-  std::optional<decoding::Shortlist> shortlist;
+  const decoding::Shortlist* shortlist = nullptr;
   std::vector<Constraint*> sifters;
   AllowedTokens allowed;
   std::chrono::nanoseconds picking_time = {};
 };
 
 PickState::PickState(const DecodeRequest& request, RowObserver on_row)
-    : state_(std::make_unique<State>(request, std::move(on_row))) {}
+    : PickState(request, std::move(on_row), std::make_shared<decoding::SharedSettings>(request)) {}
+
+PickState::PickState(const DecodeRequest& request, RowObserver on_row,
+                     std::shared_ptr<const decoding::SharedSettings> shared)
+    : state_(std::make_unique<State>(request, std::move(on_row), std::move(shared))) {}
 
 PickState::PickState(PickState&& other) noexcept = default;
 PickState& PickState::operator=(PickState&& other) noexcept = default;
@@ -208,7 +190,7 @@ PickContext PickState::context(std::size_t row_size) {
 
 PickContext PickState::context_for(Logits logits) {
   State& state = *state_;
-  state.restrict(logits.size(), state.shortlist.has_value());
+  state.restrict(logits.size(), state.shortlist != nullptr);
   if (state.sifters.empty()) {
     return state.context();
   }
@@ -272,7 +254,7 @@ const Sampler& PickState::sampler() const { return state_->sampler; }
 
 const History& PickState::history() const { return state_->history; }
 
-const std::vector<std::string>& PickState::warnings() const { return state_->warnings; }
+const std::vector<std::string>& PickState::warnings() const { return state_->shared->warnings(); }
 
 std::chrono::nanoseconds PickState::picking_time() const { return state_->picking_time; }
 

@@ -6,6 +6,7 @@ TokenScores scores_of(const Logprobs& logprobs, const Vocabulary& vocabulary, bo
   TokenScores scores = {
       .logprob = logprobs.logprob, .entropy = logprobs.entropy, .margin = logprobs.margin};
   if (!redact) {
+    scores.alternatives.reserve(logprobs.top.size());
     for (const auto& [token, logprob] : logprobs.top) {
       scores.alternatives.push_back(
           {.token = token, .bytes = std::string(vocabulary.bytes(token)), .logprob = logprob});

@@ -11,7 +11,6 @@ namespace nextok::decoding {
 namespace {
 
 constexpr std::int64_t kLongestShortlist = 512;
-constexpr std::size_t kShortlistRounds = 3;
 
 // Each acts on one token's score before the ranking, or on what top_k has left. Any other setting,
 // such as one that reads the spread of the whole row, must be at its default.
@@ -22,40 +21,41 @@ constexpr auto kShortlistSafe = std::to_array<std::string_view>(
 
 }  // namespace
 
-std::optional<Shortlist> Shortlist::of(const SamplingSettings& settings) {
+std::unique_ptr<const Shortlist> Shortlist::of(const Sampler& sampler) {
+  const SamplingSettings& settings = sampler.settings();
   const SamplingSettings defaults;
   const auto differs = [&](auto field) { return settings.*field != defaults.*field; };
   for (const Setting<SamplingField>& setting : sampling_settings()) {
     if (std::ranges::count(kShortlistSafe, setting.name) == 0 &&
         std::visit(differs, setting.field)) {
-      return std::nullopt;
+      return nullptr;
     }
   }
   const std::int64_t wanted = settings.temperature == 0 ? 1 : settings.top_k;
   if (wanted < 1 || wanted > kLongestShortlist) {
-    return std::nullopt;
+    return nullptr;
   }
-  SamplingSettings ranking = settings;
-  ranking.temperature = 1;
-  ranking.top_p = 1;
-  ranking.min_p = 0;
-  return Shortlist(std::move(ranking), static_cast<std::size_t>(wanted));
+  return std::make_unique<const Shortlist>(sampler, static_cast<std::size_t>(wanted));
 }
 
-Shortlist::Shortlist(SamplingSettings ranking, std::size_t wanted)
-    : ranking_(std::move(ranking)), wanted_(wanted) {}
+Shortlist::Shortlist(Sampler sampler, std::size_t wanted)
+    : sampler_(std::move(sampler)), wanted_(wanted) {}
 
 std::optional<std::vector<Token>> Shortlist::find(Logits logits, const PickContext& context,
-                                                  const Sift& sift) {
+                                                  const Sift& sift) const {
   std::vector<Token> best;
   std::size_t tested = 0;
   std::size_t listed = wanted_ + wanted_ / 2 + 3;
-  for (std::size_t round = 0; round < kShortlistRounds; ++round, listed = 4 * listed + 32) {
-    if (round == rounds_.size()) {
-      ranking_.top_k = static_cast<std::int64_t>(listed);
-      rounds_.emplace_back(ranking_);
-    }
-    const std::vector<TokenWeight> ranked = rounds_[round].weights(logits, context);
+  for (Round& round : rounds_) {
+    std::call_once(round.made, [&] {
+      SamplingSettings ranking = sampler_.settings();
+      ranking.temperature = 1;
+      ranking.top_k = static_cast<std::int64_t>(listed);
+      ranking.top_p = 1;
+      ranking.min_p = 0;
+      round.ranking.emplace(std::move(ranking));
+    });
+    const std::vector<TokenWeight> ranked = round.ranking.value().weights(logits, context);
     std::vector<Token> candidates;
     for (; tested < ranked.size(); ++tested) {
       candidates.push_back(ranked[tested].token);
@@ -65,6 +65,7 @@ std::optional<std::vector<Token>> Shortlist::find(Logits logits, const PickConte
     if (best.size() >= wanted_ || ranked.size() < listed) {
       return best;
     }
+    listed = 4 * listed + 32;
   }
   return std::nullopt;
 }

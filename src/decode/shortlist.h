@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <functional>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -16,19 +19,25 @@ class Shortlist {
  public:
   using Sift = std::function<void(std::vector<Token>& candidates)>;
 
-  // Nothing if the settings let a token beyond the first few have any effect.
-  static std::optional<Shortlist> of(const SamplingSettings& settings);
+  // Null if the settings let a token beyond the first few have any effect.
+  static std::unique_ptr<const Shortlist> of(const Sampler& sampler);
+
+  Shortlist(Sampler sampler, std::size_t wanted);
 
   // Nothing if too few of the best tokens pass, so that the whole mask is the cheaper.
   [[nodiscard]] std::optional<std::vector<Token>> find(Logits logits, const PickContext& context,
-                                                       const Sift& sift);
+                                                       const Sift& sift) const;
 
  private:
-  Shortlist(SamplingSettings ranking, std::size_t wanted);
+  // The request's bias and penalties, with no filter but top_k. It is made when first needed.
+  struct Round {
+    std::once_flag made;
+    std::optional<Sampler> ranking;
+  };
 
-  SamplingSettings ranking_;  // The request's bias and penalties, with no filter.
+  Sampler sampler_;
   std::size_t wanted_;
-  std::vector<Sampler> rounds_;  // Each lists more than the one before. Made when first needed.
+  mutable std::array<Round, 3> rounds_;  // Each lists more than the one before.
 };
 
 }  // namespace nextok::decoding

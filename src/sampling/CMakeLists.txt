@@ -1,5 +1,6 @@
 nextok_library(sampling
   SOURCES
+    breaker_table.cpp
     chain.cpp
     dry.cpp
     gumbel.cpp

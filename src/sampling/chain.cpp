@@ -35,15 +35,6 @@ void set_temperature(Chain& chain) {
   chain.is_greedy = !chain.needs_dice && (settings.temperature_first || !chain.has_typical_p());
 }
 
-void set_dry(Chain& chain, std::optional<TokenSequences> spelled) {
-  chain.is_spelled = spelled.has_value();
-  chain.breakers = std::move(spelled).value_or(TokenSequences());
-  chain.dry = Dry(chain.settings, chain.breakers);
-  for (const std::vector<Token>& breaker : chain.breakers) {
-    chain.largest_in_breakers = std::max(chain.largest_in_breakers, std::ranges::max(breaker));
-  }
-}
-
 void set_bias(Chain& chain, Token token, float bias) {
   const auto id = static_cast<std::size_t>(token);
   if (id >= kMaxVocabulary) {
@@ -70,8 +61,8 @@ void set_biases(Chain& chain) {
 
 }  // namespace
 
-Chain::Chain(SamplingSettings given, std::optional<TokenSequences> spelled)
-    : settings(std::move(given)) {
+Chain::Chain(SamplingSettings given, std::shared_ptr<const BreakerTable> spelled)
+    : settings(std::move(given)), breakers(std::move(spelled)) {
   validate(settings);
   seed = settings.seed ? *settings.seed : fresh_seed();
   settings.seed = seed;
@@ -94,7 +85,7 @@ Chain::Chain(SamplingSettings given, std::optional<TokenSequences> spelled)
       penalties.repetition < 1 || penalties.frequency < 0 || penalties.presence < 0;
   windows = Windows::of(settings);
   set_biases(*this);
-  set_dry(*this, std::move(spelled));
+  dry = Dry(settings, breakers.get());
 }
 
 float Chain::min_p_floor(float best, float seen_temperature) const {
@@ -105,7 +96,7 @@ void Chain::check_vocabulary(std::size_t size) const {
   base::check_id("logit_bias", largest_biased, size);
   base::check_id("banned_tokens", largest_banned, size);
   base::check_id("dry_breaker_tokens", dry.largest_id(), size);
-  base::check_id("dry_sequence_breakers", largest_in_breakers, size);
+  base::check_id("dry_sequence_breakers", breakers ? breakers->largest_id() : -1, size);
 }
 
 }  // namespace nextok::sampling

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -20,7 +21,7 @@ namespace nextok::sampling {
 // Valid settings, in the form that a pick uses them.
 struct Chain {
   // `spelled` stands for dry_sequence_breakers.
-  explicit Chain(SamplingSettings given, std::optional<TokenSequences> spelled = {});
+  explicit Chain(SamplingSettings given, std::shared_ptr<const BreakerTable> spelled = {});
 
   // Whether the pick is the best token after the penalties, whatever the filters.
   [[nodiscard]] bool greedy() const { return is_greedy; }
@@ -51,9 +52,7 @@ struct Chain {
   double min_p_offset = 0;
   float top_n_sigma = 0;
   std::optional<DynamicTemperature> dynamic;
-  TokenSequences breakers;
-  Token largest_in_breakers = -1;
-  bool is_spelled = false;  // Whether `breakers` were given.
+  std::shared_ptr<const BreakerTable> breakers;  // Null if none were given.
   Dry dry;
   Penalties penalties;
   bool penalties_can_raise = false;

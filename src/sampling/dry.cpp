@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <string>
 
-#include "base/check_settings.h"
 #include "nextok/error.h"
 #include "sampling/statistics.h"
 #include "sampling/workspace.h"
@@ -52,11 +51,12 @@ void refuse_text_breakers(const SamplingSettings& settings) {
   }
 }
 
-Dry::Dry(const SamplingSettings& settings, std::span<const std::vector<Token>> breakers)
+Dry::Dry(const SamplingSettings& settings, const BreakerTable* breakers)
     : multiplier_(rounded_setting(settings.dry_multiplier)),
       base_(static_cast<float>(settings.dry_base)),
       allowed_length_(static_cast<std::size_t>(settings.dry_allowed_length)),
-      window_(static_cast<std::size_t>(settings.dry_penalty_last_n)) {  // -1 becomes all.
+      window_(static_cast<std::size_t>(settings.dry_penalty_last_n)),  // -1 becomes all.
+      breakers_(breakers) {
   const auto set_role = [&](Token token, Role role) {
     const auto id = static_cast<std::size_t>(token);
     if (id < kMaxVocabulary) {  // check_vocabulary() reports the others, once the size is known.
@@ -68,17 +68,14 @@ Dry::Dry(const SamplingSettings& settings, std::span<const std::vector<Token>> b
     set_role(token, Role::whole);
     largest_id_ = std::max(largest_id_, token);
   }
-  for (const std::vector<Token>& breaker : breakers) {
-    if (breaker.empty()) {
-      throw SettingError("dry_sequence_breakers has a sequence of no tokens");
+  if (breakers != nullptr) {
+    for (const Token token : breakers->singles()) {
+      set_role(token, Role::whole);
     }
-    base::check_not_negative("dry_sequence_breakers", breaker);
-    set_role(breaker.front(), breaker.size() == 1 ? Role::whole : Role::head);
-    if (breaker.size() > 1) {
-      sequences_.push_back(breaker);
+    for (const BreakerTable::Head& head : breakers->heads()) {
+      set_role(head.token, Role::head);
     }
   }
-  std::ranges::sort(sequences_);
 }
 
 bool Dry::find_penalties(std::span<const Token> history, Workspace& space) const {
@@ -115,19 +112,14 @@ Dry::Role Dry::role_of(Token token) const {
 
 // After the breaker that starts last; of several that start there, the longest.
 std::size_t Dry::tokens_since_breaker(std::span<const Token> window) const {
-  const auto head_of = [](const std::vector<Token>& sequence) { return sequence.front(); };
   for (std::size_t size = 1; size <= window.size() && !roles_.empty(); ++size) {
     const std::span<const Token> end = window.last(size);
     const Role role = role_of(end.front());
     if (role == Role::none) {
       continue;
     }
-    std::size_t longest = role == Role::whole ? 1 : 0;
-    for (const auto& sequence : std::ranges::equal_range(sequences_, end.front(), {}, head_of)) {
-      if (sequence.size() <= size && std::ranges::equal(sequence, end.first(sequence.size()))) {
-        longest = std::max(longest, sequence.size());
-      }
-    }
+    const std::size_t longest = std::max<std::size_t>(
+        role == Role::whole ? 1 : 0, breakers_ != nullptr ? breakers_->longest_match(end) : 0);
     if (longest != 0) {
       return size - longest;
     }

@@ -7,6 +7,7 @@
 
 #include "nextok/sampling/settings.h"
 #include "nextok/token.h"
+#include "sampling/breaker_table.h"
 
 namespace nextok::sampling {
 
@@ -20,8 +21,8 @@ void refuse_text_breakers(const SamplingSettings& settings);
 class Dry {
  public:
   Dry() = default;
-  // `breakers` are the sequences beside dry_breaker_tokens. Throws SettingError for a bad one.
-  Dry(const SamplingSettings& settings, std::span<const std::vector<Token>> breakers);
+  // `breakers` are those beside dry_breaker_tokens. They may be null, and must outlive this.
+  Dry(const SamplingSettings& settings, const BreakerTable* breakers);
 
   [[nodiscard]] bool is_on() const { return multiplier_ > 0 && window_ != 0; }
   [[nodiscard]] Token largest_id() const { return largest_id_; }
@@ -39,8 +40,8 @@ class Dry {
   float base_ = 1;
   std::size_t allowed_length_ = 0;
   std::size_t window_ = 0;
-  std::vector<Role> roles_;                    // By id, up to the last that has one.
-  std::vector<std::vector<Token>> sequences_;  // Those of several tokens, sorted.
+  std::vector<Role> roles_;  // By id, up to the last that has one.
+  const BreakerTable* breakers_ = nullptr;
   Token largest_id_ = -1;
 };
 

@@ -74,7 +74,7 @@ std::size_t since_breaker(std::span<const Token> window, const TokenSequences& b
 
 void apply_dry(const Chain& chain, std::span<const Token> history, std::vector<Candidate>& all) {
   const SamplingSettings& settings = chain.settings;
-  TokenSequences breakers = chain.breakers;
+  TokenSequences breakers = chain.breakers ? chain.breakers->sequences() : TokenSequences();
   for (const Token token : settings.dry_breaker_tokens) {
     breakers.push_back({token});
   }

@@ -14,8 +14,8 @@
 namespace nextok {
 namespace {
 
-std::shared_ptr<const sampling::Chain> make_chain(SamplingSettings settings,
-                                                  std::optional<TokenSequences> breakers) {
+std::shared_ptr<const sampling::Chain> make_chain(
+    SamplingSettings settings, std::shared_ptr<const sampling::BreakerTable> breakers) {
   const base::DefaultFloatMode mode;
   return std::make_shared<const sampling::Chain>(std::move(settings), std::move(breakers));
 }
@@ -42,9 +42,20 @@ sampling::Dice dice_of(const sampling::Chain& chain, const PickContext& context)
 Sampler::Sampler(SamplingSettings settings) : chain_(make_chain(std::move(settings), {})) {}
 
 Sampler::Sampler(SamplingSettings settings, TokenSequences breakers)
-    : chain_(make_chain(std::move(settings), std::move(breakers))) {}
+    : chain_(make_chain(std::move(settings),
+                        std::make_shared<const sampling::BreakerTable>(std::move(breakers)))) {}
 
-const TokenSequences& Sampler::breakers() const { return chain_->breakers; }
+Sampler Sampler::with_table(SamplingSettings settings,
+                            std::shared_ptr<const sampling::BreakerTable> breakers) {
+  Sampler sampler({.seed = 0});
+  sampler.chain_ = make_chain(std::move(settings), std::move(breakers));
+  return sampler;
+}
+
+const TokenSequences& Sampler::breakers() const {
+  static const TokenSequences none;
+  return chain_->breakers ? chain_->breakers->sequences() : none;
+}
 
 const SamplingSettings& Sampler::settings() const { return chain_->settings; }
 
@@ -86,7 +97,7 @@ sampling::Pick Sampler::prepare(Logits logits, const PickContext& context) const
                      std::to_string(mask_words(logits.size())) + " words, not " +
                      std::to_string(context.mask.size()));
   }
-  if (chain_->dry.is_on() && !chain_->is_spelled) {
+  if (chain_->dry.is_on() && !chain_->breakers) {
     sampling::refuse_text_breakers(chain_->settings);
   }
   sampling::Pick pick = {.chain = chain_.get(), .logits = logits, .mask = context.mask};

@@ -11,6 +11,7 @@ nextok_test(decode_test
     records_test.cpp
     rejection_test.cpp
     speculation_test.cpp
+    suffix_index_test.cpp
     text_stream_test.cpp
     trace_test.cpp
   LIBRARIES nextok::decode Threads::Threads)

@@ -35,7 +35,7 @@ void expect_weights(const Kernels& kernels, const Pick& pick,
 void check_case(std::uint64_t seed, std::size_t size) {
   SCOPED_TRACE(testing::Message() << "case " << seed << " of size " << size);
   const test::MoreCase input(seed, size);
-  const Chain chain(input.settings, input.breakers);
+  const Chain chain(input.settings, std::make_shared<sampling::BreakerTable>(input.breakers));
   TokenCounts counts(chain.windows, input.prompt);
   Tokens tokens = input.prompt;
   for (const Token token : input.reply) {

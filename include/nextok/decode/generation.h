@@ -27,6 +27,10 @@ class Generation {
   // Throws SettingError.
   explicit Generation(const DecodeRequest& request, DecodeCallbacks callbacks = {},
                       Speculation speculation = {});
+  // For the engine, whose choices share what follows from their settings. Without `keeps_records`,
+  // the callbacks and the result have no TokenRecord, and the logprobs are only in last_pick().
+  Generation(const DecodeRequest& request, DecodeCallbacks callbacks, Speculation speculation,
+             const std::shared_ptr<const decoding::SharedSettings>& shared, bool keeps_records);
   Generation(const Generation&) = delete;
   Generation(Generation&& other) noexcept;
   Generation& operator=(const Generation&) = delete;

@@ -15,6 +15,10 @@
 
 namespace nextok {
 
+namespace decoding {
+class SharedSettings;
+}
+
 // A token, with all that had to be read from its row before the next forward pass overwrote it.
 struct Picked {
   Token token = 0;
@@ -34,6 +38,9 @@ class PickState {
  public:
   // Throws SettingError.
   explicit PickState(const DecodeRequest& request, RowObserver on_row = {});
+  // For the engine, whose choices share what follows from their settings.
+  PickState(const DecodeRequest& request, RowObserver on_row,
+            std::shared_ptr<const decoding::SharedSettings> shared);
   PickState(const PickState&) = delete;
   PickState(PickState&& other) noexcept;
   PickState& operator=(const PickState&) = delete;

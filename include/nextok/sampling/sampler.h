@@ -18,6 +18,7 @@
 namespace nextok {
 
 namespace sampling {
+class BreakerTable;
 struct Chain;
 struct Pick;
 }  // namespace sampling
@@ -57,6 +58,10 @@ class Sampler {
   // empty. The token loops spell them; with the constructor above, each pick throws SettingError.
   Sampler(SamplingSettings settings, TokenSequences breakers);
   [[nodiscard]] const TokenSequences& breakers() const;
+
+  // For the token loops, which spell the breakers once for several samplers. Null is none.
+  static Sampler with_table(SamplingSettings settings,
+                            std::shared_ptr<const sampling::BreakerTable> breakers);
 
   // As given, but always with a seed.
   [[nodiscard]] const SamplingSettings& settings() const;
