@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "base/check_settings.h"
 #include "base/hash.h"
+#include "decode/lookup_drafter.h"
 #include "engine/truncation.h"
 #include "nextok/error.h"
 #include "nextok/sampling/sampler.h"
@@ -15,9 +15,9 @@
 namespace nextok::engine {
 namespace {
 
-// How many steps the decoder may be ahead of a caller. A reply that waited for a slow one could
-// lose its cache, and take the others' time to fill it again; but a step that has its row is large.
-constexpr std::size_t kStepsAhead = std::numeric_limits<std::size_t>::max();
+// How far the decoder may be ahead of a caller. A reply that waits for a slow one can lose its
+// cache, and take the others' time to fill it again, so this is as much as a request can spare.
+constexpr std::size_t kBytesAhead = std::size_t{32} << 20U;
 constexpr std::size_t kRowsAhead = 8;
 
 // Raise it with any change that gives some request and seed another text: in the native runtime's
@@ -57,7 +57,6 @@ void check_tokens(const Transcript& transcript, std::size_t row_size, std::size_
   };
   std::ranges::for_each(request.prompt, check);
   std::ranges::for_each(transcript.picks, check, &Picked::token);
-  Sampler(request.sampling).check_vocabulary(row_size);
   validate(request.settings);
   for (const Token token : request.settings.stop_token_ids) {
     base::check_id("stop_token_ids", token, row_size);
@@ -125,6 +124,16 @@ void keep_end(Transcript& transcript, std::size_t keep_start, std::size_t contex
   }
 }
 
+// For each of these jobs.
+std::size_t steps_ahead(std::span<Job* const> jobs) {
+  constexpr std::size_t kTextBytes = 64;  // A step's list of pieces.
+  const ReplyState& reply = jobs.front()->reply;
+  const auto alternatives =
+      static_cast<std::size_t>(reply.setup().start->request.settings.top_logprobs);
+  const std::size_t step_bytes = sizeof(Step) + kTextBytes + 2 * alternatives * sizeof(Alternative);
+  return reply.setup().keep_rows ? kRowsAhead : kBytesAhead / step_bytes / jobs.size() + 1;
+}
+
 }  // namespace
 
 void validate(const EngineOptions& options) {
@@ -167,15 +176,17 @@ Core::Core(Parts given, const EngineOptions& options)
       decoder(*parts.runtime, with_memory(options, info.cache_memory)) {}
 
 Transcript Core::transcript_of(const Request& request) const {
-  Transcript transcript = {
-      .request = {.prompt = request.prompt,
-                  .sampling = Sampler(request.sampling.value_or(parts.defaults)).settings(),
-                  .settings = request.settings,
-                  .vocabulary = parts.vocabulary,
-                  .region = request.region,
-                  .starts_text = request.starts_text},
-      .prompt_tokens = request.prompt.size(),
-      .draft = request.draft.value_or(info.draft)};
+  Transcript transcript = {.request = {.prompt = request.prompt,
+                                       .sampling = request.sampling.value_or(parts.defaults),
+                                       .settings = request.settings,
+                                       .vocabulary = parts.vocabulary,
+                                       .region = request.region,
+                                       .starts_text = request.starts_text},
+                           .prompt_tokens = request.prompt.size(),
+                           .draft = request.draft.value_or(info.draft)};
+  if (SamplingSettings& sampling = transcript.request.sampling; !sampling.seed) {
+    sampling.seed = Sampler().seed();
+  }
   if (request.keep_end) {
     keep_end(transcript, request.keep_start, info.max_sequence_tokens);
   } else if (request.keep_start != 0) {
@@ -187,25 +198,41 @@ Transcript Core::transcript_of(const Request& request) const {
 
 std::unique_ptr<Job> Core::make_job(Transcript transcript, ConstraintMaker constraints,
                                     bool keep_rows, Owner owner) {
+  ReplySetup setup = setup_of(transcript, nullptr);
+  setup.constraints = std::move(constraints);
+  setup.keep_rows = keep_rows;
+  return std::make_unique<Job>(std::move(transcript), setup, std::move(owner), setup.scope);
+}
+
+ReplySetup Core::setup_of(const Transcript& transcript,
+                          std::shared_ptr<const SharedSampling> sampling) {
   check_tokens(transcript, info.row_size, info.context);
   check_memory(transcript, info);
-  transcript.draft = settle(transcript.draft, info.runtime, draft_model != nullptr);
+  if (!sampling) {
+    sampling = std::make_shared<const SharedSampling>(transcript.request);
+    sampling->made->sampler().check_vocabulary(info.row_size);
+  }
+  ReplyStart start = {.sampling = std::move(sampling),
+                      .request = transcript.request,
+                      .prompt_tokens = transcript.prompt_tokens,
+                      .draft = settle(transcript.draft, info.runtime, draft_model != nullptr),
+                      .dropped_tokens = transcript.dropped_tokens};
+  start.request.sampling = SamplingSettings();
   const auto scope = std::make_shared<CacheScope>();
-  const auto make_drafter = [this, scope](const DraftOptions& draft) -> std::shared_ptr<Drafter> {
+  const auto make_drafter = [this, scope,
+                             lookup = decoding::lookup_drafters(start.request.prompt.size())](
+                                const DraftOptions& draft) -> std::shared_ptr<Drafter> {
     if (draft.source == DraftSource::model) {
       return draft_model->drafter(draft.mode, scope);
     }
-    return draft.source == DraftSource::lookup ? lookup_drafter() : nullptr;
+    return draft.source == DraftSource::lookup ? lookup() : nullptr;
   };
-  return std::make_unique<Job>(
-      std::move(transcript),
-      ReplySetup{.context = info.max_sequence_tokens,
-                 .is_memory_bound = info.max_sequence_tokens < info.context,
-                 .row_size = info.row_size,
-                 .make_drafter = make_drafter,
-                 .constraints = std::move(constraints),
-                 .keep_rows = keep_rows},
-      std::move(owner), scope);
+  return {.context = info.max_sequence_tokens,
+          .is_memory_bound = info.max_sequence_tokens < info.context,
+          .row_size = info.row_size,
+          .make_drafter = make_drafter,
+          .start = std::make_shared<const ReplyStart>(std::move(start)),
+          .scope = scope};
 }
 
 std::shared_ptr<PromptScorer> Core::scorer_for(const Request& request) const {
@@ -251,14 +278,18 @@ std::optional<std::string> Core::system_fingerprint(const std::atomic<bool>* can
   return known_system_fingerprint;
 }
 
-void stream(Decoder& decoder, std::span<Job* const> jobs, const Batch::Callback& on_step) {
-  Submission submission(decoder, jobs,
-                        jobs.front()->reply.setup().keep_rows ? kRowsAhead : kStepsAhead);
+void stream(Decoder& decoder, std::span<Job* const> jobs, const Batch::Callback& on_step,
+            const std::function<void(std::size_t index)>& on_end) {
+  Submission submission(decoder, jobs, steps_ahead(jobs));
   while (const std::optional<Step> step = submission.take()) {
     Job& job = submission.last_taken();
     const auto index = static_cast<std::size_t>(std::ranges::find(jobs, &job) - jobs.begin());
-    if (on_step && !on_step(index, *step)) {
+    const bool is_declined = on_step && !on_step(index, *step);
+    if (is_declined || (on_end && step->finish_reason)) {
       submission.withdraw(job);
+      if (on_end) {
+        on_end(index);
+      }
     }
   }
 }
@@ -277,7 +308,7 @@ Reply conclude(Job& job) {
   }
   state.end_early();
   Reply reply = {state.result()};
-  reply.choice = state.transcript().request.choice;
+  reply.choice = state.transcript().choice;
   reply.prompt_tokens = state.transcript().prompt_tokens;
   reply.cached_tokens = job.cached_tokens.value_or(0);
   reply.evaluated_tokens = job.evaluated_tokens;

@@ -55,6 +55,9 @@ struct Core {
   [[nodiscard]] Transcript transcript_of(const Request& request) const;
   [[nodiscard]] std::unique_ptr<Job> make_job(Transcript transcript, ConstraintMaker constraints,
                                               bool keep_rows, Owner owner);
+  // For the jobs of one prompt. `sampling` is null, or that of a prompt with the same settings.
+  [[nodiscard]] ReplySetup setup_of(const Transcript& transcript,
+                                    std::shared_ptr<const SharedSampling> sampling);
   [[nodiscard]] std::shared_ptr<PromptScorer> scorer_for(const Request& request) const;
 
   [[nodiscard]] std::uint64_t fingerprint();
@@ -71,8 +74,10 @@ struct Core {
   Decoder decoder;  // Last, so that its thread ends first.
 };
 
-// Hands out the steps of jobs, each with its job's index, until all have finished.
-void stream(Decoder& decoder, std::span<Job* const> jobs, const Batch::Callback& on_step);
+// Hands out the steps of jobs, each with its job's index, until all have finished. A job
+// that gave its last step, or whose step was declined, leaves the decoder and goes to `on_end`.
+void stream(Decoder& decoder, std::span<Job* const> jobs, const Batch::Callback& on_step,
+            const std::function<void(std::size_t index)>& on_end = {});
 
 // For a caller that tells replies apart by Step::choice. It refers to `on_step`.
 Batch::Callback without_index(const StepCallback& on_step);

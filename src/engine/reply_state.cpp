@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "decode/records.h"
+#include "decode/shared_settings.h"
 #include "nextok/error.h"
 
 namespace nextok::engine {
@@ -26,24 +27,41 @@ DecodeRequest within_context(DecodeRequest request, std::size_t context) {
 }  // namespace
 
 ReplyState::ReplyState(Transcript transcript, ReplySetup setup)
-    : transcript_(std::move(transcript)), setup_(std::move(setup)) {
-  rebuild();
+    : setup_(std::move(setup)),
+      choice_(transcript.request.choice),
+      picks_(std::move(transcript.picks)),
+      ended_early_(transcript.ended_early) {
+  rebuild(true);
+  suspend();
+}
+
+TranscriptView ReplyState::transcript() const {
+  const ReplyStart& start = *setup_.start;
+  return {.request = start.request,
+          .sampling = start.sampling->given,
+          .choice = choice_,
+          .prompt_tokens = start.prompt_tokens,
+          .draft = start.draft,
+          .picks = picks_,
+          .ended_early = ended_early_,
+          .dropped_tokens = start.dropped_tokens};
 }
 
 std::span<const Token> ReplyState::consumed() const {
-  const bool wants_no_row = finished() && transcript_.picks.empty();
+  const bool wants_no_row = finished() && picks_.empty();
   return tokens().first(tokens_.size() - (wants_no_row ? 0 : 1));
 }
 
 std::span<const Token> ReplyState::draft(std::size_t limit, std::size_t sequences) {
+  Generation& generation = this->generation();
   broken_ = true;
-  const std::span<const Token> drafts = generation_.value().draft(limit, sequences);
+  const std::span<const Token> drafts = generation.draft(limit, sequences);
   broken_ = false;
   return drafts;
 }
 
 void ReplyState::step(std::span<const Logits> rows) {
-  Generation& generation = generation_.value();
+  Generation& generation = this->generation();
   broken_ = true;
   generation.step(rows);
   if (generation.last_pick().ends) {
@@ -52,12 +70,13 @@ void ReplyState::step(std::span<const Logits> rows) {
   if (generation.finished()) {
     conclude();
   }
+  suspend();
   broken_ = false;
 }
 
 void ReplyState::mend() {
   if (broken_) {
-    keep(transcript_.picks.size());
+    keep(picks_.size());
   }
 }
 
@@ -72,44 +91,71 @@ void ReplyState::keep(std::size_t picks) {
     accepted_ += old.accepted;
     picking_time_ += old.picking_time;
   }
-  transcript_.picks.resize(picks);
-  transcript_.ended_early = false;
-  rebuild();
+  picks_.resize(picks);
+  ended_early_ = false;
   steps_.clear();
+  rebuild(false);
 }
 
 void ReplyState::end_early() {
   if (!finished()) {
-    transcript_.ended_early = true;
+    static_cast<void>(generation());
+    ended_early_ = true;
     conclude();
   }
 }
 
 const DecodeResult& ReplyState::result() const { return result_.value(); }
 
+void ReplyState::release() {
+  generation_.reset();
+  result_ = DecodeResult();
+  tokens_ = std::vector<Token>();
+  picks_ = std::vector<Picked>();
+}
+
+Generation& ReplyState::generation() {
+  if (!generation_) {
+    rebuild(false);
+  }
+  return generation_.value();
+}
+
+// All choices take their first pick from one row, long before most of them go on. A Generation
+// holds the history, its counts and the stop matchers, which can be megabytes for each.
+void ReplyState::suspend() {
+  if (setup_.waits && picks_.size() <= 1) {
+    picking_time_ += generation_.value().picks().picking_time();
+    generation_.reset();
+  }
+}
+
 // Each pick is made again from a row that allows nothing else, which brings the history, the
 // constraints and the held text to where they were. Its logprobs stay those of its real row.
-void ReplyState::rebuild() {
+void ReplyState::rebuild(bool gives_steps) {
   constexpr float kNever = -std::numeric_limits<float>::infinity();
   broken_ = true;
   generation_.reset();
   result_.reset();
-  steps_.clear();
-  DecodeRequest request = within_context(transcript_.request, setup_.context);
+  gives_steps_ = gives_steps;
+  DecodeRequest request = within_context(transcript().whole_request(), setup_.context);
   if (setup_.constraints) {
     request.constraints = setup_.constraints();
   }
-  const DraftOptions& draft = transcript_.draft;
+  const DraftOptions& draft = setup_.start->draft;
+  // A first pick must not make the list double.
+  tokens_.reserve(request.prompt.size() + picks_.size() + 1);
   tokens_ = request.prompt;
   Generation& generation = generation_.emplace(request, callbacks(),
                                                Speculation{.drafter = setup_.make_drafter(draft),
                                                            .mode = draft.mode,
                                                            .tokens = draft.tokens,
-                                                           .adapts = draft.adapts});
-  replayed_ = !transcript_.picks.empty();
+                                                           .adapts = draft.adapts},
+                                               setup_.start->sampling->made, setup_.keeps_records);
+  replayed_ = !picks_.empty();
   std::vector<float> row(replayed_ ? setup_.row_size : 0, kNever);
   const Logits logits(row);
-  for (Picked& picked : transcript_.picks) {
+  for (Picked& picked : picks_) {
     float& logit = row.at(static_cast<std::size_t>(picked.token));
     logit = 0;
     generation.step({&logits, 1});
@@ -121,14 +167,15 @@ void ReplyState::rebuild() {
     }
   }
   picking_time_ -= generation.picks().picking_time();
-  if (const auto logprobs = replayed_ ? logprobs_of_picks() : std::nullopt) {
+  if (const auto logprobs = replayed_ && gives_steps ? logprobs_of_picks() : std::nullopt) {
     for (std::size_t index = 0; index < logprobs->tokens.size(); ++index) {
       steps_[index].record = logprobs->tokens[index];
     }
   }
-  if (generation.finished() || transcript_.ended_early) {
+  if (generation.finished() || ended_early_) {
     conclude();
   }
+  gives_steps_ = true;
   broken_ = false;
 }
 
@@ -137,7 +184,7 @@ DecodeCallbacks ReplyState::callbacks() {
       .on_token = [this](Token /*token*/, const TokenRecord* record) { add_step(record); },
       .on_text =
           [this](const TextPiece& piece) {
-            if (!steps_.empty()) {
+            if (gives_steps_ && !steps_.empty()) {
               steps_.back().text += piece.text;
               steps_.back().pieces.push_back(
                   {std::string(piece.text), piece.region, piece.is_marker});
@@ -145,7 +192,7 @@ DecodeCallbacks ReplyState::callbacks() {
           }};
   if (setup_.keep_rows) {
     callbacks.on_row = [this](const Picked& /*picked*/, Logits logits, TokenMask mask) {
-      if (tokens_.size() < transcript_.request.prompt.size() + transcript_.picks.size()) {
+      if (tokens_.size() < setup_.start->request.prompt.size() + picks_.size()) {
         return;
       }
       coming_.logits.resize(logits.size());
@@ -159,23 +206,29 @@ DecodeCallbacks ReplyState::callbacks() {
 }
 
 void ReplyState::add_step(const TokenRecord* record) {
-  const std::size_t index = tokens_.size() - transcript_.request.prompt.size();
+  const std::size_t index = tokens_.size() - setup_.start->request.prompt.size();
   const Picked& picked = generation_.value().last_pick();
-  if (index == transcript_.picks.size()) {
-    transcript_.picks.push_back(picked);
+  if (index == picks_.size()) {
+    picks_.push_back(picked);
   }
   tokens_.push_back(picked.token);
+  if (!gives_steps_) {
+    return;
+  }
   Step& step = steps_.emplace_back(std::exchange(coming_, {}));
-  step.choice = transcript_.request.choice;
+  step.choice = choice_;
   step.token = picked.token;
   step.ends = picked.ends;
-  step.end_was_best = transcript_.picks[index].end_was_best;
+  step.end_was_best = picks_[index].end_was_best;
   if (record != nullptr) {
     step.record = *record;
-  } else if (const DecodeRequest& request = transcript_.request;
+  } else if (const DecodeRequest& request = setup_.start->request;
              request.settings.logprob_level == LogprobLevel::tokens) {
-    step.record =
-        decoding::record_of(transcript_.picks[index], request.vocabulary, request.settings);
+    step.record = decoding::record_of(picks_[index], request.vocabulary, request.settings);
+  }
+  if (!setup_.keeps_records) {
+    picks_[index].raw.top = std::vector<TokenLogprob>();
+    picks_[index].policy.top = std::vector<TokenLogprob>();
   }
 }
 
@@ -187,24 +240,25 @@ void ReplyState::conclude() {
   if (replayed_) {
     result.logprobs = logprobs_of_picks();
   }
-  const std::int64_t wanted = transcript_.request.settings.max_tokens;
+  const std::int64_t wanted = setup_.start->request.settings.max_tokens;
   if (result.finish_reason == FinishReason::length &&
       std::cmp_not_equal(result.tokens.size() - result.replayed_tokens, wanted)) {
     result.warnings.push_back(fmt::format(
         "the reply ends early: the {} of {} tokens is full",
         setup_.is_memory_bound ? "cache_memory (--cache-memory)" : "context", setup_.context));
   }
-  if (!steps_.empty()) {
+  if (gives_steps_ && !steps_.empty()) {
     steps_.back().finish_reason = result.finish_reason;
   }
 }
 
 std::optional<LogprobReport> ReplyState::logprobs_of_picks() const {
-  if (transcript_.request.settings.logprob_level == LogprobLevel::off) {
+  if (setup_.start->request.settings.logprob_level == LogprobLevel::off) {
     return std::nullopt;
   }
-  OutputState output(transcript_.request, {});
-  for (const Picked& picked : transcript_.picks) {
+  const DecodeRequest request = transcript().whole_request();
+  OutputState output(setup_.keeps_records ? request : decoding::without_records(request), {});
+  for (const Picked& picked : picks_) {
     output.confirm(picked);
   }
   return output.finish(generation_.value().picks()).logprobs;

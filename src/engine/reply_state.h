@@ -14,6 +14,8 @@
 
 namespace nextok::engine {
 
+struct CacheScope;
+
 // What a reply needs that a transcript cannot hold.
 struct ReplySetup {
   std::size_t context = 0;
@@ -22,6 +24,13 @@ struct ReplySetup {
   std::function<std::shared_ptr<Drafter>(const DraftOptions&)> make_drafter;
   ConstraintMaker constraints;
   bool keep_rows = false;
+  // Without this, only the steps have records, and the reply can be neither forked nor saved.
+  bool keeps_records = true;
+  // The reply waits for a cache after its first pick, and holds no Generation until its second.
+  bool waits = false;
+  // Of the transcript itself, only the choice, the picks and `ended_early` are read.
+  std::shared_ptr<const ReplyStart> start;
+  std::shared_ptr<CacheScope> scope;  // That of make_drafter, for the job to fill in.
 };
 
 // A Generation whose callbacks become Steps, for another thread to hand out, and whose picks are
@@ -37,7 +46,7 @@ class ReplyState {
   ReplyState& operator=(ReplyState&&) = delete;
   ~ReplyState() = default;
 
-  [[nodiscard]] const Transcript& transcript() const { return transcript_; }
+  [[nodiscard]] TranscriptView transcript() const;
   [[nodiscard]] const ReplySetup& setup() const { return setup_; }
 
   // The prompt and every pick.
@@ -60,16 +69,22 @@ class ReplyState {
 
   // Once it has finished.
   [[nodiscard]] const DecodeResult& result() const;
+  // Frees what grows with the prompt and the reply. After that, it can only be destroyed.
+  void release();
 
  private:
-  void rebuild();
+  void rebuild(bool gives_steps);
+  [[nodiscard]] Generation& generation();
+  void suspend();
   [[nodiscard]] DecodeCallbacks callbacks();
   void add_step(const TokenRecord* record);
   void conclude();
   [[nodiscard]] std::optional<LogprobReport> logprobs_of_picks() const;
 
-  Transcript transcript_;
   ReplySetup setup_;
+  std::uint32_t choice_;
+  std::vector<Picked> picks_;
+  bool ended_early_;
   std::vector<Token> tokens_;
   std::optional<Generation> generation_;
   std::optional<DecodeResult> result_;
@@ -77,6 +92,7 @@ class ReplyState {
   Step coming_;  // Holds the row of a pick that is not confirmed yet.
   bool broken_ = false;
   bool replayed_ = false;
+  bool gives_steps_ = true;
   // The work of the generations that this one has replaced.
   std::size_t drafted_ = 0;
   std::size_t accepted_ = 0;

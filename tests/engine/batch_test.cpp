@@ -97,6 +97,30 @@ TEST(Batch, DecodesItsPromptsTogetherAndEachAsAlone) {
   EXPECT_LE(engine.counters().steps, 25U);
 }
 
+// Most of these choices wait for a cache, and are built again from their first pick.
+TEST(Batch, AServersRepliesAreTheSameWithTheirRecordsInTheStepsAlone) {
+  const Engine engine =
+      fake_engine({}, {.parallel = 2, .draft = fixed_drafts(DraftSource::lookup)});
+  Request request = fake_request("abcabc");
+  request.settings.logprob_level = LogprobLevel::tokens;
+  request.settings.top_logprobs = 3;
+  const std::vector prompts = {request.prompt, fake_request("xy z").prompt};
+  std::vector<std::vector<TokenRecord>> records(8);
+  std::vector<std::string> texts(8);
+  std::vector<Reply> replies =
+      engine::Batch(engine, request, prompts, 4).run([&](std::size_t index, const Step& step) {
+        records.at(index).push_back(step.record.value());
+        texts.at(index) += step.text;
+        return true;
+      });
+  for (std::uint32_t index = 0; index < 8; ++index) {
+    EXPECT_TRUE(std::exchange(replies[index].logprobs.value().tokens, records[index]).empty());
+    request.prompt = prompts[index / 4];
+    EXPECT_TRUE(same_reply(replies[index], fake_reference(request, index % 4)));
+    EXPECT_EQ(texts[index], replies[index].text);
+  }
+}
+
 TEST(Batch, RefusesABadPromptBeforeAnyWork) {
   const Engine engine = fake_engine();
   const std::vector requests = {fake_request("abc"), Request{.prompt = {9999}}};
