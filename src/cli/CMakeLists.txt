@@ -11,4 +11,5 @@ set_target_properties(nextok_cli PROPERTIES OUTPUT_NAME nextok)
 set_source_files_properties(flags/parser.cpp PROPERTIES
   COMPILE_DEFINITIONS NEXTOK_VERSION="${PROJECT_VERSION}"
   # It runs once, and CLI11 takes several times as long to compile with full optimisation.
-  COMPILE_OPTIONS -O0)
+  # At -O0, the linker would give the whole program its slow copies of std::string's functions.
+  COMPILE_OPTIONS -O1)

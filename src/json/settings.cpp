@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "base/stateful_samplers.h"
 #include "json/table.h"
@@ -88,9 +89,9 @@ Resolved resolve(const Layers& layers) {
 Json report(const Resolved& resolved) {
   Json object = Json::object();
   for_each_table(resolved, [&](auto table, const auto& settings) {
-    const Json values = write_table(table, settings);
+    Json values = write_table(table, settings);
     for (const auto& member : values.items()) {
-      object[member.key()] = {{"value", member.value()},
+      object[member.key()] = {{"value", std::move(member.value())},
                               {"source", name_of(resolved.sources.at(member.key()))}};
     }
   });

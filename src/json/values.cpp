@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
+#include <span>
 #include <utility>
 
 #include "nextok/error.h"
@@ -143,7 +144,9 @@ void read(const Json& value, const Rule& rule, LogprobLevel& out) {
 
 void read(const Json& value, const Rule& rule, std::vector<std::string>& out) {
   out.clear();
-  for (const Json& text : value.is_array() ? value : Json::array({value})) {
+  const std::span<const Json> texts =
+      value.is_array() ? std::span(value.get_ref<const Json::array_t&>()) : std::span(&value, 1);
+  for (const Json& text : texts) {
     if (!text.is_string()) {
       refuse(rule, value);
     }

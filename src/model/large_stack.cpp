@@ -2,7 +2,9 @@
 
 #include <pthread.h>
 
+#include <cerrno>
 #include <future>
+#include <new>
 #include <system_error>
 
 #include "nextok/error.h"
@@ -23,6 +25,9 @@ void run_with_stack(std::size_t bytes, const std::function<void()>& work) {
   pthread_t thread{};
   const int error = pthread_create(&thread, &attributes, run, &task);
   pthread_attr_destroy(&attributes);
+  if (error == EAGAIN) {
+    throw std::bad_alloc();  // There is no memory for the stack.
+  }
   if (error != 0) {
     throw Error("cannot start a thread: " + std::generic_category().message(error));
   }
