@@ -14,7 +14,6 @@
 #include "cli/reply_printer.h"
 #include "cli/reply_report.h"
 #include "cli/text_input.h"
-#include "engine/long_text.h"
 #include "engine/model.h"
 #include "engine/open.h"
 #include "engine/prompt.h"
@@ -85,7 +84,9 @@ class Conversation {
   // If it throws, the conversation is as it was. With `may_stop`, Ctrl-C ends only the reply.
   void answer(const std::string& text, bool may_stop) {
     check_utf8(text, "the message");
-    engine::refuse_long_text(model_->tokenizer(), text, "the message", context_);
+    // A huge message is refused here, since fit() would tokenize all of it for each exchange.
+    static_cast<void>(
+        model_->tokenizer().encode(text, {.parse_special = true, .limits = {.context = context_}}));
     std::vector<ChatMessage> messages = messages_;
     messages.push_back({.role = "user", .content = text});
     ChatTurn turn = fit(messages);

@@ -16,7 +16,6 @@
 #include "cli/reply_report.h"
 #include "cli/text_input.h"
 #include "engine/chat.h"
-#include "engine/long_text.h"
 #include "engine/model.h"
 #include "engine/prompt.h"
 #include "engine/structured.h"
@@ -80,16 +79,18 @@ json::OrderedJson read_answer_fields(const GenerateArguments& arguments) {
 // One user message under the chat template, or the text as it stands.
 ChatTurn make_turn(const std::shared_ptr<const engine::Model>& model,
                    const GenerateArguments& arguments, const std::string& text) {
+  const engine::PromptLimits limits = {
+      .context = arguments.model.context.value_or(model->trained_context())};
   if (!arguments.raw && model->chat_template()) {
     std::vector<ChatMessage> messages = first_messages(arguments.system);
     messages.push_back({.role = "user", .content = text});
-    return engine::Chat(model).prepare(messages, turn_options(arguments.chat));
+    return engine::Chat(model).prepare(messages, turn_options(arguments.chat), limits);
   }
   if (const std::string_view flag = arguments.system ? "--system" : first_flag(arguments.chat);
       !flag.empty()) {
     throw InputError(fmt::format("{} needs a chat template, and the model has none", flag));
   }
-  engine::Prompt prompt = engine::raw_prompt(*model, text);
+  engine::Prompt prompt = engine::raw_prompt(*model, text, limits);
   if (!arguments.raw) {
     prompt.warnings.emplace_back("the model has no chat template, so it continues the raw prompt");
   }
@@ -160,8 +161,6 @@ ExitStatus run(const GenerateArguments& arguments) {
   const Sampler sampler(settings.sampling);
   settings.sampling.seed = sampler.seed();
   sampler.check_vocabulary(model->tokenizer().size());
-  engine::refuse_long_text(model->tokenizer(), text, "the prompt",
-                           arguments.model.context.value_or(model->trained_context()));
   const ChatTurn turn = make_turn(model, arguments, text);
   for (const Warnings& more : {model->card().warnings, settings.warnings, turn.warnings,
                                engine::set_stops_aside(answer, settings.decoding)}) {

@@ -8,7 +8,7 @@ nextok_library(engine_core
 
 nextok_library(engine SOURCES branches.cpp chat.cpp complete.cpp model.cpp open.cpp prompt.cpp
                               spelling.cpp timings.cpp typed_prompt.cpp answer_frame.cpp
-                              last_typed.cpp long_text.cpp machine_memory.cpp model_hash.cpp
+                              last_typed.cpp machine_memory.cpp model_hash.cpp
                               structured.cpp
                PUBLIC nextok::engine_core nextok::grammar nextok::json nextok::runtime
                PRIVATE nextok::chat fmt::fmt)

@@ -54,8 +54,8 @@ void Batch::add(const Request& request, std::size_t choices,
   const std::shared_ptr<PromptScorer> scorer = core.scorer_for(request);
   for (std::uint32_t choice = 0; choice < choices; ++choice) {
     setup.waits = is_lean_ && jobs_.size() >= core.info.parallel;
-    Job& job = *jobs_.emplace_back(std::make_unique<Job>(Transcript{.request = {.choice = choice}},
-                                                         setup, new_owner(), setup.scope));
+    Job& job = *jobs_.emplace_back(
+        std::make_unique<Job>(Transcript{.request = {.choice = choice}}, setup, new_owner()));
     job.adopt(request);
     job.first_choice = jobs_[jobs_.size() - 1 - choice].get();
     job.scorer = scorer;

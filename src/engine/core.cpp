@@ -8,6 +8,7 @@
 #include "base/check_settings.h"
 #include "base/hash.h"
 #include "decode/lookup_drafter.h"
+#include "engine/prompt.h"
 #include "engine/truncation.h"
 #include "nextok/error.h"
 #include "nextok/sampling/sampler.h"
@@ -42,7 +43,7 @@ void check_tokens(const Transcript& transcript, std::size_t row_size, std::size_
   }
   // What healing took off comes back as the start of the reply.
   if (request.prompt.size() + (request.replay ? request.replay->size() : 0) >= context) {
-    throw InputError(
+    throw ContextExceeded(
         fmt::format("the prompt has {} tokens, and the context of {} must hold the reply as well",
                     transcript.prompt_tokens, context));
   }
@@ -103,7 +104,7 @@ void check_memory(const Transcript& transcript, const EngineInfo& info) {
   if (const std::size_t size =
           request.prompt.size() + std::max(replay + 1, transcript.picks.size());
       size > info.max_sequence_tokens) {
-    throw InputError(
+    throw ContextExceeded(
         fmt::format("the prompt and its reply need at least {} tokens, and cache_memory "
                     "(--cache-memory) holds {}",
                     size, info.max_sequence_tokens));
@@ -201,7 +202,7 @@ std::unique_ptr<Job> Core::make_job(Transcript transcript, ConstraintMaker const
   ReplySetup setup = setup_of(transcript, nullptr);
   setup.constraints = std::move(constraints);
   setup.keep_rows = keep_rows;
-  return std::make_unique<Job>(std::move(transcript), setup, std::move(owner), setup.scope);
+  return std::make_unique<Job>(std::move(transcript), std::move(setup), std::move(owner));
 }
 
 ReplySetup Core::setup_of(const Transcript& transcript,

@@ -28,21 +28,16 @@ struct Errand {
 struct Job {
   using Clock = std::chrono::steady_clock;
 
-  Job(Transcript transcript, ReplySetup setup, Owner sequence,
-      std::shared_ptr<CacheScope> shared_scope)
-      : reply(std::move(transcript), std::move(setup)),
-        owner(std::move(sequence)),
-        own_scope(std::move(shared_scope)) {}
+  Job(Transcript transcript, ReplySetup setup, Owner sequence)
+      : reply(std::move(transcript), std::move(setup)), owner(std::move(sequence)) {}
 
   // Takes what the scheduler needs of a request.
   void adopt(const Request& given) {
     cancel = given.cancel;
-    *own_scope = {given.cache_scope, given.cache_prompt ? nullptr : new_owner()};
+    *reply.setup().scope = {given.cache_scope, given.cache_prompt ? nullptr : new_owner()};
   }
 
-  [[nodiscard]] const CacheScope& scope() const {
-    return *(first_choice != nullptr ? first_choice : this)->own_scope;
-  }
+  [[nodiscard]] const CacheScope& scope() const { return *reply.setup().scope; }
 
   [[nodiscard]] Claim claim(std::span<const Token> prefix) const {
     return {.holder = ticket,
@@ -91,7 +86,6 @@ struct Job {
 
   // These change only while it is not submitted.
   Owner owner;
-  std::shared_ptr<CacheScope> own_scope;           // Its drafter's too.
   const std::atomic<bool>* cancel = nullptr;       // The request's.
   const std::atomic<bool>* cancel_call = nullptr;  // The sequence's.
   const Job* first_choice = nullptr;  // Jobs that share it take their first token from one row.

@@ -4,9 +4,10 @@
 
 namespace nextok::engine {
 
-LastTyped::Encoded LastTyped::encode(std::string_view text) {
+LastTyped::Encoded LastTyped::encode(std::string_view text, const model::PromptLimits& limits) {
   Encoded encoded = shared_start(text);
-  const std::vector<Token> rest = tokenizer_->encode(text.substr(encoded.reused_bytes));
+  const std::vector<Token> rest =
+      tokenizer_->encode(text.substr(encoded.reused_bytes), {.limits = limits});
   encoded.tokens.insert(encoded.tokens.end(), rest.begin(), rest.end());
   remember(text, encoded.tokens);
   return encoded;

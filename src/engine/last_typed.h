@@ -22,7 +22,7 @@ class LastTyped {
   explicit LastTyped(const model::Tokenizer& tokenizer) : tokenizer_(&tokenizer) {}
 
   // The tokens of Tokenizer::encode(), for a text that Tokenizer::normalize() would not change.
-  Encoded encode(std::string_view text);
+  Encoded encode(std::string_view text, const model::PromptLimits& limits = {});
 
  private:
   [[nodiscard]] Encoded shared_start(std::string_view text);

@@ -30,7 +30,7 @@ struct ReplySetup {
   bool waits = false;
   // Of the transcript itself, only the choice, the picks and `ended_early` are read.
   std::shared_ptr<const ReplyStart> start;
-  std::shared_ptr<CacheScope> scope;  // That of make_drafter, for the job to fill in.
+  std::shared_ptr<CacheScope> scope;  // Shared by a prompt's choices and their drafters.
 };
 
 // A Generation whose callbacks become Steps, for another thread to hand out, and whose picks are

@@ -47,7 +47,7 @@ struct Sequence::State {
     auto made = core->make_job(std::move(transcript), setup.constraints, setup.keep_rows, owner);
     made->reply.take_steps();
     made->cancel = like.cancel;
-    *made->own_scope = like.scope();
+    *made->reply.setup().scope = like.scope();
     made->cancel_call = &cancelled;
     return made;
   }

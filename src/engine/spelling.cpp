@@ -148,7 +148,7 @@ Tokens spell(const Tokenizer& tokenizer, std::string_view text, bool starts_text
   const auto encode = [&](std::string_view piece) {
     const bool is_first = starts_text && piece.data() == normal.data();
     return is_first && last != nullptr && piece == normal
-               ? last->encode(piece).tokens
+               ? last->encode(piece, limits).tokens
                : tokenizer.encode(piece, {.starts_text = is_first, .limits = limits});
   };
   Tokens spelled;

@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "decode/utf8.h"
-#include "engine/long_text.h"
 #include "engine/spelling.h"
 #include "engine/truncation.h"
 #include "nextok/error.h"
@@ -60,21 +60,40 @@ struct TypedText {
   Tokens tokens;
 };
 
+// The offsets at which ever longer ends of the text start, and last 0. A text of ordinary length
+// has only that. They seldom move as the text grows, so that a cache lasts.
+std::vector<std::size_t> tail_starts(std::string_view text, std::size_t context) {
+  // Ordinary text has about four bytes to a token, so this is several contexts of it.
+  std::size_t window = std::bit_ceil(std::max(std::size_t{128} * 1024, 16 * context));
+  std::vector<std::size_t> starts;
+  for (; 2 * window <= text.size(); window *= 2) {
+    const std::size_t cut = (text.size() / window - 1) * window;
+    std::size_t start = cut;
+    while (start < cut + 3 && (static_cast<unsigned char>(text[start]) & 0xC0U) == 0x80) {
+      ++start;  // To the next character.
+    }
+    starts.push_back(start);
+  }
+  starts.push_back(0);
+  return starts;
+}
+
 // With `keep_end`, it takes the shortest end of a long text that overfills the context.
 TypedText read_typed_text(const Tokenizer& tokenizer, std::string_view text, bool keep_end,
-                          std::size_t context, LastTyped* last, const std::atomic<bool>* cancel) {
-  constexpr std::size_t kSpareTokens =
-      64;  // Those at the cut may be odd ones, and must be dropped.
+                          const PromptLimits& limits, LastTyped* last) {
   if (!keep_end) {
-    refuse_long_text(tokenizer, text, "the text", context);
+    check_whole(text, "the text");
+    return {.tokens = spell(tokenizer, text, true, last, limits)};
   }
+  // The tokens at the cut may be odd ones, and must be dropped.
+  constexpr std::size_t kSpareTokens = 64;
   TypedText typed;
-  for (const std::size_t start :
-       keep_end ? tail_starts(text, context) : std::vector<std::size_t>{0}) {
-    check_whole(text.substr(start), "the text", start);
+  for (const std::size_t start : tail_starts(text, limits.context)) {
+    const std::string_view tail = text.substr(start);
+    check_whole(tail, "the text", start);
     typed = {.unread = start,
-             .tokens = spell(tokenizer, text.substr(start), true, last, {.cancel = cancel})};
-    if (typed.tokens.size() > context + kSpareTokens) {
+             .tokens = spell(tokenizer, tail, true, last, {.cancel = limits.cancel})};
+    if (typed.tokens.size() > limits.context + kSpareTokens) {
       break;
     }
   }
@@ -89,8 +108,8 @@ Prompt typed_prompt(const Tokenizer& tokenizer, std::string_view text,
   if (whole.size() != text.size() && !options.settings.token_healing) {
     throw InputError("the text ends inside a character, which needs token_healing");
   }
-  const auto [unread, typed] =
-      read_typed_text(tokenizer, whole, options.keep_end, context, last, options.cancel);
+  const PromptLimits limits = {.context = context, .cancel = options.cancel};
+  const auto [unread, typed] = read_typed_text(tokenizer, whole, options.keep_end, limits, last);
   Prompt prompt;
   Tokens& tokens = prompt.tokens;
   Tokens after;
@@ -102,11 +121,10 @@ Prompt typed_prompt(const Tokenizer& tokenizer, std::string_view text,
     if (!infill) {
       throw InputError("a suffix needs fill-in-the-middle tokens, and the model has none");
     }
-    refuse_long_text(tokenizer, *options.suffix, "the suffix", context);
     check_whole(*options.suffix, "the suffix");
     tokens.push_back(infill->prefix);
     after = {infill->suffix};
-    append(after, spell(tokenizer, *options.suffix, false, nullptr, {.cancel = options.cancel}));
+    append(after, spell(tokenizer, *options.suffix, false, nullptr, limits));
     after.push_back(infill->middle);
   }
   const std::size_t head = tokens.size();

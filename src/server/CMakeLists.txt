@@ -11,6 +11,8 @@ set_source_files_properties(${page_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 nextok_library(server
   SOURCES access.cpp cache_scope.cpp chat_completions.cpp completions.cpp fields.cpp http.cpp metrics.cpp model_routes.cpp plan.cpp
           reply.cpp server.cpp state_routes.cpp traffic.cpp warning_log.cpp page.cpp ${page_source}
+          joined_choice.cpp text_writer.cpp
   PUBLIC nextok::engine PRIVATE httplib::httplib fmt::fmt)
 # cpp-httplib takes several times as long to compile with full optimisation, and waits on sockets.
-set_source_files_properties(http.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# At -O0, the linker would give the whole program its slow copies of std::string's functions.
+set_source_files_properties(http.cpp PROPERTIES COMPILE_OPTIONS -O1)

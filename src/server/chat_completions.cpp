@@ -1,9 +1,7 @@
-#include <algorithm>
 #include <utility>
 
 #include "chat/prompter.h"
 #include "chat/reply_format.h"
-#include "engine/structured.h"
 #include "server/reply.h"
 
 namespace nextok::server {
@@ -40,7 +38,7 @@ class MessageWriter final : public ChoiceWriter {
       : reader_(std::move(reader)), plan_(std::move(plan)), fields_(&fields) {}
 
   // It has no token, since OpenAI's client counts the logprobs of a choice's first chunk twice.
-  Json open() override {
+  Json open(const decoding::TextStart& /*start*/) override {
     Json entry = {{"delta", {{"role", "assistant"}, {"content", ""}}}};
     if (plan_->has_logprobs()) {
       entry["logprobs"] = {{"content", Json::array()}, {"refusal", nullptr}};
@@ -106,22 +104,6 @@ class MessageWriter final : public ChoiceWriter {
   Fields* fields_;
 };
 
-// An image is left out, so that it is refused as one, and not for its size. Any value counts a
-// byte.
-std::size_t text_bytes(const Json& value) {
-  if (value.is_string()) {
-    return value.get_ref<const std::string&>().size();
-  }
-  std::size_t bytes = 1;
-  if (value.is_structured()) {
-    const auto image = value.find("image_url");
-    for (auto member = value.begin(); member != value.end(); ++member) {
-      bytes += member != image ? text_bytes(*member) : 0;
-    }
-  }
-  return bytes;
-}
-
 // Otherwise the reply would fail once a call had begun, with its stream under way.
 void check_calls_can_be_written(const Plan& plan, const chat::ReplyFormat& format) {
   if (plan.settings.decoding.single_line && format.may_call() &&
@@ -137,7 +119,7 @@ Plan read_chat_plan(Call& call) {
   Json implied = Json::object();
   if (fields.flag("logprobs").value_or(false)) {
     implied["logprob_level"] = "tokens";
-  } else if (fields.count("top_logprobs", 0, kMostAlternatives) > 0U &&
+  } else if (fields.count("top_logprobs", 0, kMaxAlternatives) > 0U &&
              fields.take("logprob_level") == nullptr) {
     throw InputError("top_logprobs needs logprobs to be true");
   }
@@ -165,16 +147,12 @@ ChatTurn read_turn(Call& call) {
   if (!service.chat.turns) {
     throw InputError(service.chat.refusal);
   }
-  std::size_t bytes = 0;
   for (const std::string_view key : engine::Chat::kKeys) {
-    const Json* value = call.fields.take(key);
-    const bool is_shown = value != nullptr && std::ranges::count(engine::kAnswerKeys, key) == 0;
-    bytes += is_shown ? text_bytes(*value) : 0;
+    call.fields.mark_read(key);
   }
-  check_may_fit(service, bytes);
-  json::OrderedJson request = call.fields.in_order();
+  json::OrderedJson& request = call.fields.in_order();
   chat::add_defaults(service.chat.defaults, request);
-  ChatTurn turn = service.chat.turns->prepare(request);
+  ChatTurn turn = service.chat.turns->prepare(request, prompt_limits(call));
   call.fields.warn(turn.warnings);
   return turn;
 }
@@ -183,14 +161,14 @@ HttpResponse chat_completions(Call& call) {
   const auto plan = std::make_shared<const Plan>(read_chat_plan(call));
   ChatTurn turn = read_turn(call);
   check_calls_can_be_written(*plan, *turn.format);
-  apply(call, *plan, turn.request);
   std::vector<std::unique_ptr<ChoiceWriter>> writers;
   writers.reserve(plan->choices);
   for (std::uint32_t choice = 0; choice < plan->choices; ++choice) {
     writers.push_back(std::make_unique<MessageWriter>(
         turn.reader(plan->settings.sampling.seed.value(), choice), plan, call.fields));
   }
-  return respond(call, kChatDialect, *plan, {&turn.request, 1}, std::move(writers));
+  return respond(call, kChatDialect, plan, turn.request, {&turn.request.prompt, 1},
+                 std::move(writers));
 }
 
 }  // namespace nextok::server

@@ -6,112 +6,17 @@
 #include "engine/prompt.h"
 #include "engine/structured.h"
 #include "engine/typed_prompt.h"
-#include "server/reply.h"
+#include "server/text_writer.h"
 
 namespace nextok::server {
 namespace {
 
 constexpr Dialect kDialect = {"cmpl", "text_completion", "text_completion"};
 constexpr std::int64_t kDefaultMaxTokens = 16;  // OpenAI's, for this route.
-// With `n`, little work could otherwise make a response of gigabytes.
-constexpr std::size_t kMostEchoedLogprobs = std::size_t{1} << 21U;
-
-struct Echo {
-  std::string text;
-  std::vector<Token> tokens;
-};
-
-std::size_t characters(std::string_view bytes) {
-  return static_cast<std::size_t>(std::ranges::count_if(
-      bytes, [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }));
-}
-
-class TextWriter final : public ChoiceWriter {
- public:
-  TextWriter(const Vocabulary& vocabulary, std::shared_ptr<const Plan> plan,
-             std::shared_ptr<const Echo> echo)
-      : vocabulary_(&vocabulary), plan_(std::move(plan)), echo_(std::move(echo)) {}
-
-  Json write(const Step& step) override {
-    Json entry = start(step.prompt_logprobs);
-    entry["text"].get_ref<std::string&>() += step.text;
-    // Evaluation tools take the last entry after an echo to be the generated token, whatever it is.
-    if (step.record && (!step.ends || echo_)) {
-      const TokenRecord& record = *step.record;
-      add(entry["logprobs"], record.bytes, &plan_->scores_of(record));
-      offset_ += characters(vocabulary_->text(step.token));
-    }
-    const bool is_empty = entry.size() == 1 && entry["text"].get_ref<std::string&>().empty();
-    return is_empty ? Json() : entry;
-  }
-
-  Json finish(const Reply& reply) override { return start(reply.prompt_logprobs); }
-
- private:
-  // An entry with no token of the reply. The first has the echo.
-  Json start(const PromptLogprobs& scores) {
-    Json entry = {{"text", ""}};
-    if (std::exchange(started_, true)) {
-      return entry;
-    }
-    if (plan_->has_logprobs()) {
-      for (const char* key : {"tokens", "token_logprobs", "top_logprobs", "text_offset"}) {
-        entry["logprobs"][key] = Json::array();
-      }
-    }
-    if (echo_) {
-      entry["text"] = echo_->text;
-      if (scores) {
-        add_prompt(entry["logprobs"], *scores);
-      }
-      offset_ = characters(echo_->text);
-    }
-    return entry;
-  }
-
-  // The text may lack a start token, or a space, that the tokenizer added.
-  void add_prompt(Json& logprobs, const std::vector<TokenScores>& scores) {
-    std::string_view rest = echo_->text;
-    for (std::size_t index = 0; index < echo_->tokens.size(); ++index) {
-      std::string_view bytes = vocabulary_->bytes(echo_->tokens[index]);
-      add(logprobs, bytes, index == 0 ? nullptr : &scores.at(index - 1));
-      if (!rest.starts_with(bytes) && bytes.starts_with(' ')) {
-        bytes.remove_prefix(1);
-      }
-      if (index != 0 || rest.starts_with(bytes)) {
-        bytes = rest.substr(0, bytes.size());
-        rest.remove_prefix(bytes.size());
-        offset_ += characters(bytes);
-      }
-    }
-  }
-
-  void add(Json& logprobs, std::string_view bytes, const TokenScores* scores) const {
-    const std::string name = token_name(bytes);
-    Json top;
-    if (scores != nullptr) {
-      for (const Alternative& alternative : scores->alternatives) {
-        top.emplace(token_name(alternative.bytes), finite(alternative.logprob));
-      }
-      top.emplace(name, finite(scores->logprob));
-    }
-    logprobs["tokens"].push_back(name);
-    logprobs["token_logprobs"].push_back(scores != nullptr ? Json(finite(scores->logprob))
-                                                           : Json());
-    logprobs["top_logprobs"].push_back(std::move(top));
-    logprobs["text_offset"].push_back(offset_);
-  }
-
-  const Vocabulary* vocabulary_;
-  std::shared_ptr<const Plan> plan_;
-  std::shared_ptr<const Echo> echo_;  // Or null.
-  bool started_ = false;
-  std::size_t offset_ = 0;
-};
 
 Plan read_completion_plan(Call& call) {
   Json implied = Json::object();
-  if (const auto alternatives = call.fields.count("logprobs", 0, kMostAlternatives)) {
+  if (const auto alternatives = call.fields.count("logprobs", 0, kMaxAlternatives)) {
     implied = {{"logprob_level", "tokens"}, {"top_logprobs", *alternatives}};
   }
   Plan plan = read_plan(call, implied);
@@ -134,9 +39,9 @@ std::vector<const Json*> list_prompts(Fields& fields, std::size_t choices) {
   if (!given->is_array() || given->empty() || given->front().is_number()) {
     return {given};
   }
-  if (given->size() * choices > kMostChoices) {
+  if (given->size() * choices > kMaxChoices) {
     throw InputError(fmt::format("prompt has {} prompts, which times n is more than {}",
-                                 given->size(), kMostChoices));
+                                 given->size(), kMaxChoices));
   }
   std::vector<const Json*> prompts;
   for (const Json& prompt : *given) {
@@ -156,12 +61,11 @@ std::vector<Token> fill_in_prompt(Call& call, const Plan& plan, const Json& prom
     refuse("prompt", "text when there is a suffix", prompt);
   }
   const Service& service = call.service;
-  const auto& text = prompt.get_ref<const std::string&>();
-  check_may_fit(service, text.size() + suffix.size());
-  return take_tokens(call,
-                     engine::typed_prompt(service.model->tokenizer(), text,
-                                          {.suffix = suffix, .settings = plan.settings.decoding},
-                                          service.engine.info().context));
+  const CompleteOptions options = {
+      .suffix = suffix, .settings = plan.settings.decoding, .cancel = call.visit->cancel()};
+  return take_tokens(
+      call, engine::typed_prompt(service.model->tokenizer(), prompt.get_ref<const std::string&>(),
+                                 options, service.engine.info().context));
 }
 
 // Editors send an empty one at the end of a file, whatever the model.
@@ -170,7 +74,9 @@ std::optional<std::string> read_suffix(Call& call) {
   return suffix == "" && !call.service.model->tokenizer().infill() ? std::nullopt : suffix;
 }
 
-void score_prompts(Call& call, const Plan& plan, std::span<Request> requests) {
+// Returns how many alternatives each token gets.
+std::size_t score_prompts(Call& call, const Plan& plan,
+                          std::span<const std::vector<Token>> prompts) {
   const DecodeSettings& settings = plan.settings.decoding;
   if (settings.token_healing) {
     throw InputError("echo with logprobs cannot go with token_healing, which changes the prompt");
@@ -178,20 +84,33 @@ void score_prompts(Call& call, const Plan& plan, std::span<Request> requests) {
   if (plan.policy_logprobs) {
     call.fields.warn("logprobs_mode policy applies to the reply: the prompt's logprobs are raw");
   }
+  const auto alternatives = static_cast<std::size_t>(settings.top_logprobs);
   std::size_t logprobs = 0;
-  for (Request& request : requests) {
-    request.prompt_logprobs = settings.top_logprobs;
-    logprobs += request.prompt.size() * plan.choices * (*request.prompt_logprobs + 1);
+  for (const std::vector<Token>& prompt : prompts) {
+    logprobs += prompt.size() * plan.choices * (alternatives + 1);
   }
-  if (logprobs > kMostEchoedLogprobs) {
+  if (logprobs > kMaxEchoLogprobs) {
     throw InputError(
-        fmt::format("echo would give {} logprobs, more than {}", logprobs, kMostEchoedLogprobs));
+        fmt::format("echo would give {} logprobs, more than {}", logprobs, kMaxEchoLogprobs));
   }
+  return alternatives;
+}
+
+// `bytes` counts what the request's echoes take in the response.
+std::shared_ptr<const Echo> read_echo(const Call& call, const Plan& plan, const Json& prompt,
+                                      const std::vector<Token>& tokens, std::size_t& bytes) {
+  std::string text = prompt.is_string() ? prompt.get<std::string>()
+                                        : call.service.model->tokenizer().decode(tokens);
+  bytes += json::dump(text).size() * plan.choices;
+  if (bytes > kMaxEchoBytes) {
+    throw InputError(fmt::format("echo would give more than {} MiB of text", kMaxEchoBytes >> 20U));
+  }
+  return std::make_shared<const Echo>(Echo{std::move(text), tokens});
 }
 
 ConstraintMaker read_constraints(Call& call) {
   for (const std::string_view key : engine::kAnswerKeys) {
-    call.fields.take(key);
+    call.fields.mark_read(key);
   }
   std::vector<std::string> warnings;
   ConstraintMaker constraints =
@@ -206,8 +125,7 @@ std::vector<Token> read_prompt(Call& call, const Json& prompt) {
   const Service& service = call.service;
   if (prompt.is_string()) {
     const auto& text = prompt.get_ref<const std::string&>();
-    check_may_fit(service, text.size());
-    return take_tokens(call, engine::raw_prompt(*service.model, text));
+    return take_tokens(call, engine::raw_prompt(*service.model, text, prompt_limits(call)));
   }
   if (!prompt.is_array() || prompt.empty()) {
     refuse("prompt", "text or a list of token ids", prompt);
@@ -222,30 +140,24 @@ HttpResponse completions(Call& call) {
   if (echoes && suffix) {
     throw InputError("echo cannot go with a suffix");
   }
-  const ConstraintMaker constraints = read_constraints(call);
-  std::vector<Request> requests;
+  Request request = {.constraints = read_constraints(call)};
+  std::vector<std::vector<Token>> prompts;
   std::vector<std::unique_ptr<ChoiceWriter>> writers;
+  std::size_t echo_bytes = 0;
   for (const Json* prompt : list_prompts(call.fields, plan->choices)) {
-    Request& request = requests.emplace_back();
-    request.prompt =
-        suffix ? fill_in_prompt(call, *plan, *prompt, *suffix) : read_prompt(call, *prompt);
-    apply(call, *plan, request);
-    request.constraints = constraints;
-    std::shared_ptr<const Echo> echo;
-    if (echoes) {
-      echo = std::make_shared<Echo>(
-          Echo{prompt->is_string() ? prompt->get<std::string>()
-                                   : call.service.model->tokenizer().decode(request.prompt),
-               request.prompt});
-    }
+    prompts.push_back(suffix ? fill_in_prompt(call, *plan, *prompt, *suffix)
+                             : read_prompt(call, *prompt));
+    check_prompts(call.service, prompts, plan->choices);  // Before the next is tokenized.
+    const std::shared_ptr<const Echo> echo =
+        echoes ? read_echo(call, *plan, *prompt, prompts.back(), echo_bytes) : nullptr;
     for (std::size_t choice = 0; choice < plan->choices; ++choice) {
-      writers.push_back(std::make_unique<TextWriter>(call.service.engine.vocabulary(), plan, echo));
+      writers.push_back(make_text_writer(call.service.engine.vocabulary(), plan, echo));
     }
   }
   if (echoes && plan->has_logprobs()) {
-    score_prompts(call, *plan, requests);
+    request.prompt_logprobs = score_prompts(call, *plan, prompts);
   }
-  return respond(call, kDialect, *plan, requests, std::move(writers));
+  return respond(call, kDialect, plan, std::move(request), prompts, std::move(writers));
 }
 
 }  // namespace nextok::server

@@ -7,27 +7,27 @@
 #include "base/check_settings.h"
 #include "json/values.h"
 #include "nextok/error.h"
+#include "server/limits.h"
 
 namespace nextok::server {
-namespace {
 
-// Each that is unknown gets a warning.
-constexpr std::size_t kMostFields = 256;
-
-}  // namespace
-
-Fields::Fields(std::string_view body) : in_order_(json::parse_ordered(body)), all_(in_order_) {
-  if (!all_.is_object()) {
-    refuse("the body", "a JSON object", all_);
+Fields::Fields(std::string_view body) : body_(json::parse_ordered(body, kBodyLimits)) {
+  if (!all().is_object()) {
+    refuse("the body", "a JSON object", all());
   }
-  if (all_.size() > kMostFields) {
-    throw InputError(fmt::format("the body has {} fields, more than {}", all_.size(), kMostFields));
+  // Each that is unknown gets a warning.
+  if (all().size() > kMaxFields) {
+    throw InputError(fmt::format("the body has {} fields, more than {}", all().size(), kMaxFields));
   }
 }
 
 const Json* Fields::take(std::string_view key) {
-  taken_.emplace(key);
-  return json::given(all_, key);
+  mark_read(key);
+  const auto value = all().find(key);
+  if (value == all().end() || value->is_null()) {
+    return nullptr;
+  }
+  return &copies_.try_emplace(std::string(key), *value).first->second;
 }
 
 std::optional<bool> Fields::flag(std::string_view key) {
@@ -58,6 +58,15 @@ std::optional<std::string> Fields::text(std::string_view key) {
   return value == nullptr ? std::nullopt : std::optional(value->get<std::string>());
 }
 
+void Fields::drop_values() {
+  copies_.clear();
+  for (json::OrderedJson& value : body_) {
+    if (!value.is_null()) {
+      value = true;
+    }
+  }
+}
+
 void Fields::warn(const std::string& warning) {
   if (std::ranges::count(warnings_, warning) == 0) {
     warnings_.push_back(warning);
@@ -65,13 +74,18 @@ void Fields::warn(const std::string& warning) {
 }
 
 void Fields::warn(std::span<const std::string> warnings) {
-  for (const std::string& warning : warnings) {
-    warn(warning);
+  std::size_t index = 0;
+  for (const std::size_t most = warnings_.size() + kMaxWarnings;
+       index < warnings.size() && warnings_.size() < most; ++index) {
+    warn(warnings[index]);
+  }
+  if (index < warnings.size()) {
+    warn(fmt::format("{} more warnings are left out", warnings.size() - index));
   }
 }
 
 std::vector<std::string> Fields::warnings() {
-  for (const auto& member : all_.items()) {
+  for (const auto& member : all().items()) {
     if (!member.value().is_null() && !taken_.contains(member.key())) {
       warn(fmt::format("the field {} has no effect", json::excerpt(member.key())));
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
@@ -23,12 +24,14 @@ class Fields {
   Fields() = default;
   explicit Fields(std::string_view body);
 
-  // Neither counts as reading.
-  [[nodiscard]] const Json& all() const { return all_; }
-  [[nodiscard]] const json::OrderedJson& in_order() const { return in_order_; }
+  // The body, with its keys in their order. Neither counts as reading.
+  [[nodiscard]] const json::OrderedJson& all() const { return body_; }
+  [[nodiscard]] json::OrderedJson& in_order() { return body_; }
 
-  // Null if it is not given.
+  // A copy of the field, or null if it is not given.
   const Json* take(std::string_view key);
+  // For a field that is read from in_order(), which spares the copy.
+  void mark_read(std::string_view key) { taken_.emplace(key); }
 
   [[nodiscard]] bool was_read(std::string_view key) const { return taken_.contains(key); }
 
@@ -36,7 +39,10 @@ class Fields {
   std::optional<std::size_t> count(std::string_view key, std::size_t least, std::size_t most);
   std::optional<std::string> text(std::string_view key);
 
-  // Adds each unless it is there.
+  // Frees the values, and keeps only which fields were given. Call it when all has been read.
+  void drop_values();
+
+  // Adds each unless it is there. Of a very long list, the rest are only counted.
   void warn(const std::string& warning);
   void warn(std::span<const std::string> warnings);
 
@@ -44,8 +50,8 @@ class Fields {
   std::vector<std::string> warnings();
 
  private:
-  json::OrderedJson in_order_;
-  Json all_ = Json::object();
+  json::OrderedJson body_ = json::OrderedJson::object();
+  std::map<std::string, Json, std::less<>> copies_;
   std::set<std::string, std::less<>> taken_;
   std::vector<std::string> warnings_;
 };

@@ -23,6 +23,7 @@
 #include <chrono>
 #include <future>
 #include <list>
+#include <new>
 #include <system_error>
 #include <thread>
 
@@ -47,8 +48,10 @@ class ThreadPerConnection final : public httplib::TaskQueue {
       return false;
     }
     try {
-      threads_.push_back(std::async(std::launch::async, std::move(connection)));
-    } catch (const std::system_error&) {
+      std::list<std::future<void>> added(1);  // First, so that nothing fails once the thread runs.
+      added.front() = std::async(std::launch::async, std::move(connection));
+      threads_.splice(threads_.end(), added);
+    } catch (const std::exception&) {  // There is no memory, or no thread, for it.
       return false;
     }
     return true;
@@ -58,6 +61,34 @@ class ThreadPerConnection final : public httplib::TaskQueue {
 
  private:
   std::list<std::future<void>> threads_;  // Each waits for its thread as it is destroyed.
+};
+
+// The library's own method leaves the socket open if memory runs out in it or in a stream, and the
+// client would then wait for ever.
+class ClosingServer final : public httplib::Server {
+  bool process_and_close_socket(int socket) override {
+    bool went_well = true;
+    try {
+      std::string remote;
+      std::string local;
+      int remote_port = 0;
+      int local_port = 0;
+      httplib::detail::get_remote_ip_and_port(socket, remote, remote_port);
+      httplib::detail::get_local_ip_and_port(socket, local, local_port);
+      went_well = httplib::detail::process_server_socket(
+          svr_sock_, socket, keep_alive_max_count_, keep_alive_timeout_sec_, read_timeout_sec_,
+          read_timeout_usec_, write_timeout_sec_, write_timeout_usec_,
+          [&](httplib::Stream& stream, bool is_last, bool& closed) {
+            return process_request(stream, remote, remote_port, local, local_port, is_last, closed,
+                                   nullptr);
+          });
+    } catch (const std::bad_alloc&) {
+      went_well = false;
+    }
+    httplib::detail::shutdown_socket(socket);
+    httplib::detail::close_socket(socket);
+    return went_well;
+  }
 };
 
 std::string read_body(const httplib::Request& request, const httplib::ContentReader& reader) {
@@ -75,10 +106,16 @@ std::string read_body(const httplib::Request& request, const httplib::ContentRea
   }
   std::string body;
   std::size_t received = 0;
+  bool has_memory = true;
   const bool is_whole = reader([&](const char* bytes, std::size_t size) {
     received += size;
-    if (received <= kMostBodyBytes) {
-      body.append(bytes, size);
+    try {
+      if (has_memory && received <= kMostBodyBytes) {
+        body.append(bytes, size);
+      }
+    } catch (const std::bad_alloc&) {
+      has_memory = false;  // The rest is still taken, so that the client gets to read the error.
+      std::string().swap(body);
     }
     return true;
   });
@@ -87,6 +124,9 @@ std::string read_body(const httplib::Request& request, const httplib::ContentRea
   }
   if (!is_whole) {
     throw HttpError(400, "the body is cut short, or its chunks are malformed");
+  }
+  if (!has_memory) {
+    throw std::bad_alloc();
   }
   return body;
 }
@@ -135,7 +175,7 @@ struct HttpServer::State {
   std::string host;
   int port = 0;
   HttpHandlers handlers;
-  httplib::Server server;
+  ClosingServer server;
   std::thread acceptor;
 };
 
@@ -198,6 +238,17 @@ void HttpServer::start(HttpHandlers handlers) {
     }
     return Routing::Handled;
   });
+  // Even the wording of an error may run out of memory. The handler above then gives the body.
+  server.set_exception_handler(
+      [](const httplib::Request& /*request*/, httplib::Response& out, std::exception_ptr error) {
+        try {
+          std::rethrow_exception(std::move(error));
+        } catch (const std::bad_alloc&) {
+          out.status = 503;
+        } catch (...) {
+          out.status = 500;
+        }
+      });
   state_->acceptor = std::thread([&server] { server.listen_after_bind(); });
   server.wait_until_ready();
 }

@@ -52,7 +52,7 @@ struct HttpResponse {
   std::string content_type = "application/json";
   int status = 200;
   Headers headers = {};
-  // Takes the place of `body`. It runs after the headers are sent, and must not throw.
+  // Takes the place of `body`. It runs after the headers are sent, and may throw only bad_alloc.
   std::function<void(const Writer& write)> stream = {};
 };
 

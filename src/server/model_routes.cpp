@@ -4,13 +4,11 @@
 
 #include "decode/utf8.h"
 #include "engine/prompt.h"
+#include "server/limits.h"
 #include "server/routes.h"
 
 namespace nextok::server {
 namespace {
-
-// Tokenizing cannot be cancelled, and takes about a second for this much.
-constexpr std::size_t kMostTextBytes = std::size_t{1} << 20U;
 
 Json model_json(const Service& service) {
   return {{"id", service.options.model_name},
@@ -53,26 +51,33 @@ HttpResponse tokenize(Call& call) {
   if (!text) {
     throw InputError("content is missing, and so is prompt, its other spelling");
   }
-  if (text->size() > kMostTextBytes) {
+  if (text->size() > kMaxTokenizeBytes) {
     throw HttpError(
-        413, fmt::format("the text has {} bytes, more than {}", text->size(), kMostTextBytes));
+        413, fmt::format("the text has {} bytes, more than {}", text->size(), kMaxTokenizeBytes));
   }
   // llama.cpp's `content` gets no start token by default, and vLLM's `prompt` gets one.
   const bool adds_bos = either(fields, &Fields::flag, "add_special", "add_special_tokens")
                             .value_or(fields.take("content") == nullptr);
-  engine::Prompt prompt = {tokenizer.encode(
-      *text, {.add_bos = adds_bos, .parse_special = fields.flag("parse_special").value_or(true)})};
+  engine::Prompt prompt = {
+      tokenizer.encode(*text, {.add_bos = adds_bos,
+                               .parse_special = fields.flag("parse_special").value_or(true),
+                               .limits = {.cancel = call.visit->cancel()}})};
   engine::warn_of_lost_bytes(tokenizer, *text, prompt);
   fields.warn(prompt.warnings);
-  Json tokens = prompt.tokens;
-  if (fields.flag("with_pieces").value_or(false)) {
-    for (Json& token : tokens) {
-      token = {{"id", token}, {"piece", piece_of(tokenizer.bytes(token.get<Token>()))}};
-    }
+  const bool with_pieces = fields.flag("with_pieces").value_or(false);
+  HttpResponse response = answer(call, {{"count", prompt.tokens.size()},
+                                        {"max_model_len", call.service.engine.info().context}});
+  // A token at a time, since a tree of a million pieces takes 300 MB.
+  std::string& body = response.body;
+  body.back() = ',';
+  body += R"("tokens":[)";
+  for (const Token token : prompt.tokens) {
+    body += body.back() == '[' ? "" : ",";
+    body += with_pieces ? json::dump({{"id", token}, {"piece", piece_of(tokenizer.bytes(token))}})
+                        : std::to_string(token);
   }
-  return answer(call, {{"tokens", std::move(tokens)},
-                       {"count", prompt.tokens.size()},
-                       {"max_model_len", call.service.engine.info().context}});
+  body += "]}";
+  return response;
 }
 
 HttpResponse detokenize(Call& call) {
@@ -82,11 +87,20 @@ HttpResponse detokenize(Call& call) {
   if (tokens == nullptr) {
     throw InputError("tokens is missing");
   }
-  if (tokens->size() > kMostTextBytes) {
-    throw HttpError(413,
-                    fmt::format("tokens has {} ids, more than {}", tokens->size(), kMostTextBytes));
+  if (tokens->size() > kMaxDetokenizeIds) {
+    throw HttpError(
+        413, fmt::format("tokens has {} ids, more than {}", tokens->size(), kMaxDetokenizeIds));
   }
-  const std::string text = tokenizer.decode(read_tokens(*tokens, "tokens", tokenizer.size()));
+  const std::vector<Token> ids = read_tokens(*tokens, "tokens", tokenizer.size());
+  std::size_t bytes = 0;
+  for (const Token id : ids) {
+    bytes += tokenizer.bytes(id).size();
+  }
+  if (bytes > kMaxDetokenizeBytes) {
+    throw HttpError(413,
+                    fmt::format("tokens spell {} bytes, more than {}", bytes, kMaxDetokenizeBytes));
+  }
+  const std::string text = tokenizer.decode(ids);
   return answer(call, {{"content", text}, {"prompt", text}});
 }
 

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "decode/utf8.h"
-#include "engine/prompt.h"
 #include "engine/structured.h"
 #include "json/values.h"
 #include "nextok/sampling/sampler.h"
@@ -15,8 +14,12 @@
 namespace nextok::server {
 namespace {
 
-constexpr std::size_t kMostStops = 64;
-constexpr std::size_t kMostStopBytes = 1024;
+constexpr auto kListLimits = std::to_array<std::pair<std::string_view, std::size_t>>({
+    {"stop_token_ids", kMaxStopTokens},
+    {"logit_bias", kMaxBiases},
+    {"banned_tokens", kMaxListedTokens},
+    {"dry_breaker_tokens", kMaxListedTokens},
+});
 
 // Fields of other servers that would change the reply, each with the JSON that turns it off. One
 // that becomes a setting, or that a route reads, is no longer looked up here.
@@ -50,19 +53,33 @@ void refuse_unsupported(Fields& fields) {
 }
 
 void check_stops(const std::vector<std::string>& stops) {
-  if (stops.size() > kMostStops) {
-    throw InputError(fmt::format("stop has {} strings, more than {}", stops.size(), kMostStops));
+  if (stops.size() > kMaxStops) {
+    throw InputError(fmt::format("stop has {} strings, more than {}", stops.size(), kMaxStops));
   }
   for (const std::string& stop : stops) {
-    if (stop.size() > kMostStopBytes) {
+    if (stop.size() > kMaxStopBytes) {
       throw InputError(
-          fmt::format("stop has a string of {} bytes, more than {}", stop.size(), kMostStopBytes));
+          fmt::format("stop has a string of {} bytes, more than {}", stop.size(), kMaxStopBytes));
     }
   }
 }
 
+void check_lists(const json::OrderedJson& body) {
+  for (const auto& [key, limit] : kListLimits) {
+    if (const auto list = body.find(key); list != body.end() && list->size() > limit) {
+      throw InputError(fmt::format("{} has {} ids, more than {}", key, list->size(), limit));
+    }
+  }
+}
+
+// As llama.cpp's clients mean it. The library would find the unsigned 2^64 - 1 equal too.
+bool asks_for_fresh_seed(const Json* seed) {
+  return seed != nullptr && !seed->is_number_unsigned() && *seed == -1;
+}
+
 json::Resolved read_settings(Call& call, Json implied) {
   Fields& fields = call.fields;
+  check_lists(fields.all());
   if (const auto most = fields.count("max_completion_tokens", 0, INT32_MAX)) {
     implied["max_tokens"] = *most;
   }
@@ -76,11 +93,18 @@ json::Resolved read_settings(Call& call, Json implied) {
       given[key] = *value;
     }
   }
+  const bool wants_fresh_seed = asks_for_fresh_seed(fields.take("seed"));
+  if (wants_fresh_seed) {
+    given.erase("seed");
+  }
   json::Resolved settings = json::resolve({.request = &given,
                                            .server = &call.service.settings,
                                            .model = &call.service.model->card().settings});
   check_stops(settings.decoding.stop);
-  settings.sampling.seed = Sampler(settings.sampling).seed();
+  if (wants_fresh_seed || !settings.sampling.seed) {  // Also in place of the server's own.
+    settings.sampling.seed = Sampler().seed();
+    settings.sources.at("seed") = json::Source::fallback;
+  }
   fields.warn(settings.warnings);
   return settings;
 }
@@ -104,8 +128,24 @@ void read_stream_options(Fields& fields, Plan& plan) {
   }
 }
 
-[[noreturn]] void refuse_length(const std::string& message) {
-  throw HttpError(400, message, "context_length_exceeded");
+// Clients often allow far more tokens than the model will write, so only a reply that is sure to
+// pass its share is refused.
+void limit_reply(DecodeSettings& settings, std::size_t choices, std::size_t room) {
+  const std::size_t share = kMaxReplyTokens / choices;
+  if (share >= room) {
+    return;
+  }
+  const auto check = [&](std::string_view name, std::int64_t tokens) {
+    if (std::cmp_greater(tokens, share)) {
+      throw InputError(fmt::format("{} {} for each of {} choices is more than {} tokens in all",
+                                   name, tokens, choices, kMaxReplyTokens));
+    }
+  };
+  check("min_tokens", settings.min_tokens);
+  check("max_tokens", settings.ignore_eos ? settings.max_tokens : 0);
+  if (settings.max_tokens < 0 || std::cmp_greater(settings.max_tokens, share)) {
+    settings.max_tokens = static_cast<std::int64_t>(share);
+  }
 }
 
 }  // namespace
@@ -113,7 +153,7 @@ void read_stream_options(Fields& fields, Plan& plan) {
 Plan read_plan(Call& call, const Json& implied) {
   Fields& fields = call.fields;
   Plan plan = {.settings = read_settings(call, implied),
-               .choices = fields.count("n", 1, kMostChoices).value_or(1)};
+               .choices = fields.count("n", 1, kMaxChoices).value_or(1)};
   refuse_unsupported(fields);
   fields.warn(engine::set_stops_aside(fields.in_order(), plan.settings.decoding));
   read_stream_options(fields, plan);
@@ -135,34 +175,45 @@ Plan read_plan(Call& call, const Json& implied) {
   return plan;
 }
 
-void apply(Call& call, const Plan& plan, Request& request) {
+void apply(Call& call, const Plan& plan, std::span<const std::vector<Token>> prompts,
+           Request& request) {
   request.sampling = plan.settings.sampling;
   request.settings = plan.settings.decoding;
   request.cancel = call.visit->cancel();
   choose_cache(call, request);
-  const std::size_t room = reply_room(call.service, request.prompt.size());
-  if (std::cmp_greater(request.settings.max_tokens, room) &&
-      plan.settings.sources.at("max_tokens") != json::Source::fallback) {
-    call.fields.warn(engine::cut_warning(static_cast<std::size_t>(request.settings.max_tokens),
-                                         room, call.service.engine.info().context));
+  const std::size_t context = call.service.engine.info().context;
+  std::size_t most_room = 0;
+  for (const std::vector<Token>& prompt : prompts) {
+    const std::size_t room = engine::reply_room(prompt.size(), context);
+    most_room = std::max(most_room, room);
+    if (std::cmp_greater(request.settings.max_tokens, room) &&
+        plan.settings.sources.at("max_tokens") != json::Source::fallback) {
+      call.fields.warn(engine::cut_warning(static_cast<std::size_t>(request.settings.max_tokens),
+                                           room, context));
+    }
   }
+  check_prompts(call.service, prompts, plan.choices);
+  limit_reply(request.settings, prompts.size() * plan.choices, most_room);
 }
 
-std::size_t reply_room(const Service& service, std::size_t prompt_tokens) {
-  try {
-    return engine::reply_room(prompt_tokens, service.engine.info().context);
-  } catch (const InputError& error) {
-    refuse_length(error.what());
-  }
+engine::PromptLimits prompt_limits(const Call& call) {
+  return {.context = call.service.engine.info().context, .cancel = call.visit->cancel()};
 }
 
-void check_may_fit(const Service& service, std::size_t text_bytes) {
-  const std::size_t least_tokens = text_bytes / service.model->tokenizer().longest_token();
-  if (const std::size_t context = service.engine.info().context; least_tokens > context) {
-    refuse_length(
-        fmt::format("the prompt has {} bytes, which is at least {} tokens, and the "
-                    "context is {}",
-                    text_bytes, least_tokens, context));
+void check_prompts(const Service& service, std::span<const std::vector<Token>> prompts,
+                   std::size_t choices) {
+  std::size_t tokens = 0;
+  for (const std::vector<Token>& prompt : prompts) {
+    engine::reply_room(prompt.size(), service.engine.info().context);
+    tokens += prompt.size();
+  }
+  if (tokens > kMaxPromptTokens) {
+    throw InputError(
+        fmt::format("prompt has {} tokens in all, more than {}", tokens, kMaxPromptTokens));
+  }
+  if (tokens * choices > kMaxChoicePromptTokens) {
+    throw InputError(fmt::format("n {} times the prompt's {} tokens is more than {}", choices,
+                                 tokens, kMaxChoicePromptTokens));
   }
 }
 

@@ -2,18 +2,17 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "engine/prompt.h"
 #include "json/settings.h"
 #include "nextok/engine/request.h"
+#include "server/limits.h"
 #include "server/routes.h"
 
 namespace nextok::server {
-
-// The prompts of one request, times its `n`.
-inline constexpr std::size_t kMostChoices = 128;
-inline constexpr std::size_t kMostAlternatives = 20;
 
 // What both generating routes read in the same way.
 struct Plan {
@@ -34,12 +33,17 @@ struct Plan {
 // `implied` has the settings that the route's own fields stand for. Throws InputError.
 Plan read_plan(Call& call, const Json& implied);
 
-// Gives a request that has its prompt the rest. Throws HttpError if the prompt is too long.
-void apply(Call& call, const Plan& plan, Request& request);
+// Gives a request all but its prompt. Throws InputError if the prompts, or the replies
+// that are sure to follow, are too long.
+void apply(Call& call, const Plan& plan, std::span<const std::vector<Token>> prompts,
+           Request& request);
 
-// These throw HttpError. The second spares tokenizing a text that is far too long.
-std::size_t reply_room(const Service& service, std::size_t prompt_tokens);
-void check_may_fit(const Service& service, std::size_t text_bytes);
+// Throws InputError if one is too long, or all are together.
+void check_prompts(const Service& service, std::span<const std::vector<Token>> prompts,
+                   std::size_t choices);
+
+// Rendering and tokenizing stop at the context, and when the client leaves.
+engine::PromptLimits prompt_limits(const Call& call);
 
 // JSON has no infinities. This is OpenAI's stand-in.
 inline double finite(double logprob) { return logprob > -9999 ? logprob : -9999; }

@@ -4,7 +4,9 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
+#include "decode/text_start.h"
 #include "server/plan.h"
 
 namespace nextok::server {
@@ -20,8 +22,10 @@ class ChoiceWriter {
   ChoiceWriter& operator=(ChoiceWriter&&) = delete;
   virtual ~ChoiceWriter() = default;
 
-  // These two give null when there is nothing to send.
-  virtual Json open() { return {}; }
+  // These three give null when there is nothing to send.
+  virtual Json open(const decoding::TextStart& start) = 0;
+  // It is called until it gives null, before each write() and before finish().
+  virtual Json lead(const PromptLogprobs& /*scores*/) { return {}; }
   virtual Json write(const Step& step) = 0;
   // The last entry. If it has no finish_reason, the reply's is added.
   virtual Json finish(const Reply& reply) = 0;
@@ -36,10 +40,10 @@ struct Dialect {
   std::string_view chunk_object;
 };
 
-// There is a writer for each choice of each request, in that order. What can be refused is, before
-// a stream starts.
-HttpResponse respond(Call& call, const Dialect& dialect, const Plan& plan,
-                     std::span<const Request> requests,
+// `request` lacks all that the plan has, and its prompt is not read. There is a writer for each
+// choice of each prompt, in that order. What can be refused is, before a stream starts.
+HttpResponse respond(Call& call, const Dialect& dialect, std::shared_ptr<const Plan> plan,
+                     Request request, std::span<const std::vector<Token>> prompts,
                      std::vector<std::unique_ptr<ChoiceWriter>> writers);
 
 }  // namespace nextok::server

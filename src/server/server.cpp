@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/hash.h"
+#include "engine/prompt.h"
 #include "kv/unstorable.h"
 #include "sampling/broken_logits.h"
 #include "server/routes.h"
@@ -107,6 +108,8 @@ HttpError current_error(const std::function<bool()>& client_left) {
     return {400, fmt::format("{}; min_tokens, single_line, logit_bias and tool_choice each rule "
                              "tokens out, and may contradict each other",
                              error.what())};
+  } catch (const engine::ContextExceeded& error) {
+    return {400, error.what(), "context_length_exceeded"};
   } catch (const InputError& error) {
     return {400, error.what()};
   } catch (const Cancelled&) {

@@ -81,7 +81,6 @@ HttpResponse save_state(Call& call) {
                      .settings = {.max_tokens = 0},
                      .cancel = call.visit->cancel()};
   choose_cache(call, request);
-  reply_room(call.service, request.prompt.size());
   Sequence sequence = call.service.engine.sequence();
   sequence.feed(request);
   const std::vector<std::byte> snapshot = sequence.save();

@@ -73,7 +73,7 @@ def test_an_endless_file_is_refused(nextok, model, flag):
 @pytest.mark.parametrize("command", ["generate", "chat", "complete"])
 def test_a_huge_text_is_refused_before_it_is_all_tokenized(nextok, model, command):
     assert "limit of 16 MiB" in nextok.refuses(command, "-m", model, stdin="x" * (LIMIT + 1))
-    assert "bytes alone make" in nextok.refuses(command, "-m", model, stdin="x" * LIMIT)
+    assert "has at least" in nextok.refuses(command, "-m", model, stdin="x" * LIMIT)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

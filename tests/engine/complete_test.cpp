@@ -220,8 +220,8 @@ TEST(Complete, OfAHugeTextOnlyAnEndIsRead) {
   std::string text =
       "\xFF" + std::string((1U << 17U) - 2, 'b') + "\u00E9" + std::string(1U << 17U, 'b');
   CompleteOptions options = letters();
-  EXPECT_TRUE(
-      throws<InputError>([&] { return complete(engine, text, options); }, {"too long", "64"}));
+  EXPECT_TRUE(throws<InputError>([&] { return complete(engine, text.substr(1), options); },
+                                 {"at least", "64"}));
   options.keep_end = true;
   int cold = 0;
   for (const char key : std::string("cdefghij")) {

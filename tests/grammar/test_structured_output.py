@@ -265,9 +265,9 @@ def test_a_fault_is_a_400_and_prints_nothing(small, fields, start):
 def test_the_arguments_of_a_required_call_are_valid(caller, choice):
     schemas = {"g": SCHEMAS["Team"], "f": SCHEMAS["pet"], "h": record()}
     tools = [tool(name, schema) for name, schema in schemas.items()]
-    response = caller.ok(
-        CHAT, RANDOM | {"tools": tools, "tool_choice": choice} | {"logit_bias": {}}
-    )
+    # A random model would reason for most of its tokens.
+    fields = {"tools": tools, "tool_choice": choice, "logit_bias": {}, "reasoning_budget": 8}
+    response = caller.ok(CHAT, RANDOM | fields)
     for message in finished(response, "tool_calls"):
         for call in message["tool_calls"]:
             check(call["function"]["arguments"], schemas[call["function"]["name"]])

@@ -39,6 +39,7 @@ def test_what_does_not_fit_names_the_flag(serve, long_model, tmp_path):
     assert "--cache-memory holds 256 tokens" in server.log.read_text()
     error = server.refuses(PATH, {"prompt": [260] * 256, "stream": True})
     assert "--cache-memory" in error["message"]
+    assert error["code"] == "context_length_exceeded"
     assert "--cache-memory" in server.refuses("/state/restore", {"name": "long"})["message"]
     cut = server.complete([260] * 200, max_tokens=-1, ignore_eos=True, n=3, temperature=1)
     assert cut["usage"]["completion_tokens"] == 3 * 56

@@ -176,7 +176,8 @@ def test_a_bad_field_is_named_before_any_stream(chatty, field, value):
 def test_every_field_of_the_official_client_is_read_or_named(chatty):
     from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 
-    for field in CompletionCreateParamsStreaming.__annotations__:
+    scopes = {"user", "safety_identifier"}  # Any value of these narrows the cache's scope.
+    for field in CompletionCreateParamsStreaming.__annotations__.keys() - scopes:
         response = chatty.call(PATH, HELLO | {"max_tokens": 1, field: [[0.5]]})
         said = response.json["nextok"]["warnings"] if response.status == 200 else response.text
         assert response.status in (200, 400)
@@ -189,11 +190,11 @@ def test_a_conversation_longer_than_the_context(chatty, size):
     assert chatty.refuses(PATH, body)["code"] == "context_length_exceeded"
 
 
-def test_a_huge_schema_is_refused_by_its_size_alone(chatty):
-    tool = {"type": "function", "function": {"name": "f", "parameters": {"enum": [1] * 20_000}}}
-    message = {"role": "user", "content": "b" * 20_000, "image_url": None}
-    for body in (HELLO | {"tools": [tool]}, {"messages": [message]}):
-        assert "bytes, which is at least" in chatty.refuses(PATH, body)["message"]
+def test_only_text_that_the_template_shows_counts(chatty):
+    past = {"role": "assistant", "content": "b", "reasoning_content": "b" * 400_000}
+    messages = [*HELLO["messages"], past, *HELLO["messages"]]
+    usage = chatty.ok(PATH, {"messages": messages, "max_tokens": 1})["usage"]
+    assert usage["prompt_tokens"] < 512
 
 
 def test_recursion_ends_within_the_stack_of_a_thread_on_macos(small_model, serve):

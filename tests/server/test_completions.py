@@ -50,6 +50,20 @@ def test_a_fresh_seed_is_reported_and_repeats_every_choice(server):
     assert texts(server.complete(["a", "b"], **fields)) != texts(first)
 
 
+def test_the_seed_minus_one_is_a_fresh_one_even_where_the_server_has_a_seed(serve):
+    server = serve("--seed", 5)
+
+    def reply(seed):
+        response = server.complete("a", **SAMPLED | {"seed": seed})
+        return response["nextok"]["settings"]["seed"]["value"], texts(response)[0]
+
+    fresh = [reply(-1), reply(-1), reply(-1.0)]
+    assert len({text for _, text in fresh}) == 3
+    assert reply(fresh[0][0]) == fresh[0]
+    assert [reply(seed)[0] for seed in (None, -2, 2**64 - 1)] == [5, 2**64 - 2, 2**64 - 1]
+    assert warnings(server.complete("a", seed=-1)) == ""
+
+
 def test_settings_come_from_the_request_the_server_then_the_card(serve, small_model):
     card = {"general.sampling.top_p": 0.8, "general.sampling.top_k": 5}
     server = serve("--top-k", 9, "--min-p", 0.1, "--max-tokens", 3, model=small_model(card))
@@ -140,6 +154,32 @@ def test_echo_scores_token_ids_as_lm_eval_reads_them(serve, runtime):
             assert scores["token_logprobs"][index] in scores["top_logprobs"][index].values()
 
 
+def test_offsets_leave_out_what_healing_replays(real_server):
+    response = real_server.complete(
+        "Please let me kn", token_healing=True, logprobs=0, max_tokens=3
+    )
+    (choice,) = response["choices"]
+    assert choice["text"].startswith("ow if ")
+    assert choice["logprobs"]["text_offset"] == [0, 2, 5]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "token", "fields", "text", "offsets"),
+    [
+        ([BOS], SPACE_A, {}, "a a a", [0, 1, 3]),  # The tokenizer's own space is dropped.
+        ([BOS, B], byte("\xa9"), {}, "\ufffd" * 3, [0, 1, 2]),
+        ([BOS, B], byte("\xc3"), {}, "\ufffd" * 3, [0, 1, 2]),
+        ([BOS, B], SPACE_A, {"stop": "a a a"}, " ", [0, 1, 1]),
+        ([BOS, B], SPACE_A, {"stop": "a a b"}, " a a a", [0, 2, 4]),
+        ([byte("\xa9"), B], B, {"echo": True}, "\ufffdbbbb", [0, 1, 2, 3, 4]),
+    ],
+)
+def test_offsets_index_the_text(server, prompt, token, fields, text, offsets):
+    response = server.complete(prompt, logprobs=0, max_tokens=3, **only(token), **fields)
+    (choice,) = response["choices"]
+    assert (choice["text"], choice["logprobs"]["text_offset"]) == (text, offsets)
+
+
 def test_echo_with_no_reply(server):
     choice = server.complete("a", echo=True, logprobs=0, max_tokens=0)["choices"][0]
     assert (choice["text"], choice["finish_reason"]) == ("a", "length")
@@ -183,7 +223,14 @@ def test_a_prompt_longer_than_the_context(server, stream):
     assert re.search(r"\b257\b.*\b256\b", error["message"])
     assert error["code"] == "context_length_exceeded"
     huge = server.refuses(PATH, {"prompt": "b" * 15_000_000, "stream": stream})
-    assert re.search(r"15000000 bytes.*\b256\b", huge["message"])
+    assert re.search(r"at least \d+ tokens.*\b256\b", huge["message"])
+
+
+def test_tokenizing_stops_once_a_prompt_cannot_fit(real_server):
+    context = real_server.ok("/v1/models/any")["max_model_len"]
+    error = real_server.refuses(PATH, {"prompt": "word " * (15 * context)})
+    assert error["code"] == "context_length_exceeded"
+    assert context < int(re.search(r"at least (\d+) tokens", error["message"])[1]) < 15 * context
 
 
 @pytest.mark.parametrize(
@@ -233,7 +280,7 @@ def test_fields_that_contradict_each_other(server):
 @pytest.mark.parametrize(
     ("field", "value"),
     [
-        ("user", "me"),
+        ("metadata", {"a": "b"}),
         ("temprature", 1),
         ("top_k", 5),
         ("n", 2),
