@@ -1,7 +1,9 @@
-"""Loads `nextok serve` on loopback, with a crowd for correctness and with a few clients for speed.
+"""Loads `nextok serve` on loopback: a crowd for correctness, a few clients for speed, a short
+request beside long ones for fairness, and the largest requests for their cost.
 
 It starts every server itself, and needs only Python. The exit status is 1 after an error, a leaked
-slot, or a reply that differs from the same request's alone. docs/deployment.md has the details.
+slot, a reply that differs from the same request's alone, or a request over its memory budget.
+docs/deployment.md has the details.
 """
 
 import argparse
@@ -19,13 +21,16 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 
+from load_budget import run_budget
 from load_client import FAILURES, Body, ask, make_body, stream
 from load_crowd import run_crowd
+from load_fairness import fairness_table, run_fairness
 from load_servers import PATIENCE, Command, LoadError, Server, Setup, serving
 
 ROOT = Path(__file__).resolve().parent.parent
 CONDA_PEER = ROOT / ".env/build/bin/llama-server"
 ENGINE = "nextok's engine, no HTTP"
+PARTS = ["crowd", "throughput", "fairness", "budget"]
 
 Timing = tuple[int, float]  # Reply tokens, and seconds.
 
@@ -102,7 +107,9 @@ def read_arguments() -> argparse.Namespace:
     add("model", type=Path, help="a GGUF file")
     add("--nextok", type=Path, default=ROOT / "build/bin/nextok")
     add("--runtime", default="native", help="only native promises equal replies")
-    add("--only", choices=["crowd", "throughput"])
+    add("--only", choices=PARTS, help="budget runs only if named")
+    add("--rows", default="", metavar="TEXT", help="only the budget's rows whose names hold this")
+    add("--long", action="store_true", help="add the budget's rows that need a tiny model")
     add("--json", action="store_true")
     counts = {
         "threads": (os.cpu_count(), 512, "of each side"),
@@ -123,8 +130,10 @@ def read_arguments() -> argparse.Namespace:
     for path in (given.model, given.nextok, *given.llama_server, *given.llama_cpp_python):
         if not path.is_file():
             parser.error(f"{path} is not a file")
-    if given.only == "crowd" and (given.llama_server or given.llama_cpp_python):
-        parser.error("peers are measured for throughput, which --only crowd leaves out")
+    if given.only not in (None, "throughput") and (given.llama_server or given.llama_cpp_python):
+        parser.error(f"peers are measured for throughput, which --only {given.only} leaves out")
+    if given.only != "budget" and (given.rows or given.long):
+        parser.error("--rows and --long need --only budget")
     return given
 
 
@@ -146,17 +155,28 @@ def main() -> int:
     own = setup.own_server(queue=2 * given.crowd)
     results: dict[str, object] = {}
     passed = True
-    if given.only != "throughput":
+    if given.only in (None, "crowd"):
         with serving(own) as server:
             crowd = run_crowd(server, given.crowd, given.rounds)
         results["crowd"], passed = asdict(crowd), crowd.passed()
         if not given.json:
             print(crowd.table(), flush=True)
-    if given.only != "crowd":
+    if given.only in (None, "throughput"):
         sides = compare(setup, {"nextok serve": own} | peers_of(given, setup), given.rounds)
         results["throughput"] = [asdict(side) for side in sides]
         if not given.json:
             print(table(sides, given.clients))
+    if given.only in (None, "fairness"):
+        with serving(setup.own_server(queue=64)) as server:
+            waits = run_fairness(server)
+        results["fairness"] = [asdict(wait) for wait in waits]
+        if not given.json:
+            print(fairness_table(waits))
+    if given.only == "budget":
+        budget = run_budget(setup, given.rows, given.long)
+        results["budget"], passed = asdict(budget), budget.passed()
+        if not given.json:
+            print(budget.table())
     if given.json:
         print(json.dumps(results))
     return 0 if passed else 1

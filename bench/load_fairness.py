@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from load_client import PATH, ask, make_body
-from load_servers import CONTEXT, PATIENCE, LoadError, Server
+from load_servers import PATIENCE, LoadError, Server
 
 TOKENS = 4
 TRIES = 9
@@ -22,12 +22,14 @@ class Wait:
     steps: float
 
 
+def _sequences(server: Server) -> float:
+    now = server.metrics()
+    return now["sequences_running"] + now["sequences_waiting"]
+
+
 def _until_busy(server: Server, requests: int, choices: int) -> None:
     deadline = time.monotonic() + PATIENCE
-    while True:
-        now = server.metrics()
-        if now["sequences_running"] + now["sequences_waiting"] == requests * choices:
-            return
+    while _sequences(server) != requests * choices:
         if time.monotonic() > deadline:
             raise LoadError(f"the server never had {requests * choices} sequences")
         time.sleep(0.01)
@@ -40,7 +42,7 @@ def run_fairness(server: Server) -> list[Wait]:
     for load, (requests, choices) in LOADS.items():
         with ExitStack() as stack:
             for _ in range(requests):
-                long = make_body(chance, 4, CONTEXT - 64) | {"n": choices}
+                long = make_body(chance, 4, 0) | {"max_tokens": -1, "n": choices}
                 stack.enter_context(server.send(PATH, long))
             _until_busy(server, requests, choices)
             seconds, steps = [], []
@@ -49,6 +51,8 @@ def run_fairness(server: Server) -> list[Wait]:
                 ask(server, make_body(chance, 4, TOKENS))
                 seconds.append(time.perf_counter() - start)
                 steps.append(server.metrics()["steps_total"] - before)
+            if _sequences(server) < requests * choices:
+                raise LoadError(f"{load} ended too soon: the model is too fast for this part")
             waits.append(Wait(load, statistics.median(seconds), statistics.median(steps)))
         _until_busy(server, 0, 0)
     return waits

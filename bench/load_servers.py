@@ -31,10 +31,11 @@ class Server:
 
     @contextmanager
     def send(
-        self, path: str, body: dict[str, Any] | None = None
+        self, path: str, body: dict[str, Any] | bytes | None = None
     ) -> Iterator[http.client.HTTPConnection]:
         with closing(http.client.HTTPConnection(HOST, self.port, timeout=PATIENCE)) as connection:
-            method, data = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
+            data = json.dumps(body).encode() if isinstance(body, dict) else body
+            method = "GET" if body is None else "POST"
             connection.request(method, path, data, {"Content-Type": "application/json"})
             yield connection
 

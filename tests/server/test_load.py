@@ -35,9 +35,30 @@ def test_a_crowd_gets_the_replies_that_each_would_get_alone(load):
 
 
 def test_the_engine_and_the_server_do_the_same_work(load):
-    *_, engine, server = load("--no-conda-peer", "--rounds", 1, "--crowd", 2).splitlines()
+    *_, engine, server = load("--only", "throughput", "--no-conda-peer", "--rounds", 1).splitlines()
     assert server.startswith("nextok serve")
     assert int(engine.split()[-4]) == int(server.split()[-4]) >= 16 * 16
+
+
+def test_fairness_has_a_row_for_each_load(serve, monkeypatch):
+    monkeypatch.syspath_prepend(BENCH)
+    import load_fairness
+    import load_servers
+
+    served = serve("--context", 1_000_000)
+    waits = load_fairness.run_fairness(load_servers.Server(served.process, served.port))
+    assert [wait.load for wait in waits] == list(load_fairness.LOADS)
+    assert all(wait.steps >= 1 for wait in waits)
+    assert load_fairness.fairness_table(waits).splitlines()[1].endswith(" 1.0")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_the_budget_has_a_row_for_each_request(load):
+    budget = json.loads(load("--only", "budget", "--rows", "DRY", "--json"))["budget"]
+    assert [cost["statuses"] for cost in budget["costs"]] == [[200]]
+    assert [ratio["name"] for ratio in budget["ratios"]] == ["DRY, 25 breakers"]
+    *_, row, _, _ = load("--only", "budget", "--rows", "3 million").splitlines()
+    assert row.split()[:6] == ["3", "million", "stop_token_ids,", "n", "128", "400"]
 
 
 def test_a_crowd_notices_what_is_wrong(nextok, small_model, monkeypatch):
