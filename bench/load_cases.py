@@ -121,6 +121,9 @@ def long_cases(vocabulary: Vocabulary) -> Iterator[Case]:
     streamed = endless | {"n": 128, "stream": True, "max_tokens": 1024}
     yield Case("top_logprobs 20, n 128, read late", streamed, CHAT, reads_late=True)
     yield Case("ignore_eos, n 128", ONE_TOKEN | SAMPLED | {"max_tokens": -1, "n": 128})
+    string = {"type": "string", "minLength": 9990, "maxLength": 10_000}
+    masked = {"json_schema": string, "temperature": 1, "top_k": 0, "max_tokens": -1, "n": 4}
+    yield Case("a string of 10,000 characters, n 4", ONE_TOKEN | masked | {"seed": 1})
     penalised = SAMPLED | {"repetition_penalty": 1.1, "repetition_window": -1, "max_tokens": 4}
     prompt = {"prompt": vocabulary.ids(CONTEXT - 4), "n": 128}
     yield Case("a prompt that fills the context, n 128", penalised | prompt)
@@ -149,6 +152,7 @@ def refused_cases(vocabulary: Vocabulary) -> Iterator[Case]:
     echo = {"echo": True, "n": 128}
     yield refused("echo, 526,848 logprobs", echo | {"prompt": vocabulary.ids(196), "logprobs": 20})
     yield refused("a prompt of 4 MB of prose", {"prompt": prose(4_000_000)})
+    yield refused("128 prompts of 100 KB", {"prompt": [prose(100_000)] * 128})
     yield refused("a prompt of 16 MB of one letter", {"prompt": "z" * 16_000_000})
     yield refused("50,000 messages of one word", messages(50_000), CHAT)
     long = [{"role": "user", "content": prose(15_000_000)}]

@@ -10,8 +10,10 @@
 namespace nextok::grammar {
 namespace {
 
-constexpr std::size_t kMostHeldBytes = std::size_t{128} << 20U;
-constexpr std::size_t kEntryBytes = 64;  // Of a stack or a move, with its place in a hash table.
+// Four replies of a request run at once, and must stay within its budget.
+constexpr std::size_t kMostHeldBytes = std::size_t{32} << 20U;
+constexpr std::size_t kMaxKnownMoves = std::size_t{1} << 17U;
+constexpr std::size_t kEntryBytes = 64;  // Of a stack, with its place in a hash table.
 
 std::uint64_t pair_key(std::uint32_t high, std::uint32_t low) {
   return std::uint64_t{high} << 32U | low;
@@ -52,7 +54,9 @@ Readings::Move Readings::step(State from, char32_t character) {
     }
   }
   const Move move = settle(std::move(stacks), before);
-  held_ += kEntryBytes;
+  if (moves_.size() == kMaxKnownMoves) {
+    moves_.clear();  // A string of bounded length never comes back to an old state.
+  }
   return moves_[key] = move;
 }
 

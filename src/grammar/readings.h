@@ -16,7 +16,7 @@ inline constexpr std::size_t kMostReadings = 4096;
 inline constexpr std::size_t kMostSmallWork = 1024;
 
 // The ways in which a grammar can read a text so far, each a stack of places in its rules. Equal
-// sets of them have one number, and each move is worked out once.
+// sets of them have one number, and recent moves are remembered.
 //
 // llama.cpp keeps the same stacks, but shows none, cannot be interrupted, and tries every way
 // through a token in turn, which for an ambiguous grammar is exponential in the token's length.

@@ -75,6 +75,15 @@ Symbol Rules::chars(CharSet set) {
   return found->second;
 }
 
+// A long text has millions of these, so it is spared the making of a set for each.
+Symbol Rules::chars(char32_t only) {
+  if (const auto found = known_characters_.find(only); found != known_characters_.end()) {
+    spend(1);
+    return found->second;
+  }
+  return known_characters_[only] = chars(only, only);
+}
+
 Symbols Rules::spelling(std::string_view utf8) {
   Symbols symbols;
   while (!utf8.empty()) {

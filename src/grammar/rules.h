@@ -48,7 +48,7 @@ class Rules {
  public:
   Symbol chars(CharSet set);
   Symbol chars(char32_t first, char32_t last) { return chars({{first, last}}); }
-  Symbol chars(char32_t only) { return chars(only, only); }
+  Symbol chars(char32_t only);
   Symbols spelling(std::string_view utf8);
   Symbol text(std::string_view utf8) { return choice({spelling(utf8)}); }
 
@@ -79,6 +79,7 @@ class Rules {
   std::vector<CharSet> sets_;
   std::map<std::uint32_t, std::string> names_;
   std::map<CharSet, Symbol> known_sets_;
+  std::map<char32_t, Symbol> known_characters_;
   std::map<Choices, Symbol> known_choices_;
   std::map<Symbol, Symbol> known_loops_;
   std::size_t size_ = 0;
