@@ -5,6 +5,7 @@ import os
 import random
 import resource
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -96,8 +97,11 @@ def cpu_seconds(server: Server) -> float:
 def capped_server(setup: Setup) -> Iterator[Server]:
     """A warm server with the default number of slots."""
     model = flags(model=setup.model, runtime=setup.runtime, threads=setup.threads, context=CONTEXT)
-    command = [setup.nextok, "serve", *model]
-    with serving(lambda port: [*command, *flags(host=HOST, port=port)]) as server:
+    command = [setup.nextok, "serve", *model, "--host", HOST]
+    with (
+        tempfile.TemporaryDirectory() as states,
+        serving(lambda port: [*command, "--state-dir", states, "--port", port]) as server,
+    ):
         ask(server, make_body(random.Random(0), 1, 2))  # The first pass reads the weights.
         cap = status_bytes(server, "VmData") + CAP_BYTES
         resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))

@@ -103,6 +103,8 @@ def served_cases(vocabulary: Vocabulary) -> Iterator[Case]:
     hidden = {"role": "assistant", "content": "word", "reasoning_content": "x" * 16_000_000}
     past = [*HELLO["messages"], hidden, *HELLO["messages"]]
     yield Case("16 MB of past reasoning", HELLO | {"messages": past}, CHAT)
+    state = {"name": "state", "prompt": vocabulary.ids(2048)}
+    yield Case("/state/save, 2,048 tokens", state, "/state/save")
     pieces = {"with_pieces": True}
     yield Case("/tokenize, 1 MiB of prose", pieces | {"content": prose(MIB)}, "/tokenize")
     yield Case("/tokenize, 1 MiB of digits", pieces | {"content": "7" * MIB}, "/tokenize")
@@ -122,8 +124,15 @@ def long_cases(vocabulary: Vocabulary) -> Iterator[Case]:
     yield Case("top_logprobs 20, n 128, read late", streamed, CHAT, reads_late=True)
     yield Case("ignore_eos, n 128", ONE_TOKEN | SAMPLED | {"max_tokens": -1, "n": 128})
     string = {"type": "string", "minLength": 9990, "maxLength": 10_000}
-    masked = {"json_schema": string, "temperature": 1, "top_k": 0, "max_tokens": -1, "n": 4}
-    yield Case("a string of 10,000 characters, n 4", ONE_TOKEN | masked | {"seed": 1})
+    masked = {"temperature": 1, "top_k": 0, "max_tokens": -1, "seed": 1}
+    masked |= {"banned_tokens": vocabulary.ids(vocabulary.size)}  # Or else it may reason for ever.
+    yield Case(
+        "a string of 10,000 characters, n 4", ONE_TOKEN | masked | {"json_schema": string, "n": 4}
+    )
+    rules = " | ".join(f'[a-z]{{300}} "{index}"' for index in range(600))
+    ambiguous = {"grammar": f"root ::= {rules}", "n": 128, "max_tokens": 150, "logprobs": 20}
+    late = ONE_TOKEN | masked | ambiguous | {"stream": True}
+    yield Case("a grammar of 600 readings, n 128, read late", late, reads_late=True)
     penalised = SAMPLED | {"repetition_penalty": 1.1, "repetition_window": -1, "max_tokens": 4}
     prompt = {"prompt": vocabulary.ids(CONTEXT - 4), "n": 128}
     yield Case("a prompt that fills the context, n 128", penalised | prompt)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -8,6 +9,7 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 namespace nextok::base {
 // XXH64 runs at about the speed of memory. It guards against accidents, not against forgery.
@@ -36,9 +38,13 @@ inline std::uint64_t stir(std::uint64_t lane, std::uint64_t word) {
   return std::rotl(lane + word * kPrime2, 31) * kPrime1;
 }
 
-inline std::uint64_t take_stripes(std::span<const std::byte>& bytes, std::uint64_t seed) {
-  std::array<std::uint64_t, 4> lanes = {seed + kPrime1 + kPrime2, seed + kPrime2, seed,
-                                        seed - kPrime1};
+using Lanes = std::array<std::uint64_t, 4>;
+
+inline Lanes first_lanes(std::uint64_t seed) {
+  return {seed + kPrime1 + kPrime2, seed + kPrime2, seed, seed - kPrime1};
+}
+
+inline Lanes take_stripes(Lanes lanes, std::span<const std::byte>& bytes) {
   std::span<const std::byte> rest = bytes;
   while (rest.size() >= kStripe) {
     if (rest.size() > kReadAhead) {
@@ -49,6 +55,10 @@ inline std::uint64_t take_stripes(std::span<const std::byte>& bytes, std::uint64
     }
   }
   bytes = rest;
+  return lanes;
+}
+
+inline std::uint64_t merge(const Lanes& lanes) {
   std::uint64_t sum = std::rotl(lanes[0], 1) + std::rotl(lanes[1], 7) + std::rotl(lanes[2], 12) +
                       std::rotl(lanes[3], 18);
   for (const std::uint64_t lane : lanes) {
@@ -57,9 +67,8 @@ inline std::uint64_t take_stripes(std::span<const std::byte>& bytes, std::uint64
   return sum;
 }
 
-inline std::uint64_t hash(std::span<const std::byte> bytes, std::uint64_t seed = 0) {
-  std::uint64_t sum = bytes.size();
-  sum += bytes.size() >= kStripe ? take_stripes(bytes, seed) : seed + kPrime5;
+// `bytes` are those after the last whole stripe.
+inline std::uint64_t finish(std::uint64_t sum, std::span<const std::byte> bytes) {
   while (bytes.size() >= 8) {
     sum = std::rotl(sum ^ stir(0, take<std::uint64_t>(bytes)), 27) * kPrime1 + kPrime4;
   }
@@ -74,9 +83,42 @@ inline std::uint64_t hash(std::span<const std::byte> bytes, std::uint64_t seed =
   return sum ^ (sum >> 32U);
 }
 
+inline std::uint64_t hash(std::span<const std::byte> bytes, std::uint64_t seed = 0) {
+  std::uint64_t sum = bytes.size();
+  sum += bytes.size() >= kStripe ? merge(take_stripes(first_lanes(seed), bytes)) : seed + kPrime5;
+  return finish(sum, bytes);
+}
+
+// The hash() of bytes that come in pieces.
+class RunningHash {
+ public:
+  void add(std::span<const std::byte> bytes) {
+    if (const std::size_t held = std::exchange(size_, size_ + bytes.size()) % kStripe; held != 0) {
+      const std::size_t taken = std::min(kStripe - held, bytes.size());
+      std::ranges::copy(bytes.first(taken), std::span(stripe_).subspan(held).begin());
+      bytes = bytes.subspan(taken);
+      std::span<const std::byte> filled = std::span(stripe_).first(held + taken);
+      lanes_ = take_stripes(lanes_, filled);
+    }
+    lanes_ = take_stripes(lanes_, bytes);
+    std::ranges::copy(bytes, stripe_.begin());
+  }
+
+  [[nodiscard]] std::uint64_t value() const {
+    return finish(size_ + (size_ >= kStripe ? merge(lanes_) : kPrime5),
+                  std::span(stripe_).first(size_ % kStripe));
+  }
+
+ private:
+  Lanes lanes_ = first_lanes(0);
+  std::array<std::byte, kStripe> stripe_ = {};
+  std::size_t size_ = 0;
+};
+
 }  // namespace xxh64
 
 using xxh64::hash;
+using xxh64::RunningHash;
 
 // One hash of a series of numbers, enums, strings and lists of those.
 class Hasher {

@@ -42,7 +42,10 @@ Batch::Batch(Engine engine, Request request, std::span<const std::vector<Token>>
   }
 }
 
-Batch::~Batch() = default;
+Batch::~Batch() {
+  jobs_.clear();
+  Core::of(engine_).decoder.wake();
+}
 
 void Batch::add(const Request& request, std::size_t choices,
                 std::shared_ptr<const SharedSampling> sampling) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 #include <set>
+#include <utility>
 #include <vector>
 
 namespace nextok::engine {
@@ -32,6 +33,7 @@ Batcher::Batcher(runtime::Runtime& runtime, const EngineOptions& options)
     : caches_(runtime, {.memory = options.cache_memory,
                         .idle_bytes = options.idle_cache_bytes,
                         .checkpoints = options.checkpoints}),
+      parallel_(options.parallel),
       prefill_chunk_(options.prefill_chunk),
       admission_(caches_, counters_) {}
 
@@ -57,6 +59,7 @@ void Batcher::evaluate(std::span<Turn* const> batch, std::span<Turn> turns) {
   std::exception_ptr error;
   bool has_freed = false;
   try {
+    make_room(fed);
     forward(fed);
   } catch (const std::bad_alloc&) {
     error = std::current_exception();
@@ -85,16 +88,30 @@ void Batcher::evaluate(std::span<Turn* const> batch, std::span<Turn> turns) {
   }
 }
 
-void Batcher::forward(std::span<Turn* const> fed) {
-  std::vector<runtime::Feed> feeds;
-  std::size_t growth = 0;
-  for (const Turn* turn : fed) {
-    feeds.push_back({turn->cache->index, turn->feed, turn->prompt_rows + turn->rows});
-    if (const std::optional<PageLedger>& ledger = caches_.ledger()) {
+// Admission has only guessed which pages will be shared. Where it was wrong, the youngest waits.
+void Batcher::make_room(std::vector<Turn*>& fed) {
+  const std::optional<PageLedger>& ledger = caches_.ledger();
+  while (ledger) {
+    std::size_t growth = 0;
+    for (const Turn* turn : fed) {
       growth += ledger->growth(turn->cache->pages, turn->feed.size());
     }
+    caches_.make_room(growth);
+    if (fed.size() == 1 || caches_.bytes() + growth <= caches_.limits().memory) {
+      return;
+    }
+    const auto youngest =
+        std::ranges::max_element(fed, {}, [](const Turn* turn) { return turn->job->ticket; });
+    caches_.release(*std::exchange((*youngest)->cache, nullptr));
+    fed.erase(youngest);
   }
-  caches_.make_room(growth);
+}
+
+void Batcher::forward(std::span<Turn* const> fed) {
+  std::vector<runtime::Feed> feeds;
+  for (const Turn* turn : fed) {
+    feeds.push_back({turn->cache->index, turn->feed, turn->prompt_rows + turn->rows});
+  }
   ++counters_.steps;
   caches_.runtime().forward(feeds);
 }
@@ -153,8 +170,11 @@ void Batcher::absorb(Turn& turn, std::size_t first_row, std::span<Turn> turns) {
   for (std::size_t row = 0; row < turn.rows; ++row) {
     rows.emplace_back(caches_.runtime().logits(first_row + turn.prompt_rows + row));
   }
+  // A mask can cost as much as a pass, and the other requests wait for all picks of a step.
+  std::size_t room = job.reply.setup().constraints ? parallel_ - 1 : turns.size();
   for (Turn& other : turns) {
-    if (&other != &turn && turn.shares_first_row(other)) {
+    if (room != 0 && &other != &turn && turn.shares_first_row(other)) {
+      --room;
       other.job->cached_tokens = job.cached_tokens;
       other.attempt([&] { pick(other, rows); });
     }
@@ -189,7 +209,8 @@ void Batcher::tidy(std::span<Turn* const> batch, std::span<Turn> turns) {
     caches_.release(*turn.cache);
     caches_.merge_duplicates(*turn.cache);
     const CacheScope& scope = turn.job->scope();
-    if (has_finished && scope.only_for && std::ranges::none_of(turns, [&](const Turn& other) {
+    if (has_finished && scope.only_for && !turn.has_stalled_sibling &&
+        std::ranges::none_of(turns, [&](const Turn& other) {
           return goes_on(other) && other.job->scope() == scope;
         })) {
       caches_.forget(scope);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "engine/admission.h"
 #include "engine/caches.h"
@@ -24,6 +25,7 @@ class Batcher {
 
  private:
   void evaluate(std::span<Turn* const> batch, std::span<Turn> turns);
+  void make_room(std::vector<Turn*>& fed);
   void forward(std::span<Turn* const> fed);
   void plan(Turn& turn, std::size_t most_tokens, std::size_t decoding);
   void absorb(Turn& turn, std::size_t first_row, std::span<Turn> turns);
@@ -31,6 +33,7 @@ class Batcher {
   void tidy(std::span<Turn* const> batch, std::span<Turn> turns);
 
   Caches caches_;
+  std::size_t parallel_;
   std::size_t prefill_chunk_;
   EngineCounters counters_;
   Admission admission_;

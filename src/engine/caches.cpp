@@ -33,6 +33,7 @@ void assign(Cache& cache, const Claim& claim) {
   }
   cache.owner = claim.owner;
   cache.prompt_size = claim.prompt_size;
+  cache.is_later_choice = claim.is_later_choice;
 }
 
 }  // namespace
@@ -245,6 +246,7 @@ void Caches::merge_duplicates(Cache& cache) {
     if (shorter.owner.expired() &&
         shorter.tokens.back() == longer.tokens[shorter.tokens.size() - 1] &&
         shared_length(shorter.tokens, longer.tokens) == shorter.tokens.size()) {
+      longer.is_later_choice = longer.is_later_choice && shorter.is_later_choice;
       clear(shorter);
       release(longer);
     }
@@ -301,10 +303,11 @@ std::size_t Caches::reach(const Cache& cache, std::size_t length) const {
   return past == cache.checkpoints.begin() ? 0 : std::prev(past)->length;
 }
 
+// Later choices go first: a few requests leave thousands, and few of them are ever continued.
 Cache* Caches::spare(const Owner& owner) {
   const auto worth = [&](const Cache& cache) {
     return std::tuple(cache.holder != 0, !cache.tokens.empty(), is_anothers(cache, owner),
-                      cache.last_used);
+                      !cache.is_later_choice, cache.last_used);
   };
   Cache& least = *std::ranges::min_element(caches_, {}, worth);
   if (ledger_ && (least.holder != 0 || (!least.tokens.empty() && caches_.size() < kMaxCaches))) {

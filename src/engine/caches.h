@@ -46,6 +46,7 @@ struct Cache {
   std::vector<Checkpoint> checkpoints;  // Shortest first.
   PageLedger::Table pages;
   std::size_t prompt_size = 0;
+  bool is_later_choice = false;
   std::string scope;
   std::optional<std::weak_ptr<const void>> only_for;
   std::uint64_t holder = 0;  // 0 when it is idle.
@@ -62,6 +63,7 @@ struct Claim {
   std::span<const Token> prefix;  // The most that may be reused.
   std::size_t prompt_size = 0;
   bool is_typed = false;  // The prompt is being typed, so its earlier versions are of no use.
+  bool is_later_choice = false;  // Not the first of its request.
 };
 
 struct CacheLimits {

@@ -9,7 +9,7 @@
 namespace nextok::engine {
 
 Decoder::Decoder(runtime::Runtime& runtime, const EngineOptions& options)
-    : batcher_(runtime, options), thread_([this] { loop(); }) {}
+    : parallel_(options.parallel), batcher_(runtime, options), thread_([this] { loop(); }) {}
 
 Decoder::~Decoder() {
   {
@@ -23,6 +23,14 @@ Decoder::~Decoder() {
 EngineCounters Decoder::counters() const {
   const std::scoped_lock lock(mutex_);
   return counters_;
+}
+
+void Decoder::wake() {
+  {
+    const std::scoped_lock lock(mutex_);
+    changed_ = true;
+  }
+  has_work_.notify_one();
 }
 
 void Decoder::loop() {
@@ -56,12 +64,23 @@ void Decoder::loop() {
   }
 }
 
+// A job that waits for its reader keeps its place among its request's. If the next choice took that
+// place, a reader that stalls would have them all under way, each with its memory.
 void Decoder::gather(std::vector<Turn>& turns) {
-  for (Job* job : jobs_) {
-    const bool has_room = job->errand || job->ready.size() < job->most_ready;
-    if (has_room && !job->done && !job->error && !job->leaving) {
-      job->in_step = true;
-      turns.push_back({.job = job});
+  const auto is_live = [](const Job* job) { return !job->done && !job->error && !job->leaving; };
+  const auto is_stalled = [&](const Job* job) {
+    return is_live(job) && !job->errand && job->ready.size() >= job->most_ready;
+  };
+  for (auto next = jobs_.begin(); next != jobs_.end();) {
+    const auto end = std::find_if(next, jobs_.end(),
+                                  [&](const Job* job) { return job->request != (*next)->request; });
+    const bool has_stalled = std::any_of(next, end, is_stalled);
+    for (std::size_t live = 0; next != end; ++next) {
+      Job* job = *next;
+      if (is_live(job) && (++live <= parallel_ || !has_stalled) && !is_stalled(job)) {
+        job->in_step = true;
+        turns.push_back({.job = job, .has_stalled_sibling = has_stalled});
+      }
     }
   }
 }
@@ -138,6 +157,7 @@ void Submission::withdraw(Job& job) {
   Job* const one = &job;
   withdraw({&one, 1});
   std::erase(jobs_, one);
+  decoder_->wake();  // Another choice may have waited for its place.
 }
 
 Job* Submission::wait(std::unique_lock<std::mutex>& lock) {

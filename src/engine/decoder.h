@@ -26,6 +26,8 @@ class Decoder {
   ~Decoder();
 
   [[nodiscard]] EngineCounters counters() const;
+  // Makes it take a step even with no job, which frees the caches of scopes that have ended.
+  void wake();
 
  private:
   friend class Submission;
@@ -34,6 +36,7 @@ class Decoder {
   void gather(std::vector<Turn>& turns);
   void publish(std::span<Turn> turns);
 
+  std::size_t parallel_;
   Batcher batcher_;
   mutable std::mutex mutex_;
   std::condition_variable has_work_;

@@ -45,7 +45,8 @@ struct Job {
             .scope = scope(),
             .prefix = prefix,
             .prompt_size = prompt().size(),
-            .is_typed = reply.transcript().request.settings.token_healing};
+            .is_typed = reply.transcript().request.settings.token_healing,
+            .is_later_choice = first_choice != nullptr && first_choice != this};
   }
 
   [[nodiscard]] std::span<const Token> prompt() const { return reply.transcript().request.prompt; }

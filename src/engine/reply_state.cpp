@@ -81,8 +81,8 @@ void ReplyState::mend() {
 }
 
 void ReplyState::keep(std::size_t picks) {
-  if (generation_) {
-    const DecodeResult old = result_ ? *result_ : generation_->finish();
+  if (generation_ || result_) {
+    const DecodeResult old = result_ ? *result_ : generation_.value().finish();
     if (result_) {
       drafted_ = accepted_ = 0;
       picking_time_ = {};
@@ -123,8 +123,9 @@ Generation& ReplyState::generation() {
 
 // All choices take their first pick from one row, long before most of them go on. A Generation
 // holds the history, its counts and the stop matchers, which can be megabytes for each.
+// A server's reply that has finished may likewise wait long for its reader.
 void ReplyState::suspend() {
-  if (setup_.waits && picks_.size() <= 1) {
+  if (finished() ? !setup_.keeps_records : setup_.waits && picks_.size() <= 1) {
     picking_time_ += generation_.value().picks().picking_time();
     generation_.reset();
   }

@@ -18,6 +18,15 @@ using engine::Transcript;
 
 struct Sequence::State {
   explicit State(std::shared_ptr<engine::Core> shared) : core(std::move(shared)) {}
+  State(const State&) = delete;
+  State(State&&) = delete;
+  State& operator=(const State&) = delete;
+  State& operator=(State&&) = delete;
+
+  ~State() {
+    job.reset();
+    core->decoder.wake();
+  }
 
   // Starts a call, when the one before it has ended. One from a callback would wait for itself.
   [[nodiscard]] std::unique_lock<std::recursive_mutex> begin_call() {
@@ -73,6 +82,8 @@ struct Sequence::State {
     return {.fingerprint = core->fingerprint(), .runtime = core->info.runtime, .kv = core->info.kv};
   }
 
+  // A snapshot that is written on the caller's thread, while the decoder goes on.
+  [[nodiscard]] base::ByteStream freeze();
   void restore(std::span<const std::byte> bytes, const ConstraintMaker& constraints,
                const RestoreOptions& options);
 
@@ -83,6 +94,20 @@ struct Sequence::State {
   std::atomic<bool> cancelled = false;
   std::unique_ptr<Job> job;
 };
+
+base::ByteStream Sequence::State::freeze() {
+  const auto call = begin_call();
+  engine::Snapshot snapshot = {.transcript = fed().reply.transcript(),
+                               .handed_out = handed_out(),
+                               .had_constraints = job->reply.setup().constraints != nullptr};
+  base::ByteStream frozen;
+  run_errand(*job, {.run = [&](engine::Caches& caches, engine::Cache& cache) {
+    frozen = caches.runtime().freeze(cache.index);
+    snapshot.checkpoints = cache.checkpoints;
+  }});
+  std::erase_if(snapshot.checkpoints, std::mem_fn(&engine::Checkpoint::before_drafts));
+  return engine::write_snapshot(snapshot, std::move(frozen), origin());
+}
 
 void Sequence::State::restore(std::span<const std::byte> bytes, const ConstraintMaker& constraints,
                               const RestoreOptions& options) {
@@ -247,26 +272,12 @@ Sequence Sequence::fork(std::optional<std::uint32_t> choice) const {
 
 void Sequence::cancel() { state_->cancelled = true; }
 
-std::size_t Sequence::snapshot_size() const { return save().size(); }
+std::size_t Sequence::snapshot_size() const { return state_->freeze().size; }
 
-std::vector<std::byte> Sequence::save() const {
-  const auto call = state_->begin_call();
-  Job& job = state_->fed();
-  engine::Snapshot snapshot = {.transcript = job.reply.transcript(),
-                               .handed_out = state_->handed_out(),
-                               .had_constraints = job.reply.setup().constraints != nullptr};
-  std::vector<std::byte> saved;
-  state_->run_errand(job, {.run = [&](engine::Caches& caches, engine::Cache& cache) {
-                       saved = caches.runtime().save(cache.index);
-                       snapshot.checkpoints = cache.checkpoints;
-                     }});
-  std::erase_if(snapshot.checkpoints, std::mem_fn(&engine::Checkpoint::before_drafts));
-  snapshot.cache = saved;
-  return engine::write_snapshot(snapshot, state_->origin());
-}
+std::vector<std::byte> Sequence::save() const { return base::collect(state_->freeze()); }
 
 void Sequence::save(const std::filesystem::path& file) const {
-  engine::write_atomically(file, save());
+  engine::write_atomically(file, state_->freeze());
 }
 
 void Sequence::restore(std::span<const std::byte> snapshot, const ConstraintMaker& constraints,

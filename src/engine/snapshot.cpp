@@ -102,8 +102,6 @@ std::span<const std::byte> bytes_of(std::string_view text) {
   return std::as_bytes(std::span(text));
 }
 
-void append_sum(wire::Writer& wire) { wire(base::hash(wire.bytes())); }
-
 bool sum_matches(std::span<const std::byte> bytes) {
   std::uint64_t sum = 0;
   wire::Reader(bytes.last(kSumSize))(sum);
@@ -118,7 +116,7 @@ std::vector<std::byte> header_of(std::size_t size, const SnapshotOrigin& origin)
     name.resize(kNameSize);
     wire.append(bytes_of(name));
   }
-  append_sum(wire);
+  wire(base::hash(wire.bytes()));
   return wire.bytes();
 }
 
@@ -149,13 +147,20 @@ void check_sense(const Snapshot& snapshot) {
 
 }  // namespace
 
-std::vector<std::byte> write_snapshot(const Snapshot& snapshot, const SnapshotOrigin& origin) {
+base::ByteStream write_snapshot(const Snapshot& snapshot, base::ByteStream cache,
+                                const SnapshotOrigin& origin) {
   wire::Writer wire;
-  wire.bytes().resize(kSnapshotHeaderSize);
+  std::vector<std::byte>& head = wire.bytes();
+  head.resize(kSnapshotHeaderSize);
   wire(snapshot);
-  std::ranges::copy(header_of(wire.bytes().size() + kSumSize, origin), wire.bytes().begin());
-  append_sum(wire);
-  return std::move(wire.bytes());
+  head.resize(head.size() - sizeof cache.size);  // The last field is the cache, after its size.
+  wire(cache.size);
+  const std::size_t size = head.size() + cache.size + kSumSize;
+  std::ranges::copy(header_of(size, origin), head.begin());
+  return {size, [head = std::move(head), cache = std::move(cache)](const base::ByteSink& sink) {
+            const std::uint64_t sum = base::write_hashed(head, cache, sink);
+            sink(std::as_bytes(std::span(&sum, 1)));
+          }};
 }
 
 bool check_snapshot_header(std::span<const std::byte> start, std::size_t whole_size,

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/byte_stream.h"
 #include "engine/caches.h"
 #include "engine/transcript.h"
 
@@ -31,7 +32,9 @@ struct Snapshot {
   std::uint64_t version = 0;              // Of the format that it was read from.
 };
 
-std::vector<std::byte> write_snapshot(const Snapshot& snapshot, const SnapshotOrigin& origin);
+// `cache` stands for the snapshot's own, which must be empty.
+base::ByteStream write_snapshot(const Snapshot& snapshot, base::ByteStream cache,
+                                const SnapshotOrigin& origin);
 
 // These throw InputError with the cause. The first needs only the start of a snapshot, and returns
 // whether it is from the same runtime.

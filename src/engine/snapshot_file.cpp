@@ -32,15 +32,18 @@ namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-bool write_all(int descriptor, std::span<const std::byte> bytes) {
+void check_call(bool has_worked) {
+  if (!has_worked) {
+    throw std::system_error(errno, std::generic_category());
+  }
+}
+
+void write_all(int descriptor, std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
     const ssize_t written = write(descriptor, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) {
-      return false;
-    }
+    check_call(written >= 0 || errno == EINTR);
     bytes = bytes.subspan(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
   }
-  return fsync(descriptor) == 0;
 }
 
 constexpr std::string_view kDraftPrefix = ".nextok-draft-";
@@ -184,7 +187,7 @@ std::filesystem::path link_target(std::filesystem::path path) {
   return path;
 }
 
-void write_atomically(const std::filesystem::path& path, std::span<const std::byte> bytes) {
+void write_atomically(const std::filesystem::path& path, const base::ByteStream& bytes) {
   const auto failure = [&](std::string_view cause) {
     return fmt::format("cannot write {}: {}", path.string(), cause);
   };
@@ -206,14 +209,21 @@ void write_atomically(const std::filesystem::path& path, std::span<const std::by
   if (descriptor < 0) {
     throw InputError(failure(last_error()));
   }
-  const bool written =
-      write_all(descriptor, bytes) && std::rename(draft.c_str(), target.c_str()) == 0;
-  const std::string cause = last_error();
-  close(descriptor);
-  if (!written) {
+  const auto discard = [&] {
     unlink(draft.c_str());
-    throw Error(failure(cause));
+    close(descriptor);
+  };
+  try {
+    bytes.write([&](std::span<const std::byte> piece) { write_all(descriptor, piece); });
+    check_call(fsync(descriptor) == 0 && std::rename(draft.c_str(), target.c_str()) == 0);
+  } catch (const std::system_error& error) {
+    discard();
+    throw Error(failure(error.code().message()));
+  } catch (...) {
+    discard();
+    throw;
   }
+  close(descriptor);
 }
 
 }  // namespace nextok::engine

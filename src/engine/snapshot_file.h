@@ -61,6 +61,6 @@ std::filesystem::path link_target(std::filesystem::path path);
 // it, since it holds a prompt. A symbolic link stays, and its target is replaced. The drafts that
 // killed writers left in the folder are removed. Throws InputError if it cannot be made, and Error
 // if it cannot be filled.
-void write_atomically(const std::filesystem::path& path, std::span<const std::byte> bytes);
+void write_atomically(const std::filesystem::path& path, const base::ByteStream& bytes);
 
 }  // namespace nextok::engine

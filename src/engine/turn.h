@@ -37,6 +37,7 @@ struct Turn {
   }
 
   Job* job = nullptr;
+  bool has_stalled_sibling = false;  // Then not all of its request's jobs are in the step.
   std::exception_ptr error = {};
   bool done = false;
 

@@ -46,8 +46,6 @@ class Writer {
 
   void put(std::span<const std::byte> blob) {
     put(blob.size());
-    // With room for the checksum, a large cache is copied just once.
-    bytes_.reserve(bytes_.size() + blob.size() + sizeof(std::uint64_t));
     append(blob);
   }
 

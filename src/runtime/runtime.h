@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/byte_stream.h"
 #include "nextok/error.h"
 #include "nextok/token.h"
 
@@ -111,6 +112,10 @@ class Runtime {
   [[nodiscard]] virtual std::size_t cache_bytes(std::size_t sequence) const = 0;
 
   [[nodiscard]] virtual std::vector<std::byte> save(std::size_t sequence) const = 0;
+  // The same bytes, for any thread to write later. The native runtime copies no page for that.
+  [[nodiscard]] virtual base::ByteStream freeze(std::size_t sequence) const {
+    return base::stream_of(save(sequence));
+  }
   // Replaces a sequence with a saved one. Throws InputError, with the sequence as it was, for bytes
   // that are damaged, too long for the context, or from another runtime, cache type or shape of
   // model. Telling models of one shape apart is left to the caller.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/hash.h"
 #include "nextok/error.h"
@@ -17,9 +18,11 @@ std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-std::string digest_of(std::string_view text) {
-  return fmt::format("{:016x}", base::hash(std::as_bytes(std::span(text))));
+std::span<const std::byte> as_bytes(std::string_view text) {
+  return std::as_bytes(std::span(text));
 }
+
+std::string digest_of(std::uint64_t hash) { return fmt::format("{:016x}", hash); }
 
 }  // namespace
 
@@ -28,14 +31,13 @@ std::string label_state(const Runtime& runtime, std::size_t layers, std::size_t 
                      runtime.cache_type(), layers, width, runtime.vocabulary_size());
 }
 
-std::vector<std::byte> seal_state(std::string_view label, std::span<const std::byte> state) {
+base::ByteStream seal_state(std::string_view label, base::ByteStream state) {
   const std::string line = fmt::format("{}{}\n", kMagic, label);
-  std::vector<std::byte> saved(line.size() + state.size() + kDigestSize);
-  auto end = std::ranges::copy(std::as_bytes(std::span(line)), saved.begin()).out;
-  end = std::ranges::copy(state, end).out;
-  const std::string digest = digest_of(as_text({saved.begin(), end}));
-  std::ranges::copy(std::as_bytes(std::span(digest)), end);
-  return saved;
+  const std::size_t size = line.size() + state.size + kDigestSize;
+  return {size, [line, state = std::move(state)](const base::ByteSink& sink) {
+            const std::uint64_t sum = base::write_hashed(as_bytes(line), state, sink);
+            sink(as_bytes(digest_of(sum)));
+          }};
 }
 
 std::span<const std::byte> open_state(std::string_view label, std::span<const std::byte> saved) {
@@ -45,7 +47,8 @@ std::span<const std::byte> open_state(std::string_view label, std::span<const st
   }
   const std::string_view body = text.substr(0, text.size() - std::min(text.size(), kDigestSize));
   const std::size_t line_end = body.find('\n');
-  if (line_end == std::string_view::npos || digest_of(body) != text.substr(body.size())) {
+  if (line_end == std::string_view::npos ||
+      digest_of(base::hash(as_bytes(body))) != text.substr(body.size())) {
     throw InputError("the saved state is damaged or cut short: its checksum does not match");
   }
   if (const std::string_view found = body.substr(kMagic.size(), line_end - kMagic.size());

@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "base/byte_stream.h"
 #include "runtime/runtime.h"
 
 // The wrapping of a saved sequence: a line that says what can load it, the runtime's own bytes, and
@@ -14,7 +14,7 @@ namespace nextok::runtime {
 
 std::string label_state(const Runtime& runtime, std::size_t layers, std::size_t width);
 
-std::vector<std::byte> seal_state(std::string_view label, std::span<const std::byte> state);
+base::ByteStream seal_state(std::string_view label, base::ByteStream state);
 
 // The runtime's own bytes. Throws InputError if they are damaged or have another label.
 std::span<const std::byte> open_state(std::string_view label, std::span<const std::byte> saved);

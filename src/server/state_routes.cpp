@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "engine/snapshot_file.h"
 #include "server/plan.h"
 
 namespace nextok::server {
@@ -83,16 +82,17 @@ HttpResponse save_state(Call& call) {
   choose_cache(call, request);
   Sequence sequence = call.service.engine.sequence();
   sequence.feed(request);
-  const std::vector<std::byte> snapshot = sequence.save();
+  const std::size_t bytes = sequence.snapshot_size();
   std::error_code reported_below;
   std::filesystem::create_directory(state.file.parent_path(), reported_below);
   try {
-    engine::write_atomically(state.file, snapshot);
+    sequence.save(state.file);
+  } catch (const Cancelled&) {
+    throw;
   } catch (const Error& error) {
     throw HttpError(500, without_path(error, state));
   }
-  return answer(
-      call, {{"name", state.name}, {"tokens", request.prompt.size()}, {"bytes", snapshot.size()}});
+  return answer(call, {{"name", state.name}, {"tokens", request.prompt.size()}, {"bytes", bytes}});
 }
 
 // The sequence ends here, and its cache stays for the prompts that start as it does.

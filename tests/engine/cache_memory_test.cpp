@@ -37,6 +37,17 @@ TEST(CacheMemory, SideRequestsLeaveALongConversationCached) {
   EXPECT_EQ(engine.counters().evictions, 0);
 }
 
+TEST(CacheMemory, ThousandsOfChoicesLeaveALongConversationCached) {
+  const Engine engine = paged_engine(100'000);
+  engine.generate(run_of('a', 400));
+  for (std::uint64_t seed = 0; engine.counters().evictions < 10; ++seed) {
+    Request request = fake_request("b" + fake_text(8, seed), 12, seed);
+    request.sampling = SamplingSettings{.temperature = 100, .seed = seed};
+    engine.generate(request, 128);
+  }
+  EXPECT_EQ(engine.generate(run_of('a', 410)).cached_tokens, 400);
+}
+
 TEST(CacheMemory, CountsSharedPagesOnceAndKeepsEachShortQuestion) {
   const Engine engine = paged_engine(1000);
   const auto question = [](Token token, std::size_t size) {

@@ -1,5 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <chrono>
+#include <thread>
+
 #include "engine/batch.h"
 #include "engine/fake_model.h"
 #include "engine/replies.h"
@@ -67,6 +70,17 @@ TEST_P(Scopes, WithoutCachePromptARequestNeitherUsesNorLeavesACache) {
   EXPECT_EQ(engine.generate(uncached).cached_tokens, 0);
   EXPECT_EQ(started(engine, uncached, 4).run().evaluated_tokens, size + 7);
   EXPECT_EQ(engine.generate(secret("one")).cached_tokens, size - 1);
+}
+
+TEST_P(Scopes, ASequenceThatIsDroppedMidwayLeavesNoCacheEither) {
+  const Engine engine = make();
+  static_cast<void>(started(engine, secret("one", false), 2));
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  while (engine.counters().running + engine.counters().cache_bytes != 0 &&
+         std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::yield();
+  }
+  EXPECT_EQ(engine.counters().cache_bytes, 0);
 }
 
 TEST_P(Scopes, AForkKeepsItsScopeAndARestoreTakesTheOneGiven) {

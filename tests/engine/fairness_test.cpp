@@ -6,6 +6,7 @@
 #include <map>
 #include <thread>
 
+#include "engine/batch.h"
 #include "engine/fair_queue.h"
 #include "engine/fake_model.h"
 #include "engine/replies.h"
@@ -93,6 +94,49 @@ TEST_P(Fairness, ARequestFinishesThoughEveryPlaceIsTakenForGood) {
     const Reply reply = engine.generate(request);
     EXPECT_TRUE(same_reply(reply, fake_reference(request)));
     EXPECT_EQ(reply.cached_tokens + reply.evaluated_tokens, request.prompt.size() + 149);
+  }
+}
+
+TEST_P(Fairness, AStepMasksNoMoreChoicesThanItHasPlaces) {
+  const Engine engine = make({.parallel = 3});
+  Request request = fake_request("the cat", 2);
+  std::vector<std::uint64_t> steps;
+  request.constraints = [&] {
+    return std::vector<std::shared_ptr<Constraint>>{std::make_shared<StepNoter>(engine, steps)};
+  };
+  const std::vector<Reply> replies = engine.generate(request, 20);
+  for (const std::uint64_t step : steps) {
+    EXPECT_LE(std::ranges::count(steps, step), 3);
+  }
+  request.constraints = {};
+  for (const Reply& reply : replies) {
+    EXPECT_TRUE(same_reply(reply, fake_reference(request, reply.choice)));
+  }
+}
+
+class Harmless final : public Constraint {
+ public:
+  void restrict(const ReplySoFar& /*reply*/, AllowedTokens& /*allowed*/) override {}
+};
+
+TEST(StalledReader, LeavesOnlyAFewChoicesUnderWay) {
+  // The longer replies fill their share of unread steps, and the shorter ones finish within it.
+  for (const std::int64_t length : {3, 200}) {
+    const Engine engine = fake_engine({.is_paged = true}, {.parallel = 2});
+    const auto constraint = std::make_shared<Harmless>();
+    Request request = fake_request("the cat", length);
+    request.constraints = [&] { return std::vector<std::shared_ptr<Constraint>>{constraint}; };
+    engine::Batch batch(engine, request, {&request.prompt, 1}, 512);
+    std::optional<std::int64_t> holders;
+    const std::vector<Reply> replies = batch.run([&](std::size_t /*index*/, const Step& /*step*/) {
+      while (!holders && engine.counters().running + engine.counters().waiting != 0) {
+        std::this_thread::yield();
+      }
+      holders = holders.value_or(constraint.use_count() - 1);
+      return false;
+    });
+    EXPECT_LT(holders, 10);
+    EXPECT_EQ(replies.back().tokens.size(), 1);
   }
 }
 

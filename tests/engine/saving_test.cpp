@@ -18,7 +18,8 @@ namespace nextok::test {
 namespace {
 
 void save_text(const std::filesystem::path& path, const std::string& text) {
-  engine::write_atomically(path, std::as_bytes(std::span(text)));
+  const auto bytes = std::as_bytes(std::span(text));
+  engine::write_atomically(path, base::stream_of({bytes.begin(), bytes.end()}));
 }
 
 std::string saved_text(const std::filesystem::path& path) {

@@ -57,6 +57,21 @@ TEST(Hash, IsXxh64) {
   EXPECT_EQ(of(std::string(79, 'x'), 5), 0xF97643515F4108AE);
 }
 
+TEST(Hash, IsTheSameInAnyPieces) {
+  Random random(1);
+  for (std::size_t size = 0; size < 200; ++size) {
+    Bytes bytes(size);
+    std::ranges::generate(bytes, [&] { return static_cast<std::byte>(random.below(256)); });
+    base::RunningHash running;
+    for (std::span<const std::byte> rest = bytes; !rest.empty();) {
+      const std::size_t count = std::min<std::size_t>(rest.size(), random.below(70));
+      running.add(rest.first(count));
+      rest = rest.subspan(count);
+    }
+    EXPECT_EQ(running.value(), base::hash(bytes)) << size;
+  }
+}
+
 TEST(Fingerprint, SeesEveryBlockOnAnyNumberOfThreads) {
   Bytes file((std::size_t{9} << 20U) + 5);
   const std::array<std::span<const std::byte>, 1> files = {file};
@@ -236,10 +251,11 @@ TEST(SnapshotFile, KeepsItsBytesWhileAWriterEmptiesIt) {
   const ScratchFolder folder;
   const std::filesystem::path path = folder / "state";
   const engine::SnapshotOrigin origin = {.runtime = "fake", .kv = "tokens"};
-  const Bytes saved = engine::write_snapshot({.cache = Bytes(20000, std::byte{7})}, origin);
+  const Bytes saved = base::collect(
+      engine::write_snapshot({}, base::stream_of(Bytes(20000, std::byte{7})), origin));
   const auto open_to_write = [&] { return open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC); };
   for (const bool writer_is_first : {true, false}) {
-    engine::write_atomically(path, saved);
+    engine::write_atomically(path, base::stream_of(saved));
     int writer = writer_is_first ? open_to_write() : -1;
     {
       const engine::Pages pages = engine::read_snapshot_file(path, origin);

@@ -178,7 +178,11 @@ class LlamaRuntime final : public Runtime {
   }
 
   std::vector<std::byte> save(std::size_t sequence) const override {
-    return seal_state(state_label(), read_state(sequence));
+    return base::collect(freeze(sequence));
+  }
+
+  base::ByteStream freeze(std::size_t sequence) const override {
+    return seal_state(state_label(), base::stream_of(read_state(sequence)));
   }
 
   void load(std::size_t sequence, std::span<const std::byte> saved) override {

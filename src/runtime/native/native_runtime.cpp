@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <deque>
-#include <sstream>
+#include <istream>
+#include <ostream>
 #include <vector>
 
 #include "base/float_mode.h"
 #include "runtime/checks.h"
+#include "runtime/native/byte_buffers.h"
 #include "runtime/native/mapped_file.h"
 #include "runtime/native/transformer.h"
 #include "runtime/native/unsupported.h"
@@ -44,14 +46,15 @@ kv::Format cache_format(const Architecture& shape, const Options& options) {
   return format;
 }
 
-// Lets a stream read bytes where they are.
-class ByteSource final : public std::streambuf {
- public:
-  explicit ByteSource(std::span<const std::byte> bytes) {
-    char* first = const_cast<char*>(reinterpret_cast<const char*>(bytes.data()));
-    setg(first, first, first + bytes.size());
+void write_caches(std::span<const kv::HostCache> caches, const base::ByteSink& sink) {
+  SinkBuffer buffer(sink);
+  std::ostream out(&buffer);
+  out.exceptions(std::ios::badbit);  // Or it would swallow the sink's.
+  for (const kv::HostCache& cache : caches) {
+    cache.save(out);
   }
-};
+  out.flush();
+}
 
 class NativeRuntime final : public Runtime {
  public:
@@ -141,13 +144,18 @@ class NativeRuntime final : public Runtime {
   }
 
   std::vector<std::byte> save(std::size_t sequence) const override {
+    return base::collect(freeze(sequence));
+  }
+
+  base::ByteStream freeze(std::size_t sequence) const override {
     check_sequence(*this, sequence);
-    std::ostringstream out;
-    for (const kv::HostCache& cache : sequences_[sequence]) {
-      cache.save(out);
-    }
-    const std::string state = std::move(out).str();
-    return seal_state(state_label(), std::as_bytes(std::span(state)));
+    const auto forks = std::make_shared<const Caches>(sequences_[sequence]);
+    std::size_t layer_bytes = 0;  // All layers have the same.
+    write_caches(std::span(*forks).first(1),
+                 [&](std::span<const std::byte> piece) { layer_bytes += piece.size(); });
+    return seal_state(state_label(),
+                      {layer_bytes * forks->size(),
+                       [forks](const base::ByteSink& sink) { write_caches(*forks, sink); }});
   }
 
   void load(std::size_t sequence, std::span<const std::byte> saved) override {
