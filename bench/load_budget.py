@@ -171,11 +171,11 @@ def seconds_each(server: Server, growth: Growth, size: int) -> float:
 def read_vocabulary(server: Server) -> Vocabulary:
     with server.send("/tokenizer_info") as connection:
         size = json.load(connection.getresponse())["vocab_size"]
-    text = "".join(f"a{character * 300}" for character in " \n-=*#")
+    text = "".join(f"a{character * 300}" for character in " \n-=*#") + "a<"
     with server.send("/tokenize", {"content": text, "with_pieces": True}) as connection:
         tokens = json.load(connection.getresponse())["tokens"]
     longest = max(tokens, key=lambda token: len(token["piece"]))
-    return Vocabulary(size, tokens[0]["id"], longest["id"], len(longest["piece"]))
+    return Vocabulary(size, tokens[0]["id"], longest["id"], len(longest["piece"]), tokens[-1]["id"])
 
 
 def run_budget(setup: Setup, matching: str, long: bool) -> Budget:

@@ -11,7 +11,8 @@ CHAT = "/v1/chat/completions"
 CONTEXT = 131_072
 MIB = 1 << 20
 ONE_TOKEN = {"prompt": "Once", "max_tokens": 1}
-HELLO = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
+GREETING = {"role": "user", "content": "Hello"}
+HELLO = {"messages": [GREETING], "max_tokens": 1}
 SAMPLED = {"temperature": 1, "seed": 1, "ignore_eos": True}
 # The engine refuses this once the request has been read, rendered and tokenized.
 LAST_CHECK = {"stop_token_ids": [2**30]}
@@ -23,6 +24,7 @@ class Vocabulary:
     short: int  # The id of a short token.
     long: int
     long_bytes: int
+    angle: int  # The id of "<".
 
     def ids(self, count: int) -> list[int]:
         """From the upper half, which has no token that a reply needs."""
@@ -101,7 +103,7 @@ def served_cases(vocabulary: Vocabulary) -> Iterator[Case]:
         "a schema of 1,024 objects, n 128", two_tokens | {"json_schema": schema(1024), "n": 128}
     )
     hidden = {"role": "assistant", "content": "word", "reasoning_content": "x" * 16_000_000}
-    past = [*HELLO["messages"], hidden, *HELLO["messages"]]
+    past = [GREETING, hidden, GREETING]
     yield Case("16 MB of past reasoning", HELLO | {"messages": past}, CHAT)
     state = {"name": "state", "prompt": vocabulary.ids(2048)}
     yield Case("/state/save, 2,048 tokens", state, "/state/save")
@@ -124,8 +126,9 @@ def long_cases(vocabulary: Vocabulary) -> Iterator[Case]:
     yield Case("top_logprobs 20, n 128, read late", streamed, CHAT, reads_late=True)
     yield Case("ignore_eos, n 128", ONE_TOKEN | SAMPLED | {"max_tokens": -1, "n": 128})
     string = {"type": "string", "minLength": 9990, "maxLength": 10_000}
-    masked = {"temperature": 1, "top_k": 0, "max_tokens": -1, "seed": 1}
-    masked |= {"banned_tokens": vocabulary.ids(vocabulary.size)}  # Or else it may reason for ever.
+    masked: Body = {"temperature": 1, "top_k": 0, "max_tokens": -1, "seed": 1}
+    # Or else a random model may open its reasoning, and never close it.
+    masked |= {"banned_tokens": [vocabulary.angle, *vocabulary.ids(vocabulary.size)]}
     yield Case(
         "a string of 10,000 characters, n 4", ONE_TOKEN | masked | {"json_schema": string, "n": 4}
     )
@@ -134,11 +137,11 @@ def long_cases(vocabulary: Vocabulary) -> Iterator[Case]:
     late = ONE_TOKEN | masked | ambiguous | {"stream": True}
     yield Case("a grammar of 600 readings, n 128, read late", late, reads_late=True)
     penalised = SAMPLED | {"repetition_penalty": 1.1, "repetition_window": -1, "max_tokens": 4}
-    prompt = {"prompt": vocabulary.ids(CONTEXT - 4), "n": 128}
-    yield Case("a prompt that fills the context, n 128", penalised | prompt)
+    prompt = {"prompt": vocabulary.ids(CONTEXT - 4), "n": 32}
+    yield Case("a prompt that fills the context, n 32", penalised | prompt)
     # Of the JSON's values, these take what the lists and the prompt leave.
     rest = {"x": [[{}] * 150_000, [1] * 500_000], "logprobs": 20, "max_tokens": 500}
-    prompt = {"prompt": vocabulary.ids(CONTEXT - 500), "n": 128}
+    prompt = {"prompt": vocabulary.ids(32_768), "n": 128}
     lists = every_list(vocabulary) | {"stop_token_ids": [vocabulary.size - 1] * 4096}
     yield Case("all limits at once", penalised | lists | prompt | rest)
 

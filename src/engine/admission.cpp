@@ -1,6 +1,7 @@
 #include "engine/admission.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "nextok/error.h"
@@ -28,6 +29,23 @@ std::vector<Turn*> deal(std::span<const std::vector<Turn*>> requests) {
 // How much of the job's prefix the other will hold, if the job may reuse that.
 std::size_t prefix_in(const Job& job, const Job& other) {
   return job.scope() == other.scope() ? shared_length(job.reusable(), other.goal()) : 0;
+}
+
+// The pages that a turn has in common with the others now, or that it has yet to fork from them.
+// `seen` has their pages.
+std::size_t shared_pages(const PageLedger& ledger, const Turn& turn,
+                         std::span<const Turn* const> others, const PageLedger::PageSet& seen) {
+  std::size_t shared = turn.cache != nullptr ? ledger.count_in(turn.cache->pages, seen) : 0;
+  if (turn.job->overwrites() || (turn.cache != nullptr && turn.pending() <= 1)) {
+    return shared;
+  }
+  const std::size_t own = turn.cache != nullptr ? turn.cache->tokens.size() : 0;
+  for (const Turn* other : others) {
+    if (const std::size_t prefix = prefix_in(*turn.job, *other->job); prefix > own) {
+      shared = std::max(shared, prefix / ledger.paging().tokens);
+    }
+  }
+  return shared;
 }
 
 }  // namespace
@@ -68,7 +86,7 @@ std::vector<Turn*> Admission::admit(std::span<Turn> turns) {
   return batch;
 }
 
-std::vector<Admission::Candidates> Admission::candidates_of(std::span<Turn> turns) {
+std::vector<Admission::Candidates> Admission::candidates_of(std::span<Turn> turns) const {
   std::vector<Candidates> requests;
   for (Turn& turn : turns) {
     Job& job = *turn.job;
@@ -111,17 +129,8 @@ void Admission::fit_in_memory(std::vector<Candidates>& requests) {
   PageLedger::PageSet seen;
   std::size_t used = 0;
   for (const Turn* turn : oldest_first) {
-    const Job& job = *turn->job;
-    // It shares the pages that it has in common now, and those that it has yet to fork.
-    std::size_t shared = turn->cache != nullptr ? ledger.count_in(turn->cache->pages, seen) : 0;
-    if (turn->cache == nullptr || turn->pending() > 1) {
-      const std::size_t own = turn->cache != nullptr ? turn->cache->tokens.size() : 0;
-      for (const Turn* other : fitting) {
-        const std::size_t prefix = job.overwrites() ? 0 : prefix_in(job, *other->job);
-        shared = prefix > own ? std::max(shared, prefix / ledger.paging().tokens) : shared;
-      }
-    }
-    if (const std::size_t needed = pages_of(job) - shared;
+    if (const std::size_t needed =
+            pages_of(*turn->job) - shared_pages(ledger, *turn, fitting, seen);
         fitting.empty() || used + needed <= capacity) {
       used += needed;
       fitting.push_back(turn);
@@ -214,8 +223,8 @@ void Admission::swap_out(std::span<Turn* const> turns) {
   for (const auto& [ticket, swapped] : swapped_) {
     room -= std::min(room, swapped.state.size());
   }
-  for (auto last = turns.rbegin(); last != turns.rend(); ++last) {
-    Turn& turn = **last;
+  for (Turn* last : std::views::reverse(turns)) {
+    Turn& turn = *last;
     if (turn.cache != nullptr && caches_->runtime().cache_bytes(turn.cache->index) <= room) {
       swapped_.emplace(turn.job->ticket, Swapped{caches_->runtime().save(turn.cache->index),
                                                  turn.cache->tokens, turn.cache->checkpoints});

@@ -34,7 +34,7 @@ class Admission {
     std::vector<Checkpoint> checkpoints;
   };
 
-  [[nodiscard]] std::vector<Candidates> candidates_of(std::span<Turn> turns);
+  [[nodiscard]] std::vector<Candidates> candidates_of(std::span<Turn> turns) const;
   void fit_in_memory(std::vector<Candidates>& requests);
   [[nodiscard]] std::vector<Turn*> fair_order(std::span<const Candidates> requests);
   void release_all_but(std::span<Turn* const> kept, std::span<Turn> turns);

@@ -23,7 +23,7 @@ inline constexpr std::size_t kMaxAlternatives = 20;
 inline constexpr std::size_t kMaxChoices = 128;
 // Of all prompts, and of all prompts times `n`.
 inline constexpr std::size_t kMaxPromptTokens = std::size_t{1} << 20U;
-inline constexpr std::size_t kMaxChoicePromptTokens = std::size_t{1} << 24U;
+inline constexpr std::size_t kMaxChoicePromptTokens = std::size_t{1} << 22U;
 // Of all choices.
 inline constexpr std::size_t kMaxEchoBytes = std::size_t{16} << 20U;
 inline constexpr std::size_t kMaxEchoLogprobs = std::size_t{1} << 19U;

@@ -63,8 +63,9 @@ std::string kind_of(std::string_view warning) {
   const std::string_view first_word = warning.substr(0, warning.find_first_of(" .[:"));
   const bool is_known_field =
       json::is_setting(first_word) || std::ranges::count(engine::Chat::kKeys, first_word) != 0;
-  const auto* words = std::ranges::find_if(
-      kWarningKinds, [&](std::string_view kind) { return warning.find(kind) != warning.npos; });
+  const auto* words = std::ranges::find_if(kWarningKinds, [&](std::string_view kind) {
+    return warning.find(kind) != std::string_view::npos;
+  });
   return fmt::format("{}... {}", is_known_field ? std::string(first_word) + " " : "",
                      words != kWarningKinds.end() ? *words : "(a warning of another kind)");
 }

@@ -77,7 +77,7 @@ def test_thousands_of_messages_and_hundreds_of_tools_pass(roomy):
     ("fields", "cause"),
     [
         ({"prompt": [[B] * 131_072] * 9}, "prompt .* 1048576"),
-        ({"prompt": [B] * 131_073, "n": 128}, "n 128 .* 16777216"),
+        ({"prompt": [B] * 32_769, "n": 128}, "n 128 .* 4194304"),
         ({"prompt": [B] * 196, "n": 128, "echo": True, "logprobs": 20}, "echo .* 524288"),
         ({"prompt": [THINK] * 33, "n": 128, "echo": True}, "echo .* 16 MiB"),
         (ENDLESS | {"n": 128, "max_tokens": 4097}, "max_tokens 4097 .* 524288"),

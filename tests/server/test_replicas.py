@@ -9,7 +9,7 @@ import openai
 import pytest
 
 from support.nginx import Balancer
-from support.served import Response, eventually
+from support.served import eventually
 
 pytestmark = pytest.mark.full
 

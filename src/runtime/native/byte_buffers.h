@@ -24,9 +24,7 @@ class SinkBuffer final : public std::streambuf {
  public:
   explicit SinkBuffer(const base::ByteSink& sink) : sink_(&sink) { empty(); }
 
- private:
-  void empty() { setp(buffer_.data(), buffer_.data() + buffer_.size()); }
-
+ protected:
   int sync() override {
     (*sink_)(std::as_bytes(std::span(pbase(), pptr())));
     empty();
@@ -37,6 +35,9 @@ class SinkBuffer final : public std::streambuf {
     sync();
     return next == traits_type::eof() ? 0 : sputc(traits_type::to_char_type(next));
   }
+
+ private:
+  void empty() { setp(buffer_.data(), buffer_.data() + buffer_.size()); }
 
   const base::ByteSink* sink_;
   std::vector<char> buffer_ = std::vector<char>(std::size_t{256} * 1024);
