@@ -36,6 +36,17 @@ def test_a_disconnect_stops_the_work(roomy, phase, stream):
     assert server.wait_for(**{LEFT: 1})["steps_total"] == idle["steps_total"] + 1
 
 
+def test_a_disconnect_stops_a_template(serve, small_model):
+    loops = "{% for a in range(100000) %}{% for b in range(100000) %}{% endfor %}{% endfor %}"
+    source = "a{% if messages[0].content == 'endless' %}" + loops + "{% endif %}"
+    server = serve(model=small_model({"tokenizer.chat_template": source}))
+    chat = "/v1/chat/completions"
+    with closing(server.send(chat, {"messages": [{"role": "user", "content": "endless"}]})):
+        server.wait_for(requests_in_flight=1)
+    # A template that ran on would reach its limit of steps, which is a 400.
+    server.wait_for(requests_in_flight=0, **{LEFT.replace(PATH, chat): 1})
+
+
 @streams
 def test_a_disconnect_leaves_the_queue(roomy, stream):
     server = roomy("--parallel", 1)
