@@ -71,9 +71,6 @@ class Tokenizer {
   // then those of the rest, whatever is added after it.
   [[nodiscard]] bool can_cut(std::string_view text, std::size_t at) const;
 
-  // In bytes, and at least 1.
-  [[nodiscard]] std::size_t longest_token() const { return longest_token_; }
-
   // The text as encode() sees it: in NFC, for a tokenizer that asks for that.
   [[nodiscard]] std::string normalize(std::string_view text) const;
 

@@ -111,10 +111,10 @@ class Runtime {
   // The size of what a sequence's tokens have stored, whether or not a fork shares it.
   [[nodiscard]] virtual std::size_t cache_bytes(std::size_t sequence) const = 0;
 
-  [[nodiscard]] virtual std::vector<std::byte> save(std::size_t sequence) const = 0;
-  // The same bytes, for any thread to write later. The native runtime copies no page for that.
-  [[nodiscard]] virtual base::ByteStream freeze(std::size_t sequence) const {
-    return base::stream_of(save(sequence));
+  // A sequence's saved bytes, for any thread to write later. The native runtime copies no page.
+  [[nodiscard]] virtual base::ByteStream freeze(std::size_t sequence) const = 0;
+  [[nodiscard]] std::vector<std::byte> save(std::size_t sequence) const {
+    return base::collect(freeze(sequence));
   }
   // Replaces a sequence with a saved one. Throws InputError, with the sequence as it was, for bytes
   // that are damaged, too long for the context, or from another runtime, cache type or shape of

@@ -150,7 +150,7 @@ ChatTurn read_turn(Call& call) {
   for (const std::string_view key : engine::Chat::kKeys) {
     call.fields.mark_read(key);
   }
-  json::OrderedJson& request = call.fields.in_order();
+  json::OrderedJson& request = call.fields.all();
   chat::add_defaults(service.chat.defaults, request);
   ChatTurn turn = service.chat.turns->prepare(request, prompt_limits(call));
   call.fields.warn(turn.warnings);

@@ -114,7 +114,7 @@ ConstraintMaker read_constraints(Call& call) {
   }
   std::vector<std::string> warnings;
   ConstraintMaker constraints =
-      engine::read_structure(*call.service.model, call.fields.in_order(), warnings);
+      engine::read_structure(*call.service.model, call.fields.all(), warnings);
   call.fields.warn(warnings);
   return constraints;
 }

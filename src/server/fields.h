@@ -26,11 +26,11 @@ class Fields {
 
   // The body, with its keys in their order. Neither counts as reading.
   [[nodiscard]] const json::OrderedJson& all() const { return body_; }
-  [[nodiscard]] json::OrderedJson& in_order() { return body_; }
+  [[nodiscard]] json::OrderedJson& all() { return body_; }
 
   // A copy of the field, or null if it is not given.
   const Json* take(std::string_view key);
-  // For a field that is read from in_order(), which spares the copy.
+  // For a field that is read from all(), which spares the copy.
   void mark_read(std::string_view key) { taken_.emplace(key); }
 
   [[nodiscard]] bool was_read(std::string_view key) const { return taken_.contains(key); }

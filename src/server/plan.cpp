@@ -155,7 +155,7 @@ Plan read_plan(Call& call, const Json& implied) {
   Plan plan = {.settings = read_settings(call, implied),
                .choices = fields.count("n", 1, kMaxChoices).value_or(1)};
   refuse_unsupported(fields);
-  fields.warn(engine::set_stops_aside(fields.in_order(), plan.settings.decoding));
+  fields.warn(engine::set_stops_aside(fields.all(), plan.settings.decoding));
   read_stream_options(fields, plan);
   fields.text("model");
   if (plan.choices > 1 && !uses_seed(plan.settings.sampling)) {

@@ -82,7 +82,6 @@ HttpResponse save_state(Call& call) {
   choose_cache(call, request);
   Sequence sequence = call.service.engine.sequence();
   sequence.feed(request);
-  const std::size_t bytes = sequence.snapshot_size();
   std::error_code reported_below;
   std::filesystem::create_directory(state.file.parent_path(), reported_below);
   try {
@@ -92,7 +91,11 @@ HttpResponse save_state(Call& call) {
   } catch (const Error& error) {
     throw HttpError(500, without_path(error, state));
   }
-  return answer(call, {{"name", state.name}, {"tokens", request.prompt.size()}, {"bytes", bytes}});
+  std::error_code deleted;  // By another request, just now.
+  const std::uintmax_t bytes = std::filesystem::file_size(state.file, deleted);
+  return answer(
+      call,
+      {{"name", state.name}, {"tokens", request.prompt.size()}, {"bytes", deleted ? 0 : bytes}});
 }
 
 // The sequence ends here, and its cache stays for the prompts that start as it does.

@@ -129,9 +129,9 @@ class FakeRuntime final : public runtime::Runtime {
     return length(sequence) * sizeof(Token);
   }
 
-  std::vector<std::byte> save(std::size_t sequence) const override {
+  base::ByteStream freeze(std::size_t sequence) const override {
     const auto bytes = std::as_bytes(std::span(caches_.at(sequence)));
-    return {bytes.begin(), bytes.end()};
+    return base::stream_of({bytes.begin(), bytes.end()});
   }
 
   void load(std::size_t sequence, std::span<const std::byte> saved) override {

@@ -177,10 +177,6 @@ class LlamaRuntime final : public Runtime {
                : llama_state_seq_get_size(state_.get(), static_cast<llama_seq_id>(sequence));
   }
 
-  std::vector<std::byte> save(std::size_t sequence) const override {
-    return base::collect(freeze(sequence));
-  }
-
   base::ByteStream freeze(std::size_t sequence) const override {
     return seal_state(state_label(), base::stream_of(read_state(sequence)));
   }

@@ -143,10 +143,6 @@ class NativeRuntime final : public Runtime {
     return length(sequence) * kv::bytes_per_token(format_) * shape_.layers;
   }
 
-  std::vector<std::byte> save(std::size_t sequence) const override {
-    return base::collect(freeze(sequence));
-  }
-
   base::ByteStream freeze(std::size_t sequence) const override {
     check_sequence(*this, sequence);
     const auto forks = std::make_shared<const Caches>(sequences_[sequence]);
