@@ -14,7 +14,10 @@ dependencies:
   - icu=78.3
   - libcurl=8.23.0
   - libhwy=1.4.0
+  - libutf8proc=2.11.3
   - llama.cpp=9222=cpu*
   - ninja=1.13.2
   - nlohmann_json=3.12.0
   - openssl=3.6.5
+  - simdutf=8.2.0
+  - xxhash=0.8.3

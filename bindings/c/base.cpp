@@ -3,7 +3,7 @@
 #include <new>
 
 #include "boundary.h"
-#include "decode/utf8.h"
+#include "decode/text/utf8.h"
 #include "nextok/engine/sequence.h"
 
 struct nextok_cancel : nextok::c::Handle<nextok::c::Kind::cancel> {

@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "decode/budget.h"
+#include "decode/loop/budget.h"
 #include "nextok/decode/loops.h"
 #include "settings.h"
 #include "views.h"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "engine/open.h"
-#include "engine/prompt.h"
+#include "engine/prompt/prompt.h"
 #include "nextok/engine/chat.h"
 #include "nextok/engine/constrain.h"
 #include "settings.h"

@@ -10,7 +10,7 @@
 #include "base/check_settings.h"
 #include "base/stateful_samplers.h"
 #include "boundary.h"
-#include "sampling/dry.h"
+#include "sampling/penalties/dry.h"
 
 struct nextok_settings : nextok::c::Handle<nextok::c::Kind::settings> {
   nextok::c::Settings values;

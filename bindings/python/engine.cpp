@@ -9,10 +9,10 @@
 #include "bindings/python/keywords.h"
 #include "bindings/python/module.h"
 #include "bindings/python/task.h"
-#include "engine/batch.h"
 #include "engine/open.h"
-#include "engine/prompt.h"
-#include "engine/structured.h"
+#include "engine/prompt/prompt.h"
+#include "engine/reply/structured.h"
+#include "engine/scheduler/batch.h"
 
 // What nextok/engine.py stands on. Each call that may take long returns a Task, which Python owns.
 namespace nextok::python {

@@ -9,7 +9,7 @@
 
 #include "chat/json_nesting.h"
 #include "chat/reply_format.h"
-#include "decode/matcher.h"
+#include "decode/text/matcher.h"
 
 namespace nextok::chat {
 

@@ -9,7 +9,7 @@
 
 #include "chat/call_parser.h"
 #include "chat/reply_format.h"
-#include "decode/matcher.h"
+#include "decode/text/matcher.h"
 #include "nextok/chat.h"
 #include "nextok/decode/text_stream.h"
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "chat/call_parser.h"
-#include "decode/matcher.h"
-#include "decode/utf8.h"
+#include "decode/text/matcher.h"
+#include "decode/text/utf8.h"
 #include "json/text.h"
 #include "nextok/error.h"
 

@@ -10,9 +10,9 @@
 #include "bench/sampler.h"
 #include "bench/speculation.h"
 #include "cli/bench_report.h"
-#include "cli/commands.h"
-#include "cli/engine_options.h"
-#include "cli/progress.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/engine_options.h"
+#include "cli/terminal/progress.h"
 #include "json/text.h"
 #include "nextok/sampling/sampler.h"
 

@@ -5,9 +5,9 @@
 
 #include "bench/complete.h"
 #include "cli/bench_report.h"
-#include "cli/commands.h"
-#include "cli/engine_options.h"
-#include "cli/text_input.h"
+#include "cli/commands/commands.h"
+#include "cli/files/text_input.h"
+#include "cli/flags/engine_options.h"
 
 namespace nextok::cli {
 

@@ -9,10 +9,10 @@
 
 #include "bench/clients.h"
 #include "cli/bench_report.h"
-#include "cli/commands.h"
-#include "cli/engine_options.h"
-#include "cli/text_input.h"
-#include "engine/prompt.h"
+#include "cli/commands/commands.h"
+#include "cli/files/text_input.h"
+#include "cli/flags/engine_options.h"
+#include "engine/prompt/prompt.h"
 #include "json/settings.h"
 
 namespace nextok::cli {

@@ -3,8 +3,8 @@
 
 #include "bench/grammar.h"
 #include "cli/bench_report.h"
-#include "cli/commands.h"
-#include "cli/engine_options.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/engine_options.h"
 
 namespace nextok::cli {
 

@@ -6,9 +6,9 @@
 
 #include "bench/kv.h"
 #include "cli/bench_report.h"
-#include "cli/commands.h"
-#include "cli/progress.h"
-#include "cli/text_input.h"
+#include "cli/commands/commands.h"
+#include "cli/files/text_input.h"
+#include "cli/terminal/progress.h"
 #include "engine/model.h"
 #include "json/text.h"
 

@@ -4,8 +4,8 @@
 
 #include "bench/llama_plug_in.h"
 #include "cli/bench_report.h"
-#include "cli/commands.h"
-#include "cli/progress.h"
+#include "cli/commands/commands.h"
+#include "cli/terminal/progress.h"
 #include "json/text.h"
 #include "nextok/sampling/sampler.h"
 

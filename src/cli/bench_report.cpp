@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-#include "cli/console.h"
+#include "cli/terminal/console.h"
 #include "json/text.h"
 
 namespace nextok::cli {

@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/runtime.h"
-#include "cli/commands.h"
-#include "cli/progress.h"
+#include "cli/commands/commands.h"
+#include "cli/terminal/progress.h"
 #include "json/text.h"
 
 namespace nextok::cli {

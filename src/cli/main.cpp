@@ -2,8 +2,8 @@
 #include <new>
 #include <string>
 
-#include "cli/commands.h"
-#include "cli/console.h"
+#include "cli/commands/commands.h"
+#include "cli/terminal/console.h"
 #include "nextok/error.h"
 
 namespace {

@@ -1,30 +1,30 @@
 nextok_library(decode
   SOURCES
-    allowed_tokens.cpp
-    breakers.cpp
-    draft_planner.cpp
-    draft_window.cpp
-    generation.cpp
-    healing.cpp
-    host_executor.cpp
-    lookup_drafter.cpp
-    loops.cpp
-    matcher.cpp
-    output_state.cpp
-    pick_state.cpp
-    prefix_index.cpp
-    records.cpp
-    regions.cpp
-    rejection.cpp
+    constraints/allowed_tokens.cpp
+    vocabulary/breakers.cpp
+    speculation/draft_planner.cpp
+    speculation/draft_window.cpp
+    loop/generation.cpp
+    constraints/healing.cpp
+    loop/host_executor.cpp
+    speculation/lookup_drafter.cpp
+    loop/loops.cpp
+    text/matcher.cpp
+    loop/output_state.cpp
+    loop/pick_state.cpp
+    vocabulary/prefix_index.cpp
+    loop/records.cpp
+    text/regions.cpp
+    speculation/rejection.cpp
     settings.cpp
     shared_settings.cpp
-    shortlist.cpp
-    speculative_loop.cpp
-    stops.cpp
-    suffix_index.cpp
-    text_stream.cpp
-    utf8.cpp
-    vocabulary.cpp
-    vocabulary_masks.cpp
+    constraints/shortlist.cpp
+    speculation/speculative_loop.cpp
+    text/stops.cpp
+    speculation/suffix_index.cpp
+    text/text_stream.cpp
+    text/utf8.cpp
+    vocabulary/vocabulary.cpp
+    constraints/vocabulary_masks.cpp
   PUBLIC nextok::sampling
   PRIVATE Threads::Threads)

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/check_settings.h"
-#include "decode/stops.h"
+#include "decode/text/stops.h"
 #include "nextok/error.h"
 
 namespace nextok {

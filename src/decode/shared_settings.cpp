@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "decode/breakers.h"
-#include "decode/vocabulary_tables.h"
+#include "decode/vocabulary/breakers.h"
+#include "decode/vocabulary/vocabulary_tables.h"
 
 namespace nextok::decoding {
 namespace {

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "decode/shortlist.h"
+#include "decode/constraints/shortlist.h"
 #include "nextok/decode/request.h"
 #include "nextok/sampling/sampler.h"
-#include "sampling/breaker_table.h"
+#include "sampling/penalties/breaker_table.h"
 
 namespace nextok::decoding {
 

@@ -7,9 +7,9 @@
 
 #include "base/check_settings.h"
 #include "base/hash.h"
-#include "decode/lookup_drafter.h"
-#include "engine/prompt.h"
-#include "engine/truncation.h"
+#include "decode/speculation/lookup_drafter.h"
+#include "engine/prompt/prompt.h"
+#include "engine/prompt/truncation.h"
 #include "nextok/error.h"
 #include "nextok/sampling/sampler.h"
 

@@ -11,10 +11,10 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/batch.h"
-#include "engine/decoder.h"
-#include "engine/draft_model.h"
-#include "engine/job.h"
+#include "engine/scheduler/batch.h"
+#include "engine/scheduler/decoder.h"
+#include "engine/scheduler/draft_model.h"
+#include "engine/scheduler/job.h"
 #include "nextok/engine/engine.h"
 #include "runtime/runtime.h"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "engine/model.h"
-#include "engine/snapshot_file.h"
+#include "engine/snapshot/snapshot_file.h"
 
 namespace nextok::engine {
 

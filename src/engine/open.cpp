@@ -6,11 +6,11 @@
 #include <functional>
 #include <utility>
 
+#include "engine/autocomplete/last_typed.h"
 #include "engine/core.h"
-#include "engine/last_typed.h"
-#include "engine/machine_memory.h"
 #include "engine/model_hash.h"
-#include "engine/prompt.h"
+#include "engine/prompt/prompt.h"
+#include "engine/scheduler/machine_memory.h"
 #include "json/settings.h"
 #include "model/source.h"
 #include "nextok/error.h"

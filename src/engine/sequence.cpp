@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "engine/core.h"
-#include "engine/snapshot.h"
-#include "engine/snapshot_file.h"
+#include "engine/snapshot/snapshot.h"
+#include "engine/snapshot/snapshot_file.h"
 
 namespace nextok {
 

@@ -1,5 +1,5 @@
 nextok_library(grammar
-  SOURCES chars.cpp constraint.cpp gbnf.cpp json_text.cpp lexicon.cpp llama_run.cpp numbers.cpp
-          program.cpp readings.cpp regex.cpp rules.cpp strings.cpp
-          grammar.cpp schema.cpp schema_reader.cpp xml_arguments.cpp
+  SOURCES rules/chars.cpp matcher/constraint.cpp syntax/gbnf.cpp schema/json_text.cpp matcher/lexicon.cpp matcher/llama_run.cpp schema/numbers.cpp
+          rules/program.cpp matcher/readings.cpp syntax/regex.cpp rules/rules.cpp schema/strings.cpp
+          grammar.cpp schema/schema.cpp schema/schema_reader.cpp schema/xml_arguments.cpp
   PUBLIC nextok::json PRIVATE fmt::fmt llama)

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "grammar/program.h"
-#include "grammar/xml_arguments.h"
+#include "grammar/rules/program.h"
+#include "grammar/schema/xml_arguments.h"
 #include "json/text.h"
 
 namespace nextok::grammar {

@@ -6,10 +6,10 @@
 #include <nlohmann/json.hpp>
 
 #include "grammar/builder.h"
-#include "grammar/constraint.h"
-#include "grammar/gbnf.h"
-#include "grammar/readings.h"
-#include "grammar/schema.h"
+#include "grammar/matcher/constraint.h"
+#include "grammar/matcher/readings.h"
+#include "grammar/schema/schema.h"
+#include "grammar/syntax/gbnf.h"
 #include "nextok/error.h"
 
 namespace nextok {

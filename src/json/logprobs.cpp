@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "decode/utf8.h"
+#include "decode/text/utf8.h"
 #include "nextok/error.h"
 
 namespace nextok::json {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "llama_sampler/candidates.h"
-#include "sampling/dry.h"
+#include "sampling/penalties/dry.h"
 
 namespace nextok::llama {
 namespace {

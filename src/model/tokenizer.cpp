@@ -7,7 +7,7 @@
 #include <limits>
 #include <utility>
 
-#include "decode/utf8.h"
+#include "decode/text/utf8.h"
 #include "model/import/keys.h"
 #include "model/llama_model.h"
 #include "model/nfc.h"

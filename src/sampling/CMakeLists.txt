@@ -1,25 +1,25 @@
 nextok_library(sampling
   SOURCES
-    breaker_table.cpp
+    penalties/breaker_table.cpp
     chain.cpp
-    dry.cpp
-    gumbel.cpp
-    history.cpp
-    mass_histogram.cpp
+    penalties/dry.cpp
+    draw/gumbel.cpp
+    penalties/history.cpp
+    filters/mass_histogram.cpp
     picker.cpp
-    ranked.cpp
+    row/ranked.cpp
     reference.cpp
-    row_checks.cpp
+    row/row_checks.cpp
     sampler.cpp
-    score_row.cpp
+    row/score_row.cpp
     settings.cpp
-    shortcut.cpp
+    filters/shortcut.cpp
     simd/kernels.cpp
-    softmax.cpp
-    token_counts.cpp
-    top.cpp
-    totals.cpp
-    typical.cpp
+    logprobs/softmax.cpp
+    penalties/token_counts.cpp
+    row/top.cpp
+    filters/totals.cpp
+    filters/typical.cpp
     workspace.cpp
   PRIVATE hwy::hwy)
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/check_settings.h"
-#include "sampling/rank.h"
+#include "sampling/row/rank.h"
 
 namespace nextok::sampling {
 namespace {

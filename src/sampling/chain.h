@@ -10,11 +10,11 @@
 #include "nextok/sampling/logits.h"
 #include "nextok/sampling/settings.h"
 #include "sampling/arithmetic.h"
-#include "sampling/blocks.h"
-#include "sampling/dry.h"
-#include "sampling/philox.h"
-#include "sampling/statistics.h"
-#include "sampling/token_counts.h"
+#include "sampling/draw/philox.h"
+#include "sampling/filters/statistics.h"
+#include "sampling/penalties/dry.h"
+#include "sampling/penalties/token_counts.h"
+#include "sampling/row/blocks.h"
 
 namespace nextok::sampling {
 

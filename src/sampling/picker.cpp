@@ -6,15 +6,15 @@
 #include <utility>
 
 #include "nextok/error.h"
-#include "sampling/gumbel.h"
-#include "sampling/mass_histogram.h"
-#include "sampling/ranked.h"
-#include "sampling/score_row.h"
-#include "sampling/shortcut.h"
-#include "sampling/softmax.h"
-#include "sampling/top.h"
-#include "sampling/totals.h"
-#include "sampling/typical.h"
+#include "sampling/draw/gumbel.h"
+#include "sampling/filters/mass_histogram.h"
+#include "sampling/filters/shortcut.h"
+#include "sampling/filters/totals.h"
+#include "sampling/filters/typical.h"
+#include "sampling/logprobs/softmax.h"
+#include "sampling/row/ranked.h"
+#include "sampling/row/score_row.h"
+#include "sampling/row/top.h"
 
 namespace nextok::sampling {
 namespace {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "sampling/arithmetic.h"
-#include "sampling/score_row.h"
+#include "sampling/row/score_row.h"
 
 namespace nextok::sampling::reference {
 namespace {

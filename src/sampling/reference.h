@@ -8,7 +8,7 @@
 #include "nextok/sampling/logits.h"
 #include "nextok/token.h"
 #include "sampling/chain.h"
-#include "sampling/philox.h"
+#include "sampling/draw/philox.h"
 
 // The chain as docs/sampling.md and more-samplers.md word it: scalar, with a full sort. Every
 // kernel is tested against it, so it shares only the arithmetic with them.

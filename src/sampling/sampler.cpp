@@ -8,7 +8,7 @@
 #include "nextok/error.h"
 #include "sampling/chain.h"
 #include "sampling/picker.h"
-#include "sampling/score_row.h"
+#include "sampling/row/score_row.h"
 #include "sampling/simd/kernels.h"
 
 namespace nextok {

@@ -7,7 +7,7 @@
 
 #include "base/check_settings.h"
 #include "nextok/error.h"
-#include "sampling/statistics.h"
+#include "sampling/filters/statistics.h"
 
 namespace nextok {
 namespace {

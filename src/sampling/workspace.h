@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "nextok/sampling/logits.h"
-#include "sampling/rank.h"
+#include "sampling/row/rank.h"
 #include "sampling/simd/kernels.h"
 
 namespace nextok::sampling {

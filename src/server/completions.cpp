@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/prompt.h"
-#include "engine/structured.h"
-#include "engine/typed_prompt.h"
+#include "engine/autocomplete/typed_prompt.h"
+#include "engine/prompt/prompt.h"
+#include "engine/reply/structured.h"
 #include "server/text_writer.h"
 
 namespace nextok::server {

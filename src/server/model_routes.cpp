@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "decode/utf8.h"
-#include "engine/prompt.h"
+#include "decode/text/utf8.h"
+#include "engine/prompt/prompt.h"
 #include "server/limits.h"
 #include "server/routes.h"
 

@@ -6,8 +6,8 @@
 #include <array>
 #include <utility>
 
-#include "decode/utf8.h"
-#include "engine/structured.h"
+#include "decode/text/utf8.h"
+#include "engine/reply/structured.h"
 #include "json/values.h"
 #include "nextok/sampling/sampler.h"
 

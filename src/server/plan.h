@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/prompt.h"
+#include "engine/prompt/prompt.h"
 #include "json/settings.h"
 #include "nextok/engine/request.h"
 #include "server/limits.h"

@@ -5,8 +5,8 @@
 #include <random>
 #include <utility>
 
-#include "engine/batch.h"
-#include "engine/timings.h"
+#include "engine/reply/timings.h"
+#include "engine/scheduler/batch.h"
 #include "json/logprobs.h"
 #include "server/joined_choice.h"
 

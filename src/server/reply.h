@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "decode/text_start.h"
+#include "decode/text/text_start.h"
 #include "server/plan.h"
 
 namespace nextok::server {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/chat.h"
+#include "engine/chat/chat.h"
 #include "engine/model.h"
 #include "nextok/engine/engine.h"
 #include "server/fields.h"

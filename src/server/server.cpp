@@ -10,9 +10,9 @@
 #include <utility>
 
 #include "base/hash.h"
-#include "engine/prompt.h"
+#include "engine/prompt/prompt.h"
 #include "kv/unstorable.h"
-#include "sampling/broken_logits.h"
+#include "sampling/row/broken_logits.h"
 #include "server/routes.h"
 #include "server/warning_log.h"
 

@@ -4,8 +4,8 @@
 #include <deque>
 #include <utility>
 
-#include "decode/utf8.h"
-#include "decode/vocabulary_tables.h"
+#include "decode/text/utf8.h"
+#include "decode/vocabulary/vocabulary_tables.h"
 
 namespace nextok::server {
 namespace {

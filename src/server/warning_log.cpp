@@ -6,7 +6,7 @@
 #include <array>
 #include <string_view>
 
-#include "engine/chat.h"
+#include "engine/chat/chat.h"
 #include "json/settings.h"
 
 namespace nextok::server {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "chat/reply_parser.h"
+#include "decode/text/utf8.h"
 #include "decode/toy_models.h"
-#include "decode/utf8.h"
 
 namespace nextok::test {
 

@@ -1,4 +1,4 @@
-#include "decode/breakers.h"
+#include "decode/vocabulary/breakers.h"
 
 #include <gtest/gtest.h>
 

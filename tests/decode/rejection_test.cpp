@@ -1,4 +1,4 @@
-#include "decode/rejection.h"
+#include "decode/speculation/rejection.h"
 
 #include <gtest/gtest.h>
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "decode/draft_planner.h"
+#include "decode/speculation/draft_planner.h"
 #include "decode/window_models.h"
 #include "support/expect_error.h"
 

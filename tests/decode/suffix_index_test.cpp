@@ -1,4 +1,4 @@
-#include "decode/suffix_index.h"
+#include "decode/speculation/suffix_index.h"
 
 #include <gtest/gtest.h>
 

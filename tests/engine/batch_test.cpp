@@ -1,4 +1,4 @@
-#include "engine/batch.h"
+#include "engine/scheduler/batch.h"
 
 #include <gtest/gtest.h>
 

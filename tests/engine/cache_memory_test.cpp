@@ -4,9 +4,9 @@
 #include <future>
 #include <new>
 
-#include "engine/batch.h"
 #include "engine/fake_model.h"
 #include "engine/replies.h"
+#include "engine/scheduler/batch.h"
 #include "support/expect_error.h"
 
 namespace nextok::test {

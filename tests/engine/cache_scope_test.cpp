@@ -3,9 +3,9 @@
 #include <chrono>
 #include <thread>
 
-#include "engine/batch.h"
 #include "engine/fake_model.h"
 #include "engine/replies.h"
+#include "engine/scheduler/batch.h"
 
 namespace nextok::test {
 namespace {

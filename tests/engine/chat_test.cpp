@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/chat.h"
+#include "engine/chat/chat.h"
 #include "nextok/engine.h"
 #include "runtime/tiny_model.h"
 #include "support/expect_error.h"

@@ -6,10 +6,10 @@
 #include <map>
 #include <thread>
 
-#include "engine/batch.h"
-#include "engine/fair_queue.h"
 #include "engine/fake_model.h"
 #include "engine/replies.h"
+#include "engine/scheduler/batch.h"
+#include "engine/scheduler/fair_queue.h"
 
 namespace nextok::test {
 namespace {

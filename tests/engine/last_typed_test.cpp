@@ -1,4 +1,4 @@
-#include "engine/last_typed.h"
+#include "engine/autocomplete/last_typed.h"
 
 #include <gtest/gtest.h>
 

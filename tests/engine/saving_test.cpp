@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "engine/snapshot_file.h"
+#include "engine/snapshot/snapshot_file.h"
 #include "nextok/error.h"
 #include "support/expect_error.h"
 #include "support/scratch_folder.h"

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "decode/toy_models.h"
-#include "engine/snapshot.h"
+#include "engine/snapshot/snapshot.h"
 
 namespace nextok::test {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "grammar/constraint.h"
-#include "grammar/readings.h"
+#include "grammar/matcher/constraint.h"
+#include "grammar/matcher/readings.h"
 #include "nextok/error.h"
 #include "nextok/grammar.h"
 #include "support/expect_error.h"

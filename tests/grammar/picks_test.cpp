@@ -10,8 +10,8 @@
 
 #include "decode/window_models.h"
 #include "engine/model.h"
-#include "engine/structured.h"
-#include "grammar/llama_run.h"
+#include "engine/reply/structured.h"
+#include "grammar/matcher/llama_run.h"
 #include "nextok/engine.h"
 #include "runtime/tiny_model.h"
 #include "support/expect_error.h"

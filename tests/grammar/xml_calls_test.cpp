@@ -9,7 +9,7 @@
 #include "chat/reply_constraint.h"
 #include "chat/reply_parser.h"
 #include "engine/model.h"
-#include "engine/structured.h"
+#include "engine/reply/structured.h"
 #include "nextok/decode.h"
 #include "runtime/tiny_model.h"
 

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <vector>
 
-#include "sampling/philox.h"
-#include "sampling/rank.h"
+#include "sampling/draw/philox.h"
+#include "sampling/row/rank.h"
 #include "sampling/simd/kernels.h"
 #include "support/random.h"
 

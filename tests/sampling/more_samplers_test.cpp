@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "sampling/more_cases.h"
+#include "sampling/penalties/token_counts.h"
 #include "sampling/picker.h"
 #include "sampling/reference.h"
-#include "sampling/token_counts.h"
 #include "support/expect_error.h"
 
 namespace nextok::sampling::more_samplers_test {

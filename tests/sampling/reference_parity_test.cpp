@@ -6,11 +6,11 @@
 #include <cmath>
 #include <vector>
 
+#include "sampling/penalties/token_counts.h"
 #include "sampling/picker.h"
 #include "sampling/random_case.h"
 #include "sampling/reference.h"
 #include "sampling/simd/kernels.h"
-#include "sampling/token_counts.h"
 #include "support/expect_error.h"
 
 namespace nextok::sampling {

@@ -2,7 +2,7 @@
 
 #include "chat/jinja/expression_parser.h"
 #include "chat/jinja/syntax.h"
-#include "decode/utf8.h"
+#include "decode/text/utf8.h"
 #include "nextok/error.h"
 
 namespace nextok::chat::jinja {

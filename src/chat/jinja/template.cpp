@@ -4,7 +4,7 @@
 
 #include "chat/jinja/interpreter.h"
 #include "chat/jinja/render.h"
-#include "decode/utf8.h"
+#include "decode/text/utf8.h"
 
 namespace nextok::chat {
 namespace jinja {

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/console.h"
-#include "cli/setting_flags.h"
+#include "cli/flags/setting_flags.h"
+#include "cli/terminal/console.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's own name.
 class App;

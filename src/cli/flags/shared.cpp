@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/stateful_samplers.h"
-#include "engine/prompt.h"
+#include "engine/prompt/prompt.h"
 
 namespace nextok::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/flags/benchmarks.h"
 #include "cli/flags/shared.h"
-#include "engine/prompt.h"
+#include "engine/prompt/prompt.h"
 #include "nextok/engine/complete.h"
 #include "server/options.h"
 

@@ -8,7 +8,7 @@
 
 #include "nextok/sampling/cuda.h"
 #include "sampling/arithmetic.h"
-#include "sampling/rank.h"
+#include "sampling/row/rank.h"
 
 namespace nextok::sampling::cuda {
 

@@ -7,7 +7,7 @@
 
 #include "sampling/cuda/history.cuh"
 #include "sampling/cuda/kernels.h"
-#include "sampling/philox.h"
+#include "sampling/draw/philox.h"
 
 namespace nextok::sampling::cuda {
 

@@ -7,10 +7,10 @@
 
 #include "nextok/sampling/logits.h"
 #include "sampling/arithmetic.h"
-#include "sampling/blocks.h"
-#include "sampling/philox.h"
-#include "sampling/rank.h"
-#include "sampling/statistics.h"
+#include "sampling/draw/philox.h"
+#include "sampling/filters/statistics.h"
+#include "sampling/row/blocks.h"
+#include "sampling/row/rank.h"
 
 namespace nextok::sampling {
 

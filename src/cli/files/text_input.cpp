@@ -1,0 +1,294 @@
+#include "cli/files/text_input.h"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <cstdio>
+#include <functional>
+#include <memory>
+#include <system_error>
+
+#include "cli/terminal/console.h"
+
+namespace nextok::cli {
+namespace {
+
+using std::string_view_literals::operator""sv;
+
+constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+
+struct Encoding {
+  std::size_t unit = 1;  // In bytes.
+  bool big_endian = false;
+};
+
+[[noreturn]] void refuse_read(const std::string& name) {
+  throw InputError(fmt::format("cannot read {}: {}", name, std::generic_category().message(errno)));
+}
+
+constexpr std::size_t kReadBlock = 65536;
+
+// Waits for some bytes and appends them, or returns false at the end of the file. `on_idle` is
+// called for each tenth of a second of the wait.
+bool read_more(
+    int file, const std::string& name, std::string& bytes,
+    const std::function<void()>& on_idle = [] {}) {
+  // The wait is short, since a Ctrl-C that comes just before it would not end it.
+  pollfd input{.fd = file, .events = POLLIN};
+  for (throw_if_interrupted(); poll(&input, 1, 100) <= 0; throw_if_interrupted()) {
+    on_idle();
+  }
+  std::array<char, kReadBlock> block{};
+  const ssize_t count = read(file, block.data(), block.size());
+  if (count < 0) {
+    refuse_read(name);
+  }
+  bytes.append(block.data(), static_cast<std::size_t>(count));
+  return count != 0;
+}
+
+// Passes over whole strides of a regular file, but leaves at least two. Returns how many bytes.
+std::size_t seek_strides(int file, std::size_t stride) {
+  struct stat status = {};
+  const off_t here = lseek(file, 0, SEEK_CUR);
+  if (here < 0 || fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size < here) {
+    return 0;
+  }
+  const std::size_t strides = static_cast<std::size_t>(status.st_size - here) / stride;
+  const std::size_t bytes = strides > 2 ? (strides - 2) * stride : 0;
+  return lseek(file, static_cast<off_t>(bytes), SEEK_CUR) < 0 ? 0 : bytes;
+}
+
+struct FileBytes {
+  std::string bytes;
+  std::size_t unread = 0;
+  std::string start;  // Where the start is unread, enough of it to tell the encoding.
+};
+
+// With `keep_end`, the start goes in strides, so that a file and a pipe lose the same bytes.
+FileBytes read_bytes(const std::string& path, const std::string& name, std::size_t max_bytes,
+                     bool keep_end) {
+  const auto close = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> opened(
+      path == "-" ? nullptr : std::fopen(path.c_str(), "rb"));
+  std::FILE* file = path == "-" ? stdin : opened.get();
+  if (file == nullptr) {
+    refuse_read(name);
+  }
+  // A program that was started with a pipe that nobody closes would otherwise seem to hang.
+  const std::function<void()> announce = [&, tenths = 0]() mutable {
+    if (++tenths == 20 && isatty(fileno(file)) == 0) {
+      log(fmt::format("waiting for the end of {}{}", name,
+                      path == "-" ? "; if it is to add no text, run with </dev/null" : ""));
+    }
+  };
+  const std::size_t stride = max_bytes / 2;
+  FileBytes read;
+  while (read_more(fileno(file), name, read.bytes, announce)) {
+    if (!keep_end) {
+      check_size(read.bytes.size(), name, max_bytes);
+      continue;
+    }
+    if (read.unread == 0) {
+      read.start.assign(read.bytes, 0, kReadBlock);
+    }
+    // The bytes from before a seek do not join those after it, but two strides push them all out.
+    read.unread += seek_strides(fileno(file), stride);
+    if (read.bytes.size() > max_bytes) {
+      read.bytes.erase(0, stride);
+      read.unread += stride;
+    }
+  }
+  return read;
+}
+
+Encoding detect_encoding(std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) {
+    return {4, bytes[0] == '\0'};
+  }
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    return {2, bytes[0] == '\xFE'};
+  }
+  // With no mark, UTF-16 shows as a NUL in most units, always on the same side.
+  std::array<std::size_t, 2> nuls{};
+  for (std::size_t index = 0; index < bytes.size(); ++index) {
+    nuls[index % 2] += bytes[index] == '\0' ? 1 : 0;
+  }
+  const auto [fewer, more] = std::minmax(nuls[0], nuls[1]);
+  return more > bytes.size() / 4 && fewer * 8 < more ? Encoding{2, nuls[0] > nuls[1]} : Encoding{};
+}
+
+bool is_scalar(char32_t code) { return code < 0xD800 || (code > 0xDFFF && code <= 0x10FFFF); }
+
+std::string to_utf8(char32_t code) {
+  if (code < 0x80) {
+    return {static_cast<char>(code)};
+  }
+  std::string bytes;
+  // Each continuation byte leaves the lead byte one bit less for the code.
+  unsigned lead_bits = 6;
+  for (; code >= 1U << lead_bits; code >>= 6U, --lead_bits) {
+    bytes.insert(bytes.begin(), static_cast<char>(0x80U | (code & 0x3FU)));
+  }
+  return static_cast<char>((0xFEU << lead_bits) | code) + bytes;
+}
+
+std::string decode(std::string_view bytes, Encoding encoding, const std::string& name) {
+  std::size_t offset = 0;
+  const auto refuse = [&] {
+    throw InputError(
+        fmt::format("{} is broken UTF-{} at byte {}", name, encoding.unit * 8, offset));
+  };
+  const auto next_unit = [&] {
+    if (bytes.size() - offset < encoding.unit) {
+      refuse();
+    }
+    char32_t unit = 0;
+    for (std::size_t index = 0; index < encoding.unit; ++index) {
+      const std::size_t from = encoding.big_endian ? index : encoding.unit - 1 - index;
+      unit = unit << 8U | static_cast<unsigned char>(bytes[offset + from]);
+    }
+    offset += encoding.unit;
+    return unit;
+  };
+  std::string text;
+  while (offset < bytes.size()) {
+    char32_t code = next_unit();
+    if (encoding.unit == 2 && code >= 0xD800 && code < 0xDC00) {
+      if (const char32_t low = next_unit(); low >= 0xDC00 && low <= 0xDFFF) {
+        code = 0x10000 + ((code - 0xD800) << 10U) + (low - 0xDC00);
+      }
+    }
+    if (!is_scalar(code)) {
+      refuse();
+    }
+    text += to_utf8(code);
+  }
+  return text;
+}
+
+// CRs before an LF go. A lone CR is a line end only in a file that has no LF.
+std::string with_lf_line_ends(std::string_view text) {
+  const bool has_lf = text.find('\n') != std::string_view::npos;
+  std::string out;
+  for (const char byte : text) {
+    while (byte == '\n' && out.ends_with('\r')) {
+      out.pop_back();
+    }
+    out += byte == '\r' && !has_lf ? '\n' : byte;
+  }
+  return out;
+}
+
+// The length of the character that starts the text, or 0 if that is not well-formed UTF-8.
+std::size_t character_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
+  if (length == 0) {
+    return 1;
+  }
+  char32_t code = lead & (0x7FU >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    code = code << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
+  }
+  return is_scalar(code) && to_utf8(code) == text.substr(0, length) ? length : 0;
+}
+
+// How many bytes at the start are the rest of a character that was cut.
+std::size_t cut_character_size(std::string_view bytes, Encoding encoding) {
+  const auto byte = [&](std::size_t index) { return static_cast<unsigned char>(bytes[index]); };
+  if (encoding.unit == 2) {
+    return (byte(encoding.big_endian ? 0 : 1) & 0xFCU) == 0xDC ? 2 : 0;
+  }
+  std::size_t size = 0;
+  while (encoding.unit == 1 && size < 3 && (byte(size) & 0xC0U) == 0x80) {
+    ++size;
+  }
+  return size;
+}
+
+TextEnd read_decoded(const std::string& path, std::string_view role, std::size_t max_bytes,
+                     bool keep_end) {
+  const std::string name = path == "-" ? "standard input" : fmt::format("{} {}", role, path);
+  auto [text, unread, start] = read_bytes(path, name, max_bytes, keep_end);
+  const Encoding encoding = detect_encoding(unread == 0 ? text : start);
+  if (unread != 0) {
+    const std::size_t cut = cut_character_size(text, encoding);
+    text.erase(0, cut);
+    unread += cut;
+  }
+  if (encoding.unit > 1) {
+    text = decode(text, encoding, name);
+  }
+  std::string_view rest = text;
+  while (rest.starts_with(kUtf8Mark)) {
+    rest.remove_prefix(kUtf8Mark.size());
+  }
+  return {.text = with_lf_line_ends(rest), .unread_bytes = unread};
+}
+
+}  // namespace
+
+std::string read_text(const std::string& path, std::string_view role, std::size_t max_bytes) {
+  return read_decoded(path, role, max_bytes, false).text;
+}
+
+TextEnd read_text_end(const std::string& path, std::string_view role) {
+  return read_decoded(path, role, kMaxTextBytes, true);
+}
+
+bool has_piped_text(std::span<const std::optional<std::string>> named_files) {
+  struct stat input = {};
+  if (fstat(STDIN_FILENO, &input) != 0 ||
+      (!S_ISFIFO(input.st_mode) && !S_ISSOCK(input.st_mode) && !S_ISREG(input.st_mode))) {
+    return false;
+  }
+  return std::ranges::none_of(named_files, [&](const std::optional<std::string>& path) {
+    struct stat file = {};
+    return path && (*path == "-" || (stat(path->c_str(), &file) == 0 &&
+                                     file.st_dev == input.st_dev && file.st_ino == input.st_ino));
+  });
+}
+
+std::optional<std::string> InputLines::next() {
+  std::size_t end = pending_.find('\n');
+  while (end == std::string::npos && !ended_) {
+    const std::size_t searched = pending_.size();
+    ended_ = !read_more(STDIN_FILENO, "standard input", pending_);
+    end = pending_.find('\n', searched);
+    check_size(std::min(end, pending_.size()), "a line of standard input");
+  }
+  if (pending_.empty()) {
+    return std::nullopt;
+  }
+  std::string line = pending_.substr(0, end);
+  pending_.erase(0, line.size() + 1);
+  line.erase(line.find_last_not_of('\r') + 1);
+  return line.substr(line.starts_with(kUtf8Mark) ? kUtf8Mark.size() : 0);
+}
+
+void check_size(std::size_t size, std::string_view name, std::size_t max_bytes) {
+  if (size > max_bytes) {
+    throw InputError(fmt::format("{} is longer than the limit of {} MiB", name, max_bytes >> 20U));
+  }
+}
+
+void check_utf8(std::string_view text, std::string_view role) {
+  for (std::size_t offset = 0; offset < text.size();) {
+    const std::size_t length = character_length(text.substr(offset));
+    if (length == 0 || text[offset] == '\0') {
+      throw InputError(fmt::format("{} is not UTF-8 text: line {} has the byte 0x{:02X}", role,
+                                   std::ranges::count(text.substr(0, offset), '\n') + 1,
+                                   static_cast<unsigned char>(text[offset])));
+    }
+    offset += length;
+  }
+}
+
+}  // namespace nextok::cli

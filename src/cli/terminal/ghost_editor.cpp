@@ -1,0 +1,275 @@
+#include "cli/terminal/ghost_editor.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <exception>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cli/terminal/console.h"
+#include "cli/terminal/suggester.h"
+#include "cli/terminal/terminal.h"
+#include "decode/text/utf8.h"
+
+namespace nextok::cli {
+namespace {
+
+constexpr char kEscape = '\x1b';
+constexpr char kDelete = '\x7f';
+constexpr char control(char letter) { return static_cast<char>(letter - 'A' + 1); }
+
+constexpr std::chrono::milliseconds kBusyWait{4};
+// It also tells the Escape key from the start of an escape sequence.
+constexpr std::chrono::milliseconds kIdleWait{100};
+
+// The start of the text that fits once it is made displayable.
+std::string_view start_within(std::string_view text, std::size_t columns) {
+  std::size_t end = 0;
+  for (std::size_t width = 0; end != text.size();) {
+    const std::size_t size = first_character_size(text.substr(end));
+    width += width_of(displayable(text.substr(end, size)));
+    if (width > columns) {
+      break;
+    }
+    end += size;
+  }
+  return text.substr(0, end);
+}
+
+std::string_view end_within(std::string_view text, std::size_t columns) {
+  std::size_t start = text.size();
+  for (std::size_t width = 0; start != 0;) {
+    const std::size_t size = last_character_size(text.substr(0, start));
+    width += width_of(text.substr(start - size, size));
+    if (width > columns) {
+      break;
+    }
+    start -= size;
+  }
+  return text.substr(start);
+}
+
+// The text, and the ghost after its end. The line being typed keeps to one row, and scrolls.
+class Editor {
+ public:
+  explicit Editor(std::string& text) : text_(&text) {
+    std::string_view rest = text;
+    for (std::size_t end = 0; (end = rest.find('\n')) != std::string_view::npos;) {
+      terminal_.write(displayable(rest.substr(0, end)) + "\n");
+      rest.remove_prefix(end + 1);
+    }
+  }
+  Editor(const Editor&) = delete;
+  Editor(Editor&&) = delete;
+  Editor& operator=(const Editor&) = delete;
+  Editor& operator=(Editor&&) = delete;
+  ~Editor() { leave_line(); }
+
+  void run(Suggester& suggester) {
+    for (auto last_key = std::chrono::steady_clock::now(); !done_;) {
+      throw_if_interrupted();
+      if (std::exchange(edited_, false)) {
+        suggester.ask(*text_);
+      }
+      if (std::optional<Suggester::News> news = suggester.poll()) {
+        show(std::move(*news));
+      }
+      draw();
+      const auto keys = terminal_.read(suggester.busy() ? kBusyWait : kIdleWait);
+      done_ = !keys;
+      const auto now = std::chrono::steady_clock::now();
+      if (keys && !keys->empty()) {
+        last_key = now;
+        std::ranges::for_each(*keys, [this](char byte) { take(byte); });
+      } else if (now - last_key >= kIdleWait) {
+        sequence_.clear();
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] std::size_t line_start() const { return text_->rfind('\n') + 1; }
+  [[nodiscard]] std::string line() const { return displayable(text_->substr(line_start())); }
+  [[nodiscard]] std::string ghost() const { return ghosts_.empty() ? "" : ghosts_[chosen_]; }
+
+  void show(Suggester::News news) {
+    if (news.is_final || !ghost().starts_with(news.candidates.front())) {
+      ghosts_ = std::move(news.candidates);
+      chosen_ = 0;
+    }
+  }
+
+  void draw() {
+    const std::size_t columns = terminal_.columns() - 1;
+    const std::string whole = line();
+    const std::string_view typed = end_within(whole, columns - columns / 3);
+    shown_ = start_within(ghost(), columns - width_of(typed));
+    const std::string frame =
+        fmt::format("\r{0}\x1b[2m{1}\x1b[0m\x1b[K\r{0}", typed, displayable(shown_));
+    if (frame != drawn_) {
+      terminal_.write(drawn_ = frame);
+    }
+  }
+
+  void leave_line() {
+    terminal_.write("\r\x1b[K" + line() + "\n");
+    drawn_.clear();
+  }
+
+  void take(char byte) {
+    const bool is_control = static_cast<unsigned char>(byte) < 0x20 || byte == kDelete;
+    if (done_) {
+      return;
+    }
+    if (is_control) {
+      sequence_.clear();
+      obey(byte);
+    } else if (!sequence_.empty()) {
+      continue_sequence(byte);
+    } else {
+      std::string characters;
+      decoder_.push({&byte, 1}, characters);
+      insert(characters);
+    }
+  }
+
+  void obey(char key) {
+    switch (key) {
+      case kEscape:
+        sequence_ = key;
+        break;
+      case '\t':
+        insert(std::string(shown_));
+        break;
+      case '\r':
+      case '\n':
+        insert("\n");
+        break;
+      case kDelete:
+      case '\b':
+        erase_character();
+        break;
+      case control('U'):
+        text_->erase(line_start());
+        after_edit("");
+        break;
+      case control('Z'):
+        leave_line();
+        terminal_.suspend();
+        break;
+      case control('C'):
+        raise(SIGINT);
+        throw Cancelled();
+      case control('D'):
+        done_ = true;
+        break;
+      default:
+        break;
+    }
+  }
+
+  // An arrow key is ESC [ or ESC O, then parameters perhaps, and a letter.
+  void continue_sequence(char byte) {
+    sequence_ += byte;
+    if (sequence_.size() == 2 ? byte == '[' || byte == 'O' : byte < '@') {
+      return;
+    }
+    if (sequence_.size() > 2 && !ghosts_.empty()) {
+      if (byte == 'A' || byte == 'B') {
+        chosen_ = (chosen_ + (byte == 'B' ? 1 : ghosts_.size() - 1)) % ghosts_.size();
+        shown_.clear();
+      } else if (byte == 'C') {
+        insert(shown_.substr(0, shown_.find(' ', shown_.find_first_not_of(' '))));
+      }
+    }
+    sequence_.clear();
+  }
+
+  void after_edit(std::string rest_of_ghost) {
+    ghosts_ = {std::move(rest_of_ghost)};
+    chosen_ = 0;
+    shown_.clear();
+    edited_ = true;
+  }
+
+  // A ghost that agrees with what is typed stays, so that it does not flicker.
+  void insert(const std::string& added) {
+    if (added.empty()) {
+      return;
+    }
+    const std::string old = ghost();
+    const std::string seen = shown_;
+    after_edit(old.starts_with(added) ? old.substr(added.size()) : "");
+    shown_ = seen.starts_with(added) ? seen.substr(added.size()) : "";
+    for (const char byte : added) {
+      if (byte == '\n') {
+        leave_line();
+      }
+      *text_ += byte;
+    }
+  }
+
+  void erase_character() {
+    if (text_->empty()) {
+      return;
+    }
+    const bool joins_lines = text_->back() == '\n';
+    text_->resize(text_->size() - last_character_size(*text_));
+    after_edit("");
+    if (joins_lines) {
+      const std::size_t rows =
+          (std::max<std::size_t>(1, width_of(line())) - 1) / terminal_.columns();
+      terminal_.write(fmt::format("\r\x1b[{}A\x1b[J", rows + 1));
+      drawn_.clear();
+    }
+  }
+
+  Terminal terminal_;
+  std::string* text_;
+  std::vector<std::string> ghosts_;
+  std::size_t chosen_ = 0;
+  std::string shown_;  // The part of the ghost that is on the screen, and so may be accepted.
+  std::string drawn_;
+  std::string sequence_;  // An escape sequence so far.
+  decoding::Utf8Decoder decoder_;
+  bool edited_ = true;
+  bool done_ = false;
+};
+
+}  // namespace
+
+void check_can_edit(const CompleteOptions& options) {
+  if (!Terminal::is_available()) {
+    throw InputError("--interactive needs a terminal, on standard input and on output or error");
+  }
+  if (options.settings.logprob_level != LogprobLevel::off) {
+    throw InputError("--interactive shows no logprobs");
+  }
+}
+
+void edit_with_ghost_text(const Engine& engine, std::string_view text,
+                          const CompleteOptions& options) {
+  log("Tab accepts, Right accepts a word, Up and Down choose a candidate, Ctrl-D ends");
+  std::string typed = decoding::to_utf8(text);
+  Suggester suggester(engine, options);
+  std::exception_ptr failure;
+  try {
+    Editor(typed).run(suggester);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  std::ranges::for_each(suggester.warnings(), warn);
+  if (isatty(STDOUT_FILENO) == 0 && !interrupt_flag()) {
+    print(typed + "\n");
+  }
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
+}
+
+}  // namespace nextok::cli

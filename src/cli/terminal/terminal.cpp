@@ -1,0 +1,164 @@
+#include "cli/terminal/terminal.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+#include <wchar.h>  // NOLINT(modernize-deprecated-headers): wcwidth is POSIX's.
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <clocale>
+#include <csignal>
+#include <cstdlib>
+#include <system_error>
+
+#include "cli/terminal/escape.h"
+#include "nextok/error.h"
+
+namespace nextok::cli {
+namespace {
+
+constexpr std::array kEndingSignals = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2,
+                                       SIGALRM, SIGXCPU, SIGABRT, SIGSEGV, SIGBUS};
+
+termios usual_mode;
+termios key_mode;
+std::array<struct sigaction, kEndingSignals.size()> usual_actions;
+
+void restore() {
+  tcsetattr(STDIN_FILENO, TCSANOW, &usual_mode);
+  for (std::size_t index = 0; index < kEndingSignals.size(); ++index) {
+    sigaction(kEndingSignals[index], &usual_actions[index], nullptr);
+  }
+}
+
+void restore_and_raise(int signal) {
+  restore();
+  raise(signal);
+}
+
+bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80; }
+
+char32_t code_of(std::string_view character) {
+  const auto first = static_cast<unsigned char>(character.front());
+  char32_t code = character.size() == 1 ? first : first & (0x7FU >> character.size());
+  for (const char byte : character.substr(1)) {
+    code = code << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
+  }
+  return code;
+}
+
+// The text is UTF-8 whatever the user's locale is, and wcwidth knows widths only in a UTF-8 one.
+std::size_t width_of_character(char32_t code) {
+  static const locale_t kUtf8 = [] {
+    const locale_t plain = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+    return plain != nullptr ? plain : newlocale(LC_CTYPE_MASK, "en_US.UTF-8", nullptr);
+  }();
+  const locale_t usual = uselocale(kUtf8);
+  const int width = wcwidth(static_cast<wchar_t>(code));
+  uselocale(usual);
+  return width < 0 ? 1 : static_cast<std::size_t>(width);
+}
+
+}  // namespace
+
+bool Terminal::is_available() {
+  const char* name = std::getenv("TERM");
+  return isatty(STDIN_FILENO) != 0 && (isatty(STDOUT_FILENO) != 0 || isatty(STDERR_FILENO) != 0) &&
+         (name == nullptr || std::string_view(name) != "dumb");
+}
+
+Terminal::Terminal() : screen_(isatty(STDOUT_FILENO) != 0 ? STDOUT_FILENO : STDERR_FILENO) {
+  if (tcgetattr(input_, &usual_mode) != 0) {
+    throw Error("cannot use the terminal: " + std::generic_category().message(errno));
+  }
+  struct sigaction action = {};
+  action.sa_handler = restore_and_raise;
+  for (std::size_t index = 0; index < kEndingSignals.size(); ++index) {
+    sigaction(kEndingSignals[index], nullptr, &usual_actions[index]);
+    if (usual_actions[index].sa_handler != SIG_IGN) {
+      sigaction(kEndingSignals[index], &action, nullptr);
+    }
+  }
+  key_mode = usual_mode;
+  key_mode.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO | ISIG | IEXTEN);
+  key_mode.c_cc[VMIN] = 1;
+  key_mode.c_cc[VTIME] = 0;
+  tcsetattr(input_, TCSANOW, &key_mode);
+}
+
+Terminal::~Terminal() { restore(); }
+
+std::optional<std::string> Terminal::read(std::chrono::milliseconds patience) const {
+  pollfd input = {.fd = input_, .events = POLLIN};
+  if (poll(&input, 1, static_cast<int>(patience.count())) <= 0) {
+    return "";
+  }
+  std::array<char, 4096> bytes = {};
+  const ssize_t count = ::read(input_, bytes.data(), bytes.size());
+  if (count > 0) {
+    return std::string(bytes.data(), static_cast<std::size_t>(count));
+  }
+  return count < 0 && (errno == EINTR || errno == EAGAIN) ? std::optional<std::string>("")
+                                                          : std::nullopt;
+}
+
+// A terminal that has gone shows in the next read().
+void Terminal::write(std::string_view text) const {
+  while (!text.empty()) {
+    const ssize_t written = ::write(screen_, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(static_cast<std::size_t>(written));
+    } else if (errno != EINTR) {
+      return;
+    }
+  }
+}
+
+std::size_t Terminal::columns() const {
+  winsize size = {};
+  ioctl(screen_, TIOCGWINSZ, &size);
+  return size.ws_col > 0 ? size.ws_col : 80U;
+}
+
+void Terminal::suspend() const {
+  tcsetattr(input_, TCSANOW, &usual_mode);
+  raise(SIGTSTP);
+  tcsetattr(input_, TCSANOW, &key_mode);
+}
+
+std::size_t first_character_size(std::string_view text) {
+  std::size_t size = 1;
+  while (size < text.size() && continues_character(text[size])) {
+    ++size;
+  }
+  return size;
+}
+
+std::size_t last_character_size(std::string_view text) {
+  std::size_t size = 1;
+  while (size < text.size() && continues_character(text[text.size() - size])) {
+    ++size;
+  }
+  return size;
+}
+
+std::string displayable(std::string_view text) {
+  std::string shown = escape_controls(text, "\t");
+  std::ranges::replace(shown, '\t', ' ');
+  return shown;
+}
+
+std::size_t width_of(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) {
+    const std::size_t size = first_character_size(text);
+    width += width_of_character(code_of(text.substr(0, size)));
+    text.remove_prefix(size);
+  }
+  return width;
+}
+
+}  // namespace nextok::cli

@@ -1,0 +1,72 @@
+#include <algorithm>
+#include <cstddef>
+#include <string>
+
+#include "decode/constraints/vocabulary_masks.h"
+#include "decode/text/utf8.h"
+#include "decode/vocabulary/vocabulary_tables.h"
+#include "nextok/decode/request.h"
+
+namespace nextok {
+namespace {
+
+// Bounds the work for each keystroke. A tail of more tokens than this is no word.
+constexpr std::size_t kMostTokensBack = 8;
+
+bool starts_longer_token(const Vocabulary& vocabulary, std::string_view bytes) {
+  bool found = false;
+  decoding::VocabularyTables::of(vocabulary)
+      .prefixes.for_each_agreeing(vocabulary, bytes, [&](Token token) {
+        found = found || vocabulary.bytes(token).size() > bytes.size();
+      });
+  return found;
+}
+
+// A reply that may not pick a token, or that ends at it, could not give the prompt back as it was.
+bool can_replay(const DecodeRequest& request, Token token) {
+  return !decoding::is_banned(request.sampling, token) &&
+         std::ranges::count(request.settings.stop_token_ids, token) == 0;
+}
+
+}  // namespace
+
+std::string DecodeRequest::replay_bytes() const {
+  std::string bytes;
+  for (const Token token : replay.value_or(std::vector<Token>())) {
+    bytes += vocabulary.text(token);
+  }
+  return bytes;
+}
+
+void heal(DecodeRequest& request) {
+  if (!request.settings.token_healing || request.replay) {
+    return;
+  }
+  decoding::check_has_vocabulary(request, true, "token_healing");
+  const Vocabulary& vocabulary = request.vocabulary;
+  const auto& regions = decoding::VocabularyTables::of(vocabulary).regions;
+  std::vector<Token>& prompt = request.prompt;
+
+  std::string replay;
+  std::size_t kept = prompt.size();
+  std::string tail;
+  for (std::size_t back = 1; back <= kMostTokensBack && back < prompt.size(); ++back) {
+    const Token token = prompt[prompt.size() - back];
+    const std::string_view bytes = vocabulary.text(token);
+    if (bytes.empty() || regions.is_marker(bytes) || !can_replay(request, token)) {
+      break;
+    }
+    tail.insert(0, bytes);
+    // A character that the prompt cuts is replayed from its first byte, so that it can leave whole.
+    const bool reaches_cut = decoding::unfinished_bytes(tail) > decoding::unfinished_bytes(replay);
+    if (reaches_cut || starts_longer_token(vocabulary, tail)) {
+      replay = tail;
+      kept = prompt.size() - back;
+    }
+  }
+  request.region = request.first_region();
+  request.replay.emplace(prompt.begin() + static_cast<std::ptrdiff_t>(kept), prompt.end());
+  prompt.resize(kept);
+}
+
+}  // namespace nextok

@@ -1,0 +1,162 @@
+#include "nextok/decode/output_state.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "decode/constraints/vocabulary_masks.h"
+#include "decode/loop/budget.h"
+#include "decode/loop/records.h"
+#include "decode/text/text_start.h"
+#include "decode/text/utf8.h"
+#include "decode/text/white_space.h"
+#include "nextok/error.h"
+
+namespace nextok {
+namespace {
+
+TextStream text_stream_for(const DecodeRequest& request) {
+  const DecodeSettings& settings = request.settings;
+  const Vocabulary& vocabulary = request.vocabulary;
+  validate(settings);
+  decoding::check_has_vocabulary(request, !settings.stop.empty(), "stop");
+  decoding::check_has_vocabulary(request, settings.stop_at_line_break, "stop_at_line_break");
+  std::vector<std::string> stops = settings.stop;
+  if (settings.stop_at_line_break) {
+    stops.insert(stops.end(), decoding::kLineBreaks.begin(), decoding::kLineBreaks.end());
+  }
+  const decoding::TextStart start = decoding::text_start_of(request);
+  return TextStream(vocabulary, {.stop = stops,
+                                 .region = request.first_region(),
+                                 .starts_text = start.is_new,
+                                 .skip = start.replayed});
+}
+
+// `count` includes this logprob.
+void add_to(LogprobSummary& summary, std::size_t count, double logprob) {
+  summary.mean += (logprob - summary.mean) / static_cast<double>(count);
+  summary.min = count == 1 ? logprob : std::min(summary.min, logprob);
+}
+
+}  // namespace
+
+std::string_view to_string(FinishReason reason) {
+  switch (reason) {
+    case FinishReason::end_token:
+      return "end_token";
+    case FinishReason::stop_string:
+      return "stop_string";
+    case FinishReason::caller:
+      return "caller";
+    case FinishReason::length:
+      break;
+  }
+  return "length";
+}
+
+struct OutputState::State {
+  const TokenRecord* record(const Picked& picked) {
+    if (!result.logprobs) {
+      return nullptr;
+    }
+    if (!picked.has_logprobs) {
+      throw SettingError("logprob_level needs logprobs, and the executor's pick gave none");
+    }
+    LogprobReport& report = *result.logprobs;
+    ++report.count;
+    add_to(report.raw, report.count, picked.raw.logprob);
+    add_to(report.policy, report.count, picked.policy.logprob);
+    if (settings.logprob_level != LogprobLevel::tokens) {
+      return nullptr;
+    }
+    return &report.tokens.emplace_back(decoding::record_of(picked, vocabulary, settings));
+  }
+
+  void emit(std::span<const TextPiece> pieces) const {
+    if (callbacks.on_text) {
+      std::ranges::for_each(pieces, std::cref(callbacks.on_text));
+    }
+  }
+
+  void end(FinishReason reason) {
+    result.finish_reason = reason;
+    room = 0;
+  }
+
+  TextStream text;
+  Vocabulary vocabulary;
+  DecodeSettings settings;
+  DecodeCallbacks callbacks;
+  std::size_t replay_bytes = 0;
+  std::size_t max_length = 0;  // Of the reply, with the tokens that replay.
+  std::size_t room = 0;
+  DecodeResult result = {};
+};
+
+OutputState::OutputState(const DecodeRequest& request, DecodeCallbacks callbacks)
+    : state_(std::make_unique<State>(State{
+          .text = text_stream_for(request),
+          .vocabulary = request.vocabulary,
+          .settings = request.settings,
+          .callbacks = std::move(callbacks),
+          .replay_bytes = request.replay_bytes().size(),
+          .max_length = request.max_reply_length,
+          .room = std::min(decoding::budget_of(request.settings), request.max_reply_length)})) {
+  state_->result.replaced_bytes = decoding::unfinished_bytes(request.replay_bytes());
+  if (request.settings.logprob_level != LogprobLevel::off) {
+    state_->result.logprobs.emplace();
+  }
+}
+
+OutputState::OutputState(OutputState&& other) noexcept = default;
+OutputState& OutputState::operator=(OutputState&& other) noexcept = default;
+OutputState::~OutputState() = default;
+
+std::size_t OutputState::room() const { return state_->room; }
+
+void OutputState::confirm(const Picked& picked) {
+  State& state = *state_;
+  if (state.room == 0) {
+    throw InputError("token " + std::to_string(picked.token) +
+                     " comes after the reply has finished");
+  }
+  if (picked.ends) {
+    state.result.end_token = picked.token;
+    state.end(FinishReason::end_token);
+    return;
+  }
+  std::vector<Token>& tokens = state.result.tokens;
+  tokens.push_back(picked.token);
+  state.result.replayed_tokens =
+      decoding::count_replayed(tokens, state.replay_bytes, state.vocabulary);
+  const std::size_t spent = tokens.size() - state.result.replayed_tokens;
+  state.room =
+      std::min(decoding::budget_of(state.settings) - spent, state.max_length - tokens.size());
+  const TokenRecord* record = state.record(picked);
+  if (state.callbacks.on_token) {
+    state.callbacks.on_token(picked.token, record);
+  }
+  const bool may_stop = std::cmp_greater(spent, state.settings.min_tokens);
+  state.emit(state.text.push(picked.token, may_stop));
+  const bool wanted = !state.callbacks.should_continue || state.callbacks.should_continue();
+  if (state.text.stopped() || !wanted) {
+    state.end(FinishReason::caller);
+  }
+}
+
+DecodeResult OutputState::finish(const PickState& picks) {
+  State& state = *state_;
+  state.room = 0;
+  state.emit(state.text.flush());
+  DecodeResult result = std::move(state.result);
+  if (state.text.stopped()) {
+    result.finish_reason = FinishReason::stop_string;
+  }
+  result.text = state.text.text();
+  result.replaced_bytes = std::min(result.replaced_bytes, result.text.size());
+  result.seed = picks.sampler().seed();
+  result.warnings = picks.warnings();
+  result.picking_time = picks.picking_time();
+  return result;
+}
+
+}  // namespace nextok

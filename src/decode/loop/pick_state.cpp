@@ -1,0 +1,261 @@
+#include "nextok/decode/pick_state.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "base/check_settings.h"
+#include "decode/constraints/vocabulary_masks.h"
+#include "decode/loop/budget.h"
+#include "decode/shared_settings.h"
+#include "decode/text/text_start.h"
+#include "decode/vocabulary/vocabulary_tables.h"
+#include "nextok/error.h"
+
+namespace nextok {
+namespace {
+
+using decoding::RegionState;
+using decoding::VocabularyTables;
+
+class MinTokens final : public Constraint {
+ public:
+  MinTokens(const DecodeRequest& request, std::span<const Token> enders)
+      : count_(static_cast<std::size_t>(request.settings.min_tokens)),
+        replay_bytes_(request.replay_bytes().size()),
+        vocabulary_(request.vocabulary),
+        enders_(enders) {}
+
+  void restrict(const ReplySoFar& reply, AllowedTokens& allowed) override {
+    if (reply.tokens.size() <
+        count_ + decoding::count_replayed(reply.tokens, replay_bytes_, vocabulary_)) {
+      allowed.ban(enders_);
+    }
+  }
+
+ private:
+  std::size_t count_;
+  std::size_t replay_bytes_;
+  Vocabulary vocabulary_;
+  std::span<const Token> enders_;
+};
+
+}  // namespace
+
+struct PickState::State {
+  State(const DecodeRequest& request, RowObserver observer,
+        std::shared_ptr<const decoding::SharedSettings> given)
+      : shared(std::move(given)),
+        sampler(shared->sampler()),
+        history(sampler.settings(), request.prompt),
+        vocabulary(request.vocabulary),
+        settings(request.settings),
+        choice(request.choice),
+        enders(shared->enders()),
+        masks(request),
+        constraints(request.constraints),
+        regions{{.region = request.first_region()}},
+        start(decoding::text_start_of(request)),
+        on_row(std::move(observer)) {
+    if (std::ranges::count(constraints, nullptr) != 0) {
+      throw InputError("a constraint of the request is a null pointer");
+    }
+    for (const auto& constraint : constraints) {
+      constraint->rollback(0);  // The request may have been decoded before.
+    }
+    // An observer is shown the whole mask, and a likely end is looked up in it.
+    if (!constraints.empty() && !on_row && !settings.stop_at_likely_end) {
+      shortlist = shared->shortlist();
+    }
+    if (settings.min_tokens > 0) {
+      constraints.push_back(std::make_shared<MinTokens>(request, enders));
+    }
+  }
+
+  [[nodiscard]] ReplySoFar reply() const {
+    return {.tokens = history.reply(),
+            .region = regions.back().region,
+            .replayed = start.replayed,
+            .drops_space = start.is_new && VocabularyTables::of(vocabulary).adds_space_prefix};
+  }
+
+  // Applies every mask, but if `may_sift` leaves the constraints that offer to in `sifters`.
+  void restrict(std::size_t row_size, bool may_sift) {
+    if (!settings.stop_token_ids.empty() && row_size != allowed.size()) {
+      base::check_id("stop_token_ids", std::ranges::max(settings.stop_token_ids), row_size);
+    }
+    allowed.reset(row_size);
+    sifters.clear();
+    const ReplySoFar so_far = reply();
+    masks.restrict(so_far, allowed);
+    for (const auto& constraint : constraints) {
+      if (may_sift && constraint->would_sift(so_far)) {
+        sifters.push_back(constraint.get());
+      } else {
+        constraint->restrict(so_far, allowed);
+      }
+    }
+  }
+
+  void sift(std::vector<Token>& candidates) const {
+    for (Constraint* constraint : sifters) {
+      constraint->sift(reply(), candidates);
+    }
+  }
+
+  [[nodiscard]] PickContext context() const {
+    return {.history = &history, .choice = choice, .mask = allowed.mask()};
+  }
+
+  // Picks a token, or with `chosen` describes that one.
+  Picked read_row(Logits logits, const PickContext& context, std::optional<Token> chosen) const {
+    Picked picked = {.has_logprobs = settings.logprob_level != LogprobLevel::off};
+    float best_logit = 0;
+    const LogprobCapture capture = {.raw = picked.has_logprobs ? &picked.raw : nullptr,
+                                    .policy = picked.has_logprobs ? &picked.policy : nullptr,
+                                    .alternatives = static_cast<std::size_t>(settings.top_logprobs),
+                                    .best_logit = &best_logit};
+    if (chosen) {
+      sampler.score(*chosen, logits, context, capture);
+    }
+    picked.token = chosen ? *chosen : sampler.pick(logits, context, capture);
+    for (const Token end : VocabularyTables::of(vocabulary).end_tokens) {
+      const auto id = static_cast<std::size_t>(end);
+      if (id >= logits.size() || logits[id] != best_logit) {
+        continue;
+      }
+      picked.end_was_best = true;
+      if (settings.stop_at_likely_end && allows(context.mask, id) &&
+          !decoding::is_banned(sampler.settings(), end)) {
+        if (std::exchange(picked.token, end) != end && picked.has_logprobs) {
+          sampler.score(end, logits, context, capture);
+        }
+        break;
+      }
+    }
+    picked.ends = std::ranges::binary_search(enders, picked.token);
+    if (on_row) {
+      on_row(picked, logits, context.mask);
+    }
+    return picked;
+  }
+
+  std::shared_ptr<const decoding::SharedSettings> shared;
+  Sampler sampler;
+  History history;
+  Vocabulary vocabulary;
+  DecodeSettings settings;
+  std::uint32_t choice;
+  std::span<const Token> enders;
+  decoding::VocabularyMasks masks;
+  std::vector<std::shared_ptr<Constraint>> constraints;
+  std::vector<RegionState> regions;  // Before each token of the reply, and after the last.
+  decoding::TextStart start;
+  RowObserver on_row;
+  const decoding::Shortlist* shortlist = nullptr;
+  std::vector<Constraint*> sifters;
+  AllowedTokens allowed;
+  std::chrono::nanoseconds picking_time = {};
+};
+
+PickState::PickState(const DecodeRequest& request, RowObserver on_row)
+    : PickState(request, std::move(on_row), std::make_shared<decoding::SharedSettings>(request)) {}
+
+PickState::PickState(const DecodeRequest& request, RowObserver on_row,
+                     std::shared_ptr<const decoding::SharedSettings> shared)
+    : state_(std::make_unique<State>(request, std::move(on_row), std::move(shared))) {}
+
+PickState::PickState(PickState&& other) noexcept = default;
+PickState& PickState::operator=(PickState&& other) noexcept = default;
+PickState::~PickState() = default;
+
+Picked PickState::pick(Logits logits) {
+  const auto start = std::chrono::steady_clock::now();
+  Picked picked = state_->read_row(logits, context_for(logits), std::nullopt);
+  advance(picked);
+  state_->picking_time += std::chrono::steady_clock::now() - start;
+  return picked;
+}
+
+Picked PickState::take(Token token, Logits logits) {
+  Picked picked = state_->read_row(logits, context_for(logits), token);
+  advance(picked);
+  return picked;
+}
+
+PickContext PickState::context(std::size_t row_size) {
+  state_->restrict(row_size, false);
+  return state_->context();
+}
+
+PickContext PickState::context_for(Logits logits) {
+  State& state = *state_;
+  state.restrict(logits.size(), state.shortlist != nullptr);
+  if (state.sifters.empty()) {
+    return state.context();
+  }
+  const auto sift = [&](std::vector<Token>& candidates) { state.sift(candidates); };
+  if (const auto best = state.shortlist->find(logits, state.context(), sift)) {
+    state.allowed.keep_only(*best);
+  } else {
+    for (Constraint* constraint : state.sifters) {
+      constraint->restrict(state.reply(), state.allowed);
+    }
+  }
+  return state.context();
+}
+
+bool PickState::allows_next(Token token, std::size_t row_size) {
+  state_->restrict(row_size, true);
+  const auto id = static_cast<std::size_t>(token);
+  const bool is_allowed = id < row_size && allows(state_->allowed.mask(), id);
+  if (!is_allowed || state_->sifters.empty()) {
+    return is_allowed;
+  }
+  std::vector<Token> candidates = {token};
+  state_->sift(candidates);
+  return !candidates.empty();
+}
+
+TokenMask PickState::mask(std::size_t row_size) { return context(row_size).mask; }
+
+void PickState::advance(Picked& picked) {
+  State& state = *state_;
+  RegionState region = state.regions.back();
+  const auto& tracker = VocabularyTables::of(state.vocabulary).regions;
+  picked.region = tracker.take(region, state.vocabulary.text(picked.token));
+  picked.ends = std::ranges::binary_search(state.enders, picked.token);
+  state.regions.push_back(region);
+  state.history.push(picked.token);
+  try {
+    for (const auto& constraint : state.constraints) {
+      constraint->advance(picked.token);
+    }
+  } catch (...) {
+    rollback(checkpoint() - 1);
+    throw;
+  }
+}
+
+bool PickState::mask_varies() const {
+  return state_->masks.varies() || !state_->constraints.empty();
+}
+
+void PickState::rollback(std::size_t checkpoint) {
+  State& state = *state_;
+  state.history.truncate(state.history.prompt_size() + checkpoint);
+  state.regions.resize(checkpoint + 1);
+  for (const auto& constraint : state.constraints) {
+    constraint->rollback(checkpoint);
+  }
+}
+
+const Sampler& PickState::sampler() const { return state_->sampler; }
+
+const History& PickState::history() const { return state_->history; }
+
+const std::vector<std::string>& PickState::warnings() const { return state_->shared->warnings(); }
+
+std::chrono::nanoseconds PickState::picking_time() const { return state_->picking_time; }
+
+}  // namespace nextok

@@ -1,0 +1,173 @@
+#include "nextok/decode/text_stream.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "decode/text/regions.h"
+#include "decode/text/stops.h"
+#include "decode/text/utf8.h"
+#include "decode/text/white_space.h"
+#include "decode/vocabulary/vocabulary_tables.h"
+
+namespace nextok {
+
+// Characters go into one buffer and pass two cursors. Before `sorted_` they are known to be no
+// marker and have been searched for stop strings; before `delivered_` they have left as pieces.
+class TextStream::State {
+ public:
+  State(const Vocabulary& vocabulary, const TextOptions& options)
+      : vocabulary_(vocabulary),
+        tables_(&decoding::VocabularyTables::of(vocabulary)),
+        stops_(options.stop),
+        regions_{.region = options.region},
+        drops_space_(options.starts_text && tables_->adds_space_prefix),
+        skip_(options.skip) {}
+
+  std::span<const TextPiece> push(Token token, bool may_stop) {
+    if (stopped_) {
+      return {};
+    }
+    may_stop_ = may_stop;
+    if (vocabulary_.kind(token) != TokenKind::text && may_stop &&
+        stops_.is_stop(vocabulary_.bytes(token))) {
+      const auto pieces = flush();
+      stopped_ = true;
+      return pieces;
+    }
+    std::string_view bytes = vocabulary_.text(token);
+    if (!bytes.empty() && std::exchange(drops_space_, false) && bytes.front() == ' ') {
+      bytes.remove_prefix(1);
+    }
+    const std::size_t skipped = std::min(skip_, bytes.size());
+    bytes.remove_prefix(skipped);
+    skip_ -= skipped;
+    const std::size_t first = buffer_.size();
+    utf8_.push(bytes, buffer_);
+    find_markers(first);
+    sort_up_to(buffer_.size() - regions_.pending(), regions_.region);
+    deliver_up_to(sorted_ - stops_.pending(), regions_.region);
+    return take_pieces();
+  }
+
+  std::span<const TextPiece> flush() {
+    if (stopped_) {
+      return {};
+    }
+    const std::size_t first = buffer_.size();
+    utf8_.flush(buffer_);
+    find_markers(first);
+    close_run(buffer_.size(), regions_.region);
+    regions_.matched = {};
+    return take_pieces();
+  }
+
+  [[nodiscard]] bool stopped() const { return stopped_; }
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  struct Span {
+    std::size_t length = 0;
+    Region region = Region::visible;
+    bool is_marker = false;
+  };
+
+  void find_markers(std::size_t first) {
+    for (std::size_t i = first; i < buffer_.size() && !stopped_; ++i) {
+      const Region before = regions_.region;
+      const decoding::Marker marker = tables_->regions.step(regions_, buffer_[i]);
+      if (marker.length == 0) {
+        continue;
+      }
+      close_run(i + 1 - marker.length, before);
+      stopped_ = stopped_ || (may_stop_ && stops_.is_stop({&buffer_[sorted_], marker.length}));
+      sorted_ = i + 1;
+      after_marker_ = true;
+      deliver_up_to(sorted_, marker.region, true);
+    }
+  }
+
+  // The text of one region ends here, so nothing of it need be held any longer.
+  void close_run(std::size_t end, Region region) {
+    sort_up_to(end, region);
+    stops_.restart();
+    deliver_up_to(end, region);
+  }
+
+  void sort_up_to(std::size_t end, Region region) {
+    for (; sorted_ < end && !stopped_; ++sorted_) {
+      if (region != Region::visible) {
+        continue;
+      }
+      // White space between a closing marker and the answer is no part of the answer.
+      has_answer_ = has_answer_ || !decoding::is_gap_byte(buffer_[sorted_]);
+      const std::size_t length = has_answer_ || !after_marker_ ? stops_.step(buffer_[sorted_]) : 0;
+      if (length != 0 && may_stop_) {
+        deliver_up_to(sorted_ + 1 - length, region);
+        stopped_ = true;
+      }
+    }
+  }
+
+  void deliver_up_to(std::size_t end, Region region, bool is_marker = false) {
+    if (!stopped_ && end > delivered_) {
+      spans_.push_back({.length = end - delivered_, .region = region, .is_marker = is_marker});
+      delivered_ = end;
+    }
+  }
+
+  // Moves what was delivered from the buffer to the text.
+  std::span<const TextPiece> take_pieces() {
+    std::size_t start = text_.size();
+    text_.append(buffer_, 0, delivered_);
+    buffer_.erase(0, delivered_);
+    sorted_ -= std::exchange(delivered_, 0);
+    pieces_.clear();
+    for (const auto& [length, region, is_marker] : spans_) {
+      pieces_.push_back(
+          {.text = {&text_[start], length}, .region = region, .is_marker = is_marker});
+      start += length;
+    }
+    spans_.clear();
+    return pieces_;
+  }
+
+  Vocabulary vocabulary_;
+  const decoding::VocabularyTables* tables_;
+  decoding::Utf8Decoder utf8_;
+  decoding::StopFinder stops_;
+  decoding::RegionState regions_;
+  bool drops_space_;
+  std::size_t skip_;
+  bool may_stop_ = true;
+  bool stopped_ = false;
+  bool after_marker_ = false;
+  bool has_answer_ = false;  // Visible text that is not white space has been sorted.
+
+  std::string buffer_;
+  std::size_t sorted_ = 0;
+  std::size_t delivered_ = 0;
+  std::vector<Span> spans_;
+  std::vector<TextPiece> pieces_;
+  std::string text_;
+};
+
+TextStream::TextStream(const Vocabulary& vocabulary, const TextOptions& options)
+    : state_(std::make_unique<State>(vocabulary, options)) {}
+
+TextStream::TextStream(TextStream&& other) noexcept = default;
+TextStream& TextStream::operator=(TextStream&& other) noexcept = default;
+TextStream::~TextStream() = default;
+
+std::span<const TextPiece> TextStream::push(Token token, bool may_stop) {
+  return state_->push(token, may_stop);
+}
+
+std::span<const TextPiece> TextStream::flush() { return state_->flush(); }
+
+bool TextStream::stopped() const { return state_->stopped(); }
+
+const std::string& TextStream::text() const { return state_->text(); }
+
+}  // namespace nextok

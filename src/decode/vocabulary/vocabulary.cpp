@@ -1,0 +1,102 @@
+#include "nextok/decode/vocabulary.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "decode/text/white_space.h"
+#include "decode/vocabulary/vocabulary_tables.h"
+#include "nextok/sampling/logits.h"
+
+namespace nextok {
+namespace {
+
+using decoding::VocabularyTables;
+
+void classify(VocabularyTables& tables, std::size_t id, const TokenInfo& token) {
+  const bool is_marker = token.kind != TokenKind::end && tables.regions.is_marker(token.bytes);
+  const TokenKind kind = is_marker ? TokenKind::text : token.kind;
+  tables.kinds.push_back(kind);
+  if (kind == TokenKind::end) {
+    tables.end_tokens.push_back(static_cast<Token>(id));
+  } else if (kind == TokenKind::control) {
+    tables.control_tokens.push_back(static_cast<Token>(id));
+  }
+  const bool is_text = kind == TokenKind::text;
+  const bool always = is_marker || kind == TokenKind::end;
+  const auto set = [id](std::vector<std::uint32_t>& mask, bool allowed) {
+    mask[id / 32] |= static_cast<std::uint32_t>(allowed) << (id % 32);
+  };
+  set(tables.pickable, always || is_text);
+  set(tables.one_line, always || (is_text && !decoding::has_line_break(token.bytes)));
+  set(tables.continues_word, always || (is_text && !decoding::starts_with_space(token.bytes)));
+}
+
+VocabularyTables make_tables(std::span<const TokenInfo> tokens, const VocabularyOptions& options) {
+  const std::vector<std::uint32_t> none(mask_words(tokens.size()));
+  VocabularyTables tables = {.pickable = none,
+                             .one_line = none,
+                             .continues_word = none,
+                             .prefixes = decoding::PrefixIndex(tokens),
+                             .regions = decoding::RegionTracker(options.markers),
+                             .adds_space_prefix = options.adds_space_prefix};
+  tables.ends.reserve(tokens.size());
+  tables.kinds.reserve(tokens.size());
+  for (std::size_t id = 0; id < tokens.size(); ++id) {
+    tables.bytes += tokens[id].bytes;
+    tables.ends.push_back(tables.bytes.size());
+    classify(tables, id, tokens[id]);
+  }
+  return tables;
+}
+
+std::shared_ptr<const VocabularyTables> no_tables() {
+  static const auto none = std::make_shared<const VocabularyTables>();
+  return none;
+}
+
+}  // namespace
+
+std::string_view to_string(Region region) {
+  switch (region) {
+    case Region::reasoning:
+      return "reasoning";
+    case Region::tool_call:
+      return "tool_call";
+    case Region::visible:
+      break;
+  }
+  return "visible";
+}
+
+Vocabulary::Vocabulary() : tables_(no_tables()) {}
+
+Vocabulary::Vocabulary(std::span<const TokenInfo> tokens, const VocabularyOptions& options)
+    : tables_(std::make_shared<const VocabularyTables>(make_tables(tokens, options))) {}
+
+std::size_t Vocabulary::size() const { return tables_->kinds.size(); }
+
+TokenKind Vocabulary::kind(Token token) const {
+  const auto id = static_cast<std::size_t>(token);
+  return id < size() ? tables_->kinds[id] : TokenKind::unused;
+}
+
+std::string_view Vocabulary::bytes(Token token) const {
+  const auto id = static_cast<std::size_t>(token);
+  if (id >= size()) {
+    return {};
+  }
+  const std::size_t start = id == 0 ? 0 : tables_->ends[id - 1];
+  return {tables_->bytes.data() + start, tables_->ends[id] - start};
+}
+
+Region Vocabulary::region_after(std::span<const Token> prompt) const {
+  const auto turn = std::find_if(prompt.rbegin(), prompt.rend(),
+                                 [&](Token token) { return kind(token) != TokenKind::text; });
+  decoding::RegionState state;
+  for (const Token token : std::span(turn.base(), prompt.end())) {
+    tables_->regions.take(state, bytes(token));
+  }
+  return state.region;
+}
+
+}  // namespace nextok

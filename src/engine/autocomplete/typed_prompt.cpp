@@ -1,0 +1,155 @@
+#include "engine/autocomplete/typed_prompt.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "decode/text/utf8.h"
+#include "engine/prompt/spelling.h"
+#include "engine/prompt/truncation.h"
+#include "nextok/error.h"
+
+namespace nextok::engine {
+namespace {
+
+using model::Tokenizer;
+using Tokens = std::vector<Token>;
+
+void append(Tokens& tokens, const Tokens& more) {
+  tokens.insert(tokens.end(), more.begin(), more.end());
+}
+
+void check_whole(std::string_view text, std::string_view role, std::size_t offset = 0) {
+  if (const std::string mended = decoding::to_utf8(text); mended != text) {
+    throw InputError(fmt::format(
+        "{} is not UTF-8 near byte {}", role,
+        offset + static_cast<std::size_t>(std::ranges::mismatch(text, mended).in1 - text.begin())));
+  }
+}
+
+// The start of a character, which the tokenizer would take for U+FFFD.
+Tokens spell_bytes(const Tokenizer& tokenizer, std::string_view bytes) {
+  Tokens tokens;
+  for (const char& byte : bytes) {
+    Token token = 0;
+    while (std::cmp_less(token, tokenizer.size()) &&
+           tokenizer.bytes(token) != std::string_view(&byte, 1)) {
+      ++token;
+    }
+    if (std::cmp_equal(token, tokenizer.size())) {
+      throw InputError(fmt::format("the model has no token for the text's byte 0x{:02X}",
+                                   static_cast<unsigned char>(byte)));
+    }
+    tokens.push_back(token);
+  }
+  return tokens;
+}
+
+// Only the last bytes are looked at, since the text may be huge.
+std::string_view without_cut_character(std::string_view text) {
+  const std::string_view end = text.substr(text.size() - std::min<std::size_t>(text.size(), 4));
+  return text.substr(0, text.size() - decoding::unfinished_bytes(end));
+}
+
+struct TypedText {
+  std::size_t unread = 0;  // The bytes before those that the tokens spell.
+  Tokens tokens;
+};
+
+// The offsets at which ever longer ends of the text start, and last 0. A text of ordinary length
+// has only that. They seldom move as the text grows, so that a cache lasts.
+std::vector<std::size_t> tail_starts(std::string_view text, std::size_t context) {
+  // Ordinary text has about four bytes to a token, so this is several contexts of it.
+  std::size_t window = std::bit_ceil(std::max(std::size_t{128} * 1024, 16 * context));
+  std::vector<std::size_t> starts;
+  for (; 2 * window <= text.size(); window *= 2) {
+    const std::size_t cut = (text.size() / window - 1) * window;
+    std::size_t start = cut;
+    while (start < cut + 3 && (static_cast<unsigned char>(text[start]) & 0xC0U) == 0x80) {
+      ++start;  // To the next character.
+    }
+    starts.push_back(start);
+  }
+  starts.push_back(0);
+  return starts;
+}
+
+// With `keep_end`, it takes the shortest end of a long text that overfills the context.
+TypedText read_typed_text(const Tokenizer& tokenizer, std::string_view text, bool keep_end,
+                          const PromptLimits& limits, LastTyped* last) {
+  if (!keep_end) {
+    check_whole(text, "the text");
+    return {.tokens = spell(tokenizer, text, true, last, limits)};
+  }
+  // The tokens at the cut may be odd ones, and must be dropped.
+  constexpr std::size_t kSpareTokens = 64;
+  TypedText typed;
+  for (const std::size_t start : tail_starts(text, limits.context)) {
+    const std::string_view tail = text.substr(start);
+    check_whole(tail, "the text", start);
+    typed = {.unread = start,
+             .tokens = spell(tokenizer, tail, true, last, {.cancel = limits.cancel})};
+    if (typed.tokens.size() > limits.context + kSpareTokens) {
+      break;
+    }
+  }
+  return typed;
+}
+
+}  // namespace
+
+Prompt typed_prompt(const Tokenizer& tokenizer, std::string_view text,
+                    const CompleteOptions& options, std::size_t context, LastTyped* last) {
+  const std::string_view whole = without_cut_character(text);
+  if (whole.size() != text.size() && !options.settings.token_healing) {
+    throw InputError("the text ends inside a character, which needs token_healing");
+  }
+  const PromptLimits limits = {.context = context, .cancel = options.cancel};
+  const auto [unread, typed] = read_typed_text(tokenizer, whole, options.keep_end, limits, last);
+  Prompt prompt;
+  Tokens& tokens = prompt.tokens;
+  Tokens after;
+  if (tokenizer.bos()) {
+    tokens.push_back(*tokenizer.bos());
+  }
+  if (options.suffix) {
+    const std::optional<model::InfillTokens>& infill = tokenizer.infill();
+    if (!infill) {
+      throw InputError("a suffix needs fill-in-the-middle tokens, and the model has none");
+    }
+    check_whole(*options.suffix, "the suffix");
+    tokens.push_back(infill->prefix);
+    after = {infill->suffix};
+    append(after, spell(tokenizer, *options.suffix, false, nullptr, limits));
+    after.push_back(infill->middle);
+  }
+  const std::size_t head = tokens.size();
+  append(tokens, typed);
+  append(tokens, after);
+  if (tokens.empty()) {
+    throw InputError(fmt::format("the text {}, and the model has no start token to continue from",
+                                 text.empty() ? "is empty" : "has no whole token"));
+  }
+  // These come last even after a suffix, where healing can reach them.
+  append(tokens, spell_bytes(tokenizer, text.substr(whole.size())));
+  warn_of_lost_bytes(tokenizer, std::string(whole.substr(unread)) + options.suffix.value_or(""),
+                     prompt);
+
+  const std::size_t dropped = options.keep_end ? drop_oldest(tokens, head, typed.size(),
+                                                             options.settings.max_tokens, context)
+                                               : 0;
+  if (unread != 0) {
+    prompt.warnings.push_back(
+        fmt::format("all but the last {} tokens of the text are left out, to fit the context of {}",
+                    typed.size() - dropped, context));
+  } else if (dropped != 0) {
+    prompt.warnings.push_back(dropped_warning(dropped, context));
+  }
+  return prompt;
+}
+
+}  // namespace nextok::engine

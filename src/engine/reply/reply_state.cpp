@@ -1,0 +1,268 @@
+#include "engine/reply/reply_state.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <utility>
+
+#include "decode/loop/records.h"
+#include "decode/shared_settings.h"
+#include "nextok/error.h"
+
+namespace nextok::engine {
+namespace {
+
+DecodeRequest within_context(DecodeRequest request, std::size_t context) {
+  DecodeSettings& settings = request.settings;
+  validate(settings);
+  const auto room = static_cast<std::int64_t>(context - request.prompt.size());
+  settings.max_tokens = settings.max_tokens < 0 ? room : std::min(room, settings.max_tokens);
+  settings.min_tokens = std::min(settings.min_tokens, room);
+  request.max_reply_length = context - request.prompt.size();
+  return request;
+}
+
+}  // namespace
+
+ReplyState::ReplyState(Transcript transcript, ReplySetup setup)
+    : setup_(std::move(setup)),
+      choice_(transcript.request.choice),
+      picks_(std::move(transcript.picks)),
+      ended_early_(transcript.ended_early) {
+  rebuild(true);
+  suspend();
+}
+
+TranscriptView ReplyState::transcript() const {
+  const ReplyStart& start = *setup_.start;
+  return {.request = start.request,
+          .sampling = start.sampling->given,
+          .choice = choice_,
+          .prompt_tokens = start.prompt_tokens,
+          .draft = start.draft,
+          .picks = picks_,
+          .ended_early = ended_early_,
+          .dropped_tokens = start.dropped_tokens};
+}
+
+std::span<const Token> ReplyState::consumed() const {
+  const bool wants_no_row = finished() && picks_.empty();
+  return tokens().first(tokens_.size() - (wants_no_row ? 0 : 1));
+}
+
+std::span<const Token> ReplyState::draft(std::size_t limit, std::size_t sequences) {
+  Generation& generation = this->generation();
+  broken_ = true;
+  const std::span<const Token> drafts = generation.draft(limit, sequences);
+  broken_ = false;
+  return drafts;
+}
+
+void ReplyState::step(std::span<const Logits> rows) {
+  Generation& generation = this->generation();
+  broken_ = true;
+  generation.step(rows);
+  if (generation.last_pick().ends) {
+    add_step(nullptr);
+  }
+  if (generation.finished()) {
+    conclude();
+  }
+  suspend();
+  broken_ = false;
+}
+
+void ReplyState::mend() {
+  if (broken_) {
+    keep(picks_.size());
+  }
+}
+
+void ReplyState::keep(std::size_t picks) {
+  if (generation_ || result_) {
+    const DecodeResult old = result_ ? *result_ : generation_.value().finish();
+    if (result_) {
+      drafted_ = accepted_ = 0;
+      picking_time_ = {};
+    }
+    drafted_ += old.drafted;
+    accepted_ += old.accepted;
+    picking_time_ += old.picking_time;
+  }
+  picks_.resize(picks);
+  ended_early_ = false;
+  steps_.clear();
+  rebuild(false);
+}
+
+void ReplyState::end_early() {
+  if (!finished()) {
+    static_cast<void>(generation());
+    ended_early_ = true;
+    conclude();
+  }
+}
+
+const DecodeResult& ReplyState::result() const { return result_.value(); }
+
+void ReplyState::release() {
+  generation_.reset();
+  result_ = DecodeResult();
+  tokens_ = std::vector<Token>();
+  picks_ = std::vector<Picked>();
+}
+
+Generation& ReplyState::generation() {
+  if (!generation_) {
+    rebuild(false);
+  }
+  return generation_.value();
+}
+
+// All choices take their first pick from one row, long before most of them go on. A Generation
+// holds the history, its counts and the stop matchers, which can be megabytes for each.
+// A server's reply that has finished may likewise wait long for its reader.
+void ReplyState::suspend() {
+  if (finished() ? !setup_.keeps_records : setup_.waits && picks_.size() <= 1) {
+    picking_time_ += generation_.value().picks().picking_time();
+    generation_.reset();
+  }
+}
+
+// Each pick is made again from a row that allows nothing else, which brings the history, the
+// constraints and the held text to where they were. Its logprobs stay those of its real row.
+void ReplyState::rebuild(bool gives_steps) {
+  constexpr float kNever = -std::numeric_limits<float>::infinity();
+  broken_ = true;
+  generation_.reset();
+  result_.reset();
+  gives_steps_ = gives_steps;
+  DecodeRequest request = within_context(transcript().whole_request(), setup_.context);
+  if (setup_.constraints) {
+    request.constraints = setup_.constraints();
+  }
+  const DraftOptions& draft = setup_.start->draft;
+  // A first pick must not make the list double.
+  tokens_.reserve(request.prompt.size() + picks_.size() + 1);
+  tokens_ = request.prompt;
+  Generation& generation = generation_.emplace(request, callbacks(),
+                                               Speculation{.drafter = setup_.make_drafter(draft),
+                                                           .mode = draft.mode,
+                                                           .tokens = draft.tokens,
+                                                           .adapts = draft.adapts},
+                                               setup_.start->sampling->made, setup_.keeps_records);
+  replayed_ = !picks_.empty();
+  std::vector<float> row(replayed_ ? setup_.row_size : 0, kNever);
+  const Logits logits(row);
+  for (Picked& picked : picks_) {
+    float& logit = row.at(static_cast<std::size_t>(picked.token));
+    logit = 0;
+    generation.step({&logits, 1});
+    logit = kNever;
+    picked.region = generation.last_pick().region;
+    picked.ends = generation.last_pick().ends;
+    if (picked.ends) {
+      add_step(nullptr);
+    }
+  }
+  picking_time_ -= generation.picks().picking_time();
+  if (const auto logprobs = replayed_ && gives_steps ? logprobs_of_picks() : std::nullopt) {
+    for (std::size_t index = 0; index < logprobs->tokens.size(); ++index) {
+      steps_[index].record = logprobs->tokens[index];
+    }
+  }
+  if (generation.finished() || ended_early_) {
+    conclude();
+  }
+  gives_steps_ = true;
+  broken_ = false;
+}
+
+DecodeCallbacks ReplyState::callbacks() {
+  DecodeCallbacks callbacks = {
+      .on_token = [this](Token /*token*/, const TokenRecord* record) { add_step(record); },
+      .on_text =
+          [this](const TextPiece& piece) {
+            if (gives_steps_ && !steps_.empty()) {
+              steps_.back().text += piece.text;
+              steps_.back().pieces.push_back(
+                  {std::string(piece.text), piece.region, piece.is_marker});
+            }
+          }};
+  if (setup_.keep_rows) {
+    callbacks.on_row = [this](const Picked& /*picked*/, Logits logits, TokenMask mask) {
+      if (tokens_.size() < setup_.start->request.prompt.size() + picks_.size()) {
+        return;
+      }
+      coming_.logits.resize(logits.size());
+      for (std::size_t index = 0; index < logits.size(); ++index) {
+        coming_.logits[index] = logits[index];
+      }
+      coming_.mask.assign(mask.begin(), mask.end());
+    };
+  }
+  return callbacks;
+}
+
+void ReplyState::add_step(const TokenRecord* record) {
+  const std::size_t index = tokens_.size() - setup_.start->request.prompt.size();
+  const Picked& picked = generation_.value().last_pick();
+  if (index == picks_.size()) {
+    picks_.push_back(picked);
+  }
+  tokens_.push_back(picked.token);
+  if (!gives_steps_) {
+    return;
+  }
+  Step& step = steps_.emplace_back(std::exchange(coming_, {}));
+  step.choice = choice_;
+  step.token = picked.token;
+  step.ends = picked.ends;
+  step.end_was_best = picks_[index].end_was_best;
+  if (record != nullptr) {
+    step.record = *record;
+  } else if (const DecodeRequest& request = setup_.start->request;
+             request.settings.logprob_level == LogprobLevel::tokens) {
+    step.record = decoding::record_of(picks_[index], request.vocabulary, request.settings);
+  }
+  if (!setup_.keeps_records) {
+    picks_[index].raw.top = std::vector<TokenLogprob>();
+    picks_[index].policy.top = std::vector<TokenLogprob>();
+  }
+}
+
+void ReplyState::conclude() {
+  DecodeResult& result = result_.emplace(generation_.value().finish());
+  result.drafted += drafted_;
+  result.accepted += accepted_;
+  result.picking_time += picking_time_;
+  if (replayed_) {
+    result.logprobs = logprobs_of_picks();
+  }
+  const std::int64_t wanted = setup_.start->request.settings.max_tokens;
+  if (result.finish_reason == FinishReason::length &&
+      std::cmp_not_equal(result.tokens.size() - result.replayed_tokens, wanted)) {
+    result.warnings.push_back(fmt::format(
+        "the reply ends early: the {} of {} tokens is full",
+        setup_.is_memory_bound ? "cache_memory (--cache-memory)" : "context", setup_.context));
+  }
+  if (gives_steps_ && !steps_.empty()) {
+    steps_.back().finish_reason = result.finish_reason;
+  }
+}
+
+std::optional<LogprobReport> ReplyState::logprobs_of_picks() const {
+  if (setup_.start->request.settings.logprob_level == LogprobLevel::off) {
+    return std::nullopt;
+  }
+  const DecodeRequest request = transcript().whole_request();
+  OutputState output(setup_.keeps_records ? request : decoding::without_records(request), {});
+  for (const Picked& picked : picks_) {
+    output.confirm(picked);
+  }
+  return output.finish(generation_.value().picks()).logprobs;
+}
+
+}  // namespace nextok::engine

@@ -1,0 +1,180 @@
+#include "grammar/rules/rules.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "nextok/error.h"
+
+namespace nextok::grammar {
+namespace {
+
+constexpr std::size_t kMostWritingSteps = 5'000'000;
+
+// `texts` are sorted, and share their first `depth` symbols.
+Symbol branch(Rules& rules, std::span<const Symbols> texts, std::size_t depth,
+              std::size_t nesting) {
+  Choices choices;
+  while (!texts.empty()) {
+    const Symbols& first = texts.front();
+    const auto agrees = [&](const Symbols& text, std::size_t at) {
+      return at < first.size() && at < text.size() && text[at] == first[at];
+    };
+    std::size_t count = 1;
+    while (nesting < kMostNesting && count < texts.size() && agrees(texts[count], depth)) {
+      ++count;
+    }
+    Symbols& shared = choices.emplace_back();
+    for (std::size_t at = depth; agrees(texts[count - 1], at); ++at) {
+      shared.push_back(first[at]);
+    }
+    if (count > 1) {
+      shared.push_back(branch(rules, texts.first(count), depth + shared.size(), nesting + 1));
+    }
+    texts = texts.subspan(count);
+  }
+  return rules.choice(std::move(choices));
+}
+
+}  // namespace
+
+std::optional<Count> take_quantifier(std::string_view& text) {
+  for (const auto& [sign, count] :
+       {std::pair("*", Count{0}), std::pair("+", Count{1}), std::pair("?", Count{0, 1})}) {
+    if (take_prefix(text, sign)) {
+      return count;
+    }
+  }
+  std::string_view rest = text;
+  const auto take = [&](std::string_view sign) {
+    const bool found = take_prefix(rest, sign);
+    while (found && sign != "}" && take_prefix(rest, " ")) {
+    }
+    return found;
+  };
+  const std::optional<std::size_t> least = take("{") ? take_count(rest) : std::nullopt;
+  const std::optional<std::size_t> most = take(" ,") || take(",") ? take_count(rest) : least;
+  if (!least || !(take_prefix(rest, " }") || take("}"))) {
+    return std::nullopt;
+  }
+  text = rest;
+  return Count{*least, most};
+}
+
+Symbol Rules::chars(CharSet set) {
+  spend(set.size());
+  set = normalised(std::move(set));
+  const auto [found, is_new] = known_sets_.try_emplace(
+      set, Symbol{Symbol::Kind::chars, static_cast<std::uint32_t>(sets_.size())});
+  if (is_new) {
+    grow(set.size());
+    sets_.push_back(std::move(set));
+  }
+  return found->second;
+}
+
+// A long text has millions of these, so it is spared the making of a set for each.
+Symbol Rules::chars(char32_t only) {
+  if (const auto found = known_characters_.find(only); found != known_characters_.end()) {
+    spend(1);
+    return found->second;
+  }
+  return known_characters_[only] = chars(only, only);
+}
+
+Symbols Rules::spelling(std::string_view utf8) {
+  Symbols symbols;
+  while (!utf8.empty()) {
+    symbols.push_back(chars(take_char(utf8)));
+  }
+  return symbols;
+}
+
+Symbol Rules::choice(Choices choices) {
+  spend(choices.size());
+  if (choices.size() == 1 && choices[0].size() == 1) {
+    return choices[0][0];
+  }
+  const auto [found, is_new] = known_choices_.try_emplace(choices);
+  if (is_new) {
+    define(found->second = declare(), std::move(choices));
+  }
+  return found->second;
+}
+
+Symbol Rules::repeat(Symbol symbol, Count count) {
+  if (const std::size_t most = std::max(count.least, count.most.value_or(0)); most > kMostRepeats) {
+    throw InputError(fmt::format("a repetition of {} is more than {}", most, kMostRepeats));
+  }
+  if (count.most && *count.most < count.least) {
+    return choice({});
+  }
+  spend(count.least);
+  Symbols symbols(count.least, symbol);
+  if (!count.most) {
+    const auto [loop, is_new] = known_loops_.try_emplace(symbol);
+    if (is_new) {
+      loop->second = declare();
+      define(loop->second, {{symbol, loop->second}, {}});
+    }
+    symbols.push_back(loop->second);
+  } else if (*count.most > count.least) {
+    Symbol rest = optional({symbol});
+    for (std::size_t times = count.least + 1; times < *count.most; ++times) {
+      rest = optional({symbol, rest});
+    }
+    symbols.push_back(rest);
+  }
+  return choice({std::move(symbols)});
+}
+
+Symbol Rules::one_of(const std::vector<std::string>& texts) {
+  Choices spelled;
+  spelled.reserve(texts.size());
+  for (const std::string& each : texts) {
+    spelled.push_back(spelling(each));
+  }
+  std::ranges::sort(spelled);
+  spelled.erase(std::unique(spelled.begin(), spelled.end()), spelled.end());
+  return branch(*this, spelled, 0, 0);
+}
+
+Symbol Rules::declare(std::string name) {
+  grow(1);
+  const auto index = static_cast<std::uint32_t>(rules_.size());
+  rules_.emplace_back();
+  if (!name.empty()) {
+    names_[index] = std::move(name);
+  }
+  return {Symbol::Kind::rule, index};
+}
+
+void Rules::define(Symbol rule, Choices choices) {
+  for (const Symbols& symbols : choices) {
+    grow(std::max<std::size_t>(symbols.size(), 1));
+  }
+  rules_.at(rule.index) = std::move(choices);
+}
+
+void Rules::spend(std::size_t steps) {
+  spent_ += steps;
+  if (spent_ > kMostWritingSteps) {
+    throw InputError(fmt::format("it takes more than {} steps to read", kMostWritingSteps));
+  }
+}
+
+std::string Rules::name_of(std::uint32_t rule) const {
+  const auto found = names_.find(rule);
+  return found == names_.end() ? "" : found->second;
+}
+
+void Rules::grow(std::size_t symbols) {
+  size_ += symbols;
+  if (size_ > kMostSymbols) {
+    throw InputError(fmt::format("it comes to more than {} symbols", kMostSymbols));
+  }
+}
+
+}  // namespace nextok::grammar

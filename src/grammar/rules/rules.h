@@ -1,0 +1,89 @@
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "grammar/rules/chars.h"
+
+namespace nextok::grammar {
+
+// docs/structured-output.md states these.
+inline constexpr std::size_t kMostSymbols = 250'000;
+inline constexpr std::size_t kMostRepeats = 10'000;
+inline constexpr std::size_t kMostNesting = 128;
+
+struct Symbol {
+  enum class Kind : std::uint8_t { end, chars, rule };
+
+  Kind kind = Kind::end;
+  std::uint32_t index = 0;  // Of a set of characters, or of a rule.
+
+  auto operator<=>(const Symbol&) const = default;
+};
+
+using Symbols = std::vector<Symbol>;
+using Choices = std::vector<Symbols>;  // With none, a rule matches no text.
+
+// How often something comes.
+struct Count {
+  std::size_t least = 0;
+  std::optional<std::size_t> most = {};
+
+  auto operator<=>(const Count&) const = default;
+};
+
+// Takes `*`, `+`, `?` or a count in braces off a text, which stays as it is if it has none.
+std::optional<Count> take_quantifier(std::string_view& text);
+
+// A context-free grammar while it is being written. Equal parts are shared. Each call throws
+// InputError once the grammar is past a limit.
+class Rules {
+ public:
+  Symbol chars(CharSet set);
+  Symbol chars(char32_t first, char32_t last) { return chars({{first, last}}); }
+  Symbol chars(char32_t only);
+  Symbols spelling(std::string_view utf8);
+  Symbol text(std::string_view utf8) { return choice({spelling(utf8)}); }
+
+  Symbol choice(Choices choices);
+  Symbol optional(Symbols symbols) { return choice({std::move(symbols), {}}); }
+  Symbol repeat(Symbol symbol, Count count);
+
+  // Any one of these texts. Those that start alike are read as one until they part.
+  Symbol one_of(const std::vector<std::string>& texts);
+
+  // For a rule that is used before it is written.
+  Symbol declare(std::string name = {});
+  void define(Symbol rule, Choices choices);
+
+  // Counts work that leaves no symbols behind, so that it has a limit too.
+  void spend(std::size_t steps);
+
+  [[nodiscard]] const std::vector<Choices>& rules() const { return rules_; }
+  [[nodiscard]] const std::vector<CharSet>& sets() const { return sets_; }
+  [[nodiscard]] std::string name_of(std::uint32_t rule) const;
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t spent() const { return spent_; }
+
+ private:
+  void grow(std::size_t symbols);
+
+  std::vector<Choices> rules_;
+  std::vector<CharSet> sets_;
+  std::map<std::uint32_t, std::string> names_;
+  std::map<CharSet, Symbol> known_sets_;
+  std::map<char32_t, Symbol> known_characters_;
+  std::map<Choices, Symbol> known_choices_;
+  std::map<Symbol, Symbol> known_loops_;
+  std::size_t size_ = 0;
+  std::size_t spent_ = 0;
+};
+
+}  // namespace nextok::grammar

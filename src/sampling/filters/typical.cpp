@@ -1,0 +1,93 @@
+#include "sampling/filters/typical.h"
+
+#include <algorithm>
+
+#include "sampling/filters/mass_histogram.h"
+#include "sampling/filters/totals.h"
+#include "sampling/row/top.h"
+
+namespace nextok::sampling {
+namespace {
+
+struct Band {
+  std::size_t first = 0;
+  std::size_t end = 0;
+};
+
+// Grows a band of the list outwards from the depth `centre`, until it weighs more than `mass`.
+Band grow_band(const ScoreRow& row, Ranked list, float best, float temperature, double centre,
+               std::uint64_t mass) {
+  const RunningSums sums = running_sums(row, list, best, temperature);
+  const auto before = [&](std::size_t index) { return index == 0 ? 0 : sums[index - 1]; };
+  const auto depth = [&](Rank rank) {
+    return -double{exponent_of(score_of(rank), best, temperature)};
+  };
+  const auto middle = static_cast<std::size_t>(
+      std::ranges::partition_point(list, [&](Rank rank) { return depth(rank) < centre; }) -
+      list.begin());
+  Band band = {.first = middle, .end = middle};
+  while (before(band.end) - before(band.first) <= mass) {
+    if (band.end == list.size() || (band.first > 0 && centre - depth(list[band.first - 1]) <=
+                                                          depth(list[band.end]) - centre)) {
+      --band.first;
+    } else {
+      ++band.end;
+    }
+  }
+  return band;
+}
+
+}  // namespace
+
+Ranked typical_of(const ScoreRow& row, Ranked candidates, double typical_p, float temperature) {
+  const Totals totals = totals_of(row, candidates, temperature);
+  const Band band = grow_band(row, candidates, score_of(candidates.front()), temperature,
+                              totals.mean_depth(), typical_mass(typical_p, totals.mass));
+  return candidates.subspan(band.first, band.end - band.first);
+}
+
+// A histogram shows to within a bin how wide the band is, so only the bins at its edges are sorted.
+void keep_typical(ScoreRow& row, double typical_p, float temperature) {
+  const float best = score_of(top(row, 1).front());
+  const Totals totals = totals_of(row, best, temperature);
+  const std::uint64_t mass = typical_mass(typical_p, totals.mass);
+  const MassHistogram masses(row, best, temperature);
+
+  const auto centre = static_cast<std::size_t>(totals.mean_depth() * -kBinsPerExponent);
+  const auto within = [&](std::size_t radius) {
+    return Band{.first = centre - std::min(centre, radius),
+                .end = std::min(centre + radius + 1, kBins)};
+  };
+  const auto mass_of = [&](Band bins) {
+    return masses.mass_before(bins.end) - masses.mass_before(bins.first);
+  };
+  std::size_t radius = 0;
+  while (mass_of(within(radius)) <= mass) {
+    ++radius;
+  }
+  // The centre lies anywhere in its bin, which leaves a bin in doubt each way. One more is margin.
+  const Band outer = within(radius + 2);
+  const Band inner = radius >= 3 ? within(radius - 3) : Band{.first = centre, .end = centre};
+
+  Rank* const ranks = row.space().ranks.get();
+  Rank* end = ranks;
+  for (const Band bins : {Band{outer.first, inner.first}, Band{inner.end, outer.end}}) {
+    if (bins.first != bins.end) {
+      end = gather_between(row, masses.lowest_score_in(bins.end - 1),
+                           masses.highest_score_from(bins.first), end);
+    }
+  }
+  const Ranked edges = sort_ranks(row, static_cast<std::size_t>(end - ranks));
+  const Band band =
+      grow_band(row, edges, best, temperature, totals.mean_depth(), mass - mass_of(inner));
+
+  row.drop_below(band.end < edges.size() ? edges[band.end] + 1
+                                         : last_rank_of(masses.lowest_score_in(outer.end - 1)));
+  if (band.first > 0) {
+    row.drop_down_to(edges[band.first - 1]);
+  } else if (outer.first > 0) {
+    row.drop_down_to(last_rank_of(masses.lowest_score_in(outer.first - 1)));
+  }
+}
+
+}  // namespace nextok::sampling

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+
+#include "nextok/sampling/logprobs.h"
+#include "sampling/row/ranked.h"
+#include "sampling/row/score_row.h"
+
+namespace nextok::sampling {
+
+// The softmax of some candidates, for logprobs. It uses the fastest arithmetic, so its last bits
+// may differ between CPUs; no pick depends on it.
+class Softmax {
+ public:
+  // Over all of the row's candidates, of which the best has this score.
+  Softmax(const ScoreRow& row, float best, float temperature);
+  Softmax(const ScoreRow& row, Ranked candidates, float temperature);
+
+  [[nodiscard]] double logprob(float score) const;
+
+  // Fills all but `out.logprob`, given the best two candidates or more (where there are two).
+  void describe(Ranked best, std::size_t alternatives, Logprobs& out) const;
+
+ private:
+  void add(const Kernels& kernels, std::span<const float> scores);
+
+  float best_;
+  float temperature_;
+  Moments moments_;
+};
+
+}  // namespace nextok::sampling

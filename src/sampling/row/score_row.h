@@ -1,0 +1,119 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "nextok/sampling/logits.h"
+#include "sampling/chain.h"
+#include "sampling/row/rank.h"
+#include "sampling/row/row_checks.h"
+#include "sampling/simd/kernels.h"
+#include "sampling/workspace.h"
+
+namespace nextok::sampling {
+
+// Calls visit(index) for each set bit, lowest first.
+template <class Visit>
+void for_each_bit(std::span<const std::uint64_t> words, const Visit& visit) {
+  for (std::size_t word = 0; word < words.size(); ++word) {
+    for (std::uint64_t bits = words[word]; bits != 0; bits &= bits - 1) {
+      visit(word * 64 + static_cast<std::size_t>(std::countr_zero(bits)));
+    }
+  }
+}
+
+// A row's scores after bans, bias and penalties, without a copy of the row. One pass gives every
+// block an upper bound, and the rest is worked out only for the blocks that are read again.
+class ScoreRow {
+ public:
+  // Makes the pass. Until adjust(), the scores are the raw logits.
+  ScoreRow(const Kernels& kernels, Logits logits);
+
+  void adjust(const Pick& pick);
+
+  // From now on, candidates that rank below `cut` are none.
+  void drop_below(Rank cut);
+  // The same for the candidates from the best down to `last`, inclusive.
+  void drop_down_to(Rank last);
+
+  // Tightens the bounds, which pays when a mask allows few tokens.
+  void drop_masked_blocks();
+
+  // The scores of up to kChunk / kBlock blocks, padded with -inf. The next read may overwrite them.
+  [[nodiscard]] const float* read(std::size_t first_block, std::size_t blocks = 1) const;
+
+  // Appends the ranks of those blocks' scores from low to high, in id order. Returns the new end.
+  Rank* gather(std::size_t first_block, std::size_t blocks, float low, float high, Rank* end) const;
+
+  // Calls visit(block) in order for each block whose bound reaches `low`.
+  template <class Visit>
+  void for_each_block(float low, const Visit& visit) const {
+    BlockBits bits;
+    for_each_bit(match_blocks(bounds().data(), low, bits), visit);
+  }
+
+  // The same for runs of such blocks that can be read at once: visit(first_block, blocks).
+  // `bounds` stands in for the row's own, so that a caller can leave out blocks.
+  template <class Visit>
+  void for_each_run(std::span<const float> bounds, float low, const Visit& visit) const {
+    BlockBits storage;
+    const auto words = match_blocks(bounds.data(), low, storage);
+    for (std::size_t word = 0; word < words.size(); ++word) {
+      for (std::uint64_t bits = words[word]; bits != 0;) {
+        const auto first = static_cast<std::size_t>(std::countr_zero(bits));
+        const auto length =
+            std::min(static_cast<std::size_t>(std::countr_one(bits >> first)), kChunk / kBlock);
+        bits ^= ((std::uint64_t{1} << length) - 1) << first;
+        visit(word * 64 + first, length);
+      }
+    }
+  }
+
+  // By block, padded with -inf to a multiple of kBlock.
+  [[nodiscard]] std::span<const float> bounds() const {
+    return {space_->bounds.data(), blocks_in(blocks_) * kBlock};
+  }
+  [[nodiscard]] float highest_bound() const { return highest_bound_; }
+  [[nodiscard]] std::size_t blocks_reaching(float low) const {
+    return kernels_->count_at_least(bounds().data(), bounds().size(), low);
+  }
+
+  [[nodiscard]] bool is_masked() const { return !mask_.empty(); }
+  [[nodiscard]] bool is_penalised() const { return counts_ != nullptr || has_dry_; }
+  [[nodiscard]] std::size_t size() const { return logits_.size(); }
+  [[nodiscard]] std::size_t blocks() const { return blocks_; }
+  [[nodiscard]] const Kernels& kernels() const { return *kernels_; }
+  [[nodiscard]] Workspace& space() const { return *space_; }
+
+ private:
+  using BlockBits = std::array<std::uint64_t, kMaxBlocks / 64>;
+
+  std::span<const std::uint64_t> match_blocks(const float* bounds, float low,
+                                              BlockBits& bits) const;
+  [[nodiscard]] TokenMask mask_of(std::size_t first_block, std::size_t blocks) const;
+  [[nodiscard]] bool is_adjusted(std::size_t block) const;
+  void adjust_block(std::size_t block, float* scores) const;
+  void cut_block(std::size_t block, float* scores) const;
+  void behead_block(std::size_t block, float* scores) const;
+  void measure(std::size_t block);
+
+  const Kernels* kernels_;
+  Workspace* space_;
+  Logits logits_;
+  std::size_t blocks_;
+  float highest_bound_ = kNoCandidate;
+
+  TokenMask mask_;
+  const BlockPages<BiasPage>* bias_ = nullptr;
+  const BlockPages<CountPage>* counts_ = nullptr;
+  Penalties penalties_;
+  bool has_dry_ = false;
+  Rank cut_ = 0;
+  Rank last_dropped_ = 0;  // From the top; 0 is none.
+};
+
+}  // namespace nextok::sampling
