@@ -1,6 +1,8 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
+#include <string_view>
 
 namespace nextok {
 
@@ -14,6 +16,14 @@ class Error : public std::runtime_error {
 class InputError : public Error {
  public:
   using Error::Error;
+  InputError(std::string_view field, const std::string& message)
+      : Error(message), field_(std::string(field)) {}
+
+  // The field of a request that is at fault, such as `top_p` or `messages[2].role`, or else empty.
+  [[nodiscard]] std::string_view field() const noexcept { return field_.what(); }
+
+ private:
+  std::runtime_error field_{""};  // Unlike a string, it is copied without throwing.
 };
 
 // A setting is out of range. The message names the setting and its value.
