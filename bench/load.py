@@ -3,7 +3,7 @@ request beside long ones for fairness, and the largest requests for their cost.
 
 It starts every server itself, and needs only Python. The exit status is 1 after an error, a leaked
 slot, a reply that differs from the same request's alone, or a request over its memory budget.
-docs/deployment.md has the details.
+docs/reference/benchmarks.md has the details.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The requests of load_budget.py: at the limits of docs/limits.md, and just past them."""
+"""The requests of load_budget.py: at and just past the limits of docs/reference/http-api.md."""
 
 import json
 from collections.abc import Callable, Iterator

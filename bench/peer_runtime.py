@@ -1,6 +1,6 @@
 """Times nextok's native runtime beside a llama.cpp that was compiled for this machine.
 
-Run it with a Python that has llama-cpp-python; docs/runtimes.md gives the commands. Each side runs
+Run it on a Python that has llama-cpp-python, as docs/reference/benchmarks.md shows. Each side runs
 in a process of its own, so that its peak memory can be told, and the sides take turns.
 """
 

@@ -42,7 +42,7 @@ def test_the_llama_example_gives_the_commands_text_both_ways(program, nextok, re
     assert output == 2 * (json.loads(reply.stdout)["text"] + "\n---\n")
 
 
-@pytest.mark.parametrize("page", ["c.md", "llama-cpp.md"])
+@pytest.mark.parametrize("page", ["guides/c.md", "guides/llama-cpp.md"])
 def test_the_docs_quote_only_code_that_is_run(page):
     sources = [*(ROOT / "examples").glob("*.c*"), *(ROOT / "tests/c").glob("*.c")]
     code = "".join("".join(file.read_text().split()) for file in sources)

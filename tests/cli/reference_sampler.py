@@ -1,4 +1,4 @@
-"""The sampler of docs/sampling.md in real arithmetic, sharing no code with the product."""
+"""The sampler of docs/internals/sampling.md in real arithmetic. It shares no code with ours."""
 
 from collections import Counter
 

@@ -13,8 +13,8 @@ import pytest
 
 from support.tiny_models import make_checkpoint
 
-MANUAL = Path(__file__).parents[2] / "docs" / "command.md"
-SETTINGS_PAGES = ("sampling.md", "more-samplers.md", "decoding.md")
+MANUAL = Path(__file__).parents[2] / "docs/reference/command.md"
+SETTINGS_PAGE = MANUAL.with_name("settings.md")
 
 
 @pytest.fixture
@@ -70,9 +70,8 @@ def test_every_setting_has_a_flag(nextok, generate, tiny):
     assert {flag.replace("-", "_") for flag in flags} == {*settings, "repeat_penalty"}
 
 
-def test_the_settings_pages_list_every_setting_with_its_default(generate, tiny):
-    pages = [(MANUAL.parent / name).read_text() for name in SETTINGS_PAGES]
-    tables = "".join(page.split("## Settings")[1].split("\n## ")[0] for page in pages)
+def test_the_settings_page_lists_every_setting_with_its_default(generate, tiny):
+    tables = "".join(re.findall(r"\| Setting \| Default (?:.+\n)+", SETTINGS_PAGE.read_text()))
     documented = dict(re.findall(r"^\| `(\w+)` \| `?([^|`]+)`? \|", tables, re.MULTILINE))
     settings = generate(tiny(), "a", "--max-tokens", 0)["settings"]
     assert set(documented) == set(settings)

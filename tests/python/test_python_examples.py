@@ -1,4 +1,4 @@
-"""The examples of docs/python.md and examples/, and the benchmark."""
+"""The examples of docs/guides/python.md and examples/, and the benchmark."""
 
 import json
 import re
@@ -13,7 +13,7 @@ import nextok
 from support.pypi import python_with
 
 ROOT = Path(__file__).resolve().parents[2]
-MANUAL = (ROOT / "docs/python.md").read_text()
+MANUAL = (ROOT / "docs/guides/python.md").read_text()
 MODEL = '"HuggingFaceTB/SmolLM2-135M-Instruct"'
 
 

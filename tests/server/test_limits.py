@@ -1,4 +1,4 @@
-"""What one request may bring and grow: docs/limits.md. bench/load.py measures what that costs."""
+"""The request limits of docs/reference/http-api.md. bench/load.py measures what they cost."""
 
 import json
 import re

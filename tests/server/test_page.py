@@ -1,4 +1,4 @@
-"""The page in headless Chromium. NEXTOK_SCREENSHOT=docs/page.png keeps a picture of it."""
+"""The page in headless Chromium. NEXTOK_SCREENSHOT=docs/images/page.png keeps a picture of it."""
 
 import json
 import math

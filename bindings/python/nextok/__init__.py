@@ -1,6 +1,6 @@
 """Everything between a language model's logits and the user's text.
 
-The names of __all__, and nextok.transformers, are the stable API. docs/python.md is the manual.
+The names of __all__, and nextok.transformers, are the stable API. See docs/guides/python.md.
 """
 
 from importlib import import_module

@@ -33,7 +33,7 @@ class History:
 
 @final
 class Sampler:
-    """Picks tokens as docs/sampling.md defines. It never changes, so threads may share it."""
+    """Picks tokens as docs/internals/sampling.md defines. Immutable, so threads may share it."""
 
     def __init__(self, **settings: Unpack[SamplingSettings]) -> None: ...
     def sample(
@@ -177,7 +177,7 @@ def decode_speculative(
 
 @final
 class Cache:
-    """One attention layer's keys and values, as docs/kv.md describes.
+    """One attention layer's keys and values, as docs/guides/kv-cache.md describes.
 
     Arrays have the shape (tokens, heads, head_size).
     """

@@ -157,7 +157,7 @@ class Engine(Threaded):
         """Loads a GGUF file, a folder with a safetensors checkpoint, or `owner/name` on the hub.
 
         `draft` is "auto", "none", "lookup" or a draft model. `on_progress(task, done, total)`
-        follows the download and the import. docs/engine.md has the other options.
+        follows the download and the import. docs/guides/engine.md has the other options.
         """
         if not HAS_ENGINE:
             raise Error(
@@ -269,7 +269,7 @@ class Engine(Threaded):
         cache_scope: str = "",
         **settings: Unpack[Settings],
     ) -> Completion:
-        """Autocomplete: the rest of the line, healed at the caret. See docs/autocomplete.md."""
+        """The rest of the line, healed at the caret. See docs/guides/autocomplete.md."""
         task = self._model.complete(
             text, suffix, candidates, min_confidence, keep_end, cache_scope, {**settings}
         )
