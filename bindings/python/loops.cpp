@@ -164,7 +164,7 @@ nb::object run_stateful(nb::handle forward, nb::handle prompt, const Vocabulary*
       without_gil([&] { return decode_stateful(model.stepper(), first, loop.request, hooks); }));
 }
 
-nb::object run_speculative(nb::handle forward, nb::handle trim, nb::handle prompt,
+nb::object run_speculative(nb::handle forward, nb::handle drop_last, nb::handle prompt,
                            const Vocabulary* vocabulary, nb::handle mask, nb::handle choice,
                            nb::handle on_token, nb::handle on_text, nb::handle should_continue,
                            nb::handle draft_mode, nb::handle draft_tokens, bool draft_adapts,
@@ -179,13 +179,19 @@ nb::object run_speculative(nb::handle forward, nb::handle trim, nb::handle promp
   const Logits first = model.prefill(loop.request);
   const WindowModel window = {
       .forward = [&](std::span<const Token> tokens) { return model.run(tokens, tokens.size()); },
-      .trim =
-          [trim](std::size_t count) {
+      .drop_last =
+          [drop_last](std::size_t count) {
             const nb::gil_scoped_acquire held;
-            trim(count);
+            drop_last(count);
           }};
   return loop.reply(without_gil(
       [&] { return decode_speculative(window, first, loop.request, speculation, callbacks); }));
+}
+
+// Cache.trim(n) keeps n tokens, so a callback of that name would be wired to it by mistake.
+void refuse_trim(const nb::args& /*args*/, nb::handle /*trim*/, const nb::kwargs& /*keywords*/) {
+  throw nb::type_error(
+      "decode_speculative() takes drop_last, not trim: drop_last(n) forgets the last n tokens");
 }
 
 // A Generation, with the text that its steps have made.
@@ -254,12 +260,14 @@ void bind_loops(nb::module_& module) {
   module.def("decode_stateful", run_stateful, nb::arg("forward"), nb::arg("prompt"), nb::kw_only(),
              none_arg("vocabulary"), none_arg("mask"), nb::arg("choice") = 0, none_arg("on_token"),
              none_arg("should_continue"), nb::arg("settings"));
-  module.def("decode_speculative", run_speculative, nb::arg("forward"), nb::arg("trim"),
+  module.def("decode_speculative", run_speculative, nb::arg("forward"), nb::arg("drop_last"),
              nb::arg("prompt"), nb::kw_only(), none_arg("vocabulary"), none_arg("mask"),
              nb::arg("choice") = 0, none_arg("on_token"), none_arg("on_text"),
              none_arg("should_continue"), nb::arg("draft_mode") = "match",
              nb::arg("draft_tokens") = Speculation().tokens, nb::arg("draft_adapts") = true,
              nb::arg("settings"));
+  module.def("decode_speculative", refuse_trim, nb::arg("args"), nb::arg("trim"), nb::arg("kwargs"),
+             nb::sig("def decode_speculative(*args, trim, **kwargs) -> typing.NoReturn"));
 }
 
 }  // namespace nextok::python

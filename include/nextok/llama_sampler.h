@@ -35,7 +35,7 @@ Token sample(llama_sampler* sampler, Logits logits);
 // Throws what made the last apply fail, or an accept since the last reset.
 void check(const llama_sampler* sampler);
 
-// That of the settings, or else a fresh one, which each reset and set_prompt() replaces.
+// The settings' seed. If they have none, a fresh seed, which each reset and set_prompt() replaces.
 [[nodiscard]] std::uint64_t seed(const llama_sampler* sampler);
 
 }  // namespace nextok::llama

@@ -33,7 +33,7 @@ SamplingSettings sampling_of(const DecodeRequest& request, std::vector<std::stri
 
 SharedSettings::SharedSettings(const DecodeRequest& request)
     : breakers_(breakers_of(request)),
-      sampler_(Sampler::with_table(sampling_of(request, warnings_), breakers_)),
+      sampler_(Sampler::with_breaker_table(sampling_of(request, warnings_), breakers_)),
       shortlist_(Shortlist::of(sampler_)),
       enders_(request.settings.stop_token_ids) {
   if (!request.settings.ignore_eos) {
@@ -48,7 +48,7 @@ const Sampler& SharedSettings::greedy_sampler() const {
     SamplingSettings settings = sampler_.settings();
     settings.temperature = 0;
     settings.dynatemp_range = 0;
-    greedy_ = Sampler::with_table(std::move(settings), breakers_);
+    greedy_ = Sampler::with_breaker_table(std::move(settings), breakers_);
   });
   return greedy_.value();
 }

@@ -145,8 +145,8 @@ void validate(const EngineOptions& options) {
       throw SettingError(fmt::format("{} must be at least 1, not 0", name));
     }
   }
-  if (options.draft.tokens > kMostDraftTokens) {
-    throw SettingError(fmt::format("draft_tokens must be at most {}, not {}", kMostDraftTokens,
+  if (options.draft.tokens > kMaxDraftTokens) {
+    throw SettingError(fmt::format("draft_tokens must be at most {}, not {}", kMaxDraftTokens,
                                    options.draft.tokens));
   }
 }

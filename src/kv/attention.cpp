@@ -65,7 +65,7 @@ struct Piece {
 
 }  // namespace
 
-struct Attention::Plan {
+struct Attention::State {
   std::vector<Queries> work;
   std::vector<Block> blocks;
   std::vector<Piece> pieces;
@@ -116,33 +116,33 @@ struct Attention::Plan {
   }
 };
 
-Attention::Attention() : plan_(std::make_unique<Plan>()) {}
+Attention::Attention() : state_(std::make_unique<State>()) {}
 Attention::Attention(Attention&& other) noexcept = default;
 Attention& Attention::operator=(Attention&& other) noexcept = default;
 Attention::~Attention() = default;
 
 void Attention::plan(std::span<const Queries> work) {
-  plan_->items.clear();
-  plan_->blocks.clear();
-  plan_->pieces.clear();
+  state_->items.clear();
+  state_->blocks.clear();
+  state_->pieces.clear();
   std::ranges::for_each(work, check);
   active_kernels();  // A bad NEXTOK_SIMD throws here, not on the caller's threads.
-  plan_->work.assign(work.begin(), work.end());
+  state_->work.assign(work.begin(), work.end());
   std::size_t partial_floats = 0;
-  for (const Queries& queries : plan_->work) {
+  for (const Queries& queries : state_->work) {
     const auto& cache = static_cast<const HostCache&>(*queries.cache);
-    plan_->add(queries, cache.rows_[queries.row], partial_floats);
+    state_->add(queries, cache.rows_[queries.row], partial_floats);
   }
-  plan_->partials.resize(std::max(plan_->partials.size(), partial_floats));
-  if (plan_->pieces_done.size() < plan_->blocks.size()) {
-    plan_->pieces_done = std::vector<std::atomic<std::size_t>>(plan_->blocks.capacity());
+  state_->partials.resize(std::max(state_->partials.size(), partial_floats));
+  if (state_->pieces_done.size() < state_->blocks.size()) {
+    state_->pieces_done = std::vector<std::atomic<std::size_t>>(state_->blocks.capacity());
   }
-  for (std::size_t i = 0; i < plan_->blocks.size(); ++i) {
-    plan_->pieces_done[i].store(0, std::memory_order_relaxed);
+  for (std::size_t i = 0; i < state_->blocks.size(); ++i) {
+    state_->pieces_done[i].store(0, std::memory_order_relaxed);
   }
 }
 
-std::size_t Attention::items() const { return plan_->items.size(); }
+std::size_t Attention::items() const { return state_->items.size(); }
 
 void Attention::run(std::size_t item) const {
   if (item >= items()) {
@@ -150,7 +150,7 @@ void Attention::run(std::size_t item) const {
                      std::to_string(item));
   }
   const base::DefaultFloatMode mode;
-  Plan& plan = *plan_;
+  State& plan = *state_;
   const std::size_t first = plan.items[item];
   if (const Block& block = plan.blocks[plan.pieces[first].block]; block.pieces == 1) {
     block.queries.run_whole();

@@ -45,8 +45,8 @@ Sampler::Sampler(SamplingSettings settings, TokenSequences breakers)
     : chain_(make_chain(std::move(settings),
                         std::make_shared<const sampling::BreakerTable>(std::move(breakers)))) {}
 
-Sampler Sampler::with_table(SamplingSettings settings,
-                            std::shared_ptr<const sampling::BreakerTable> breakers) {
+Sampler Sampler::with_breaker_table(SamplingSettings settings,
+                                    std::shared_ptr<const sampling::BreakerTable> breakers) {
   Sampler sampler({.seed = 0});
   sampler.chain_ = make_chain(std::move(settings), std::move(breakers));
   return sampler;

@@ -123,7 +123,7 @@ class HeldText : public testing::Test {
       return std::span(rows);
     };
     decode_speculative(
-        {.forward = forward, .trim = [](std::size_t) {}}, row,
+        {.forward = forward, .drop_last = [](std::size_t) {}}, row,
         {.settings = {.max_tokens = 3, .stop = {"bc"}}, .vocabulary = test::letters(kSize)}, {},
         callbacks_);
   }

@@ -248,8 +248,8 @@ TEST(Speculation, MisuseIsRefused) {
       test::throws<InputError>([&] { return Generation(request).step({}); }, {"1 rows, not 0"}));
   EXPECT_TRUE(test::throws<InputError>([&] { return Generation(request).draft(1, 0); },
                                        {"sequences", "not 0"}));
-  EXPECT_TRUE(
-      test::throws<InputError>([&] { return decode_speculative({}, {}, request, {}); }, {"trim"}));
+  EXPECT_TRUE(test::throws<InputError>([&] { return decode_speculative({}, {}, request, {}); },
+                                       {"drop_last"}));
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ class ToyTarget {
   DecodeResult run(const DecodeRequest& request, const Speculation& speculation) {
     WindowModel model = {.forward = [&](std::span<const Token> tokens) { return forward(tokens); }};
     if (trims_) {
-      model.trim = [&](std::size_t count) { cache.resize(cache.size() - count); };
+      model.drop_last = [&](std::size_t count) { cache.resize(cache.size() - count); };
     } else {
       model.checkpoint = [&] { saved_ = cache; };
       model.restore = [&] { cache = saved_; };

@@ -35,14 +35,20 @@ def test_every_loop_gives_the_tokens_of_the_sampler():
     assert nextok.decode(bigram, [1, 2], **RANDOM).tokens == history.reply
     assert nextok.decode(bigram, [1, 2], threaded=True, **RANDOM).tokens == history.reply
     assert nextok.decode_stateful(bigram, [1, 2], **RANDOM) == history.reply
-    trims = []
-    drafted = nextok.decode_speculative(bigram, trims.append, [1, 2], draft_adapts=False, **RANDOM)
+    drops = []
+    drafted = nextok.decode_speculative(bigram, drops.append, [1, 2], draft_adapts=False, **RANDOM)
     assert drafted.tokens == history.reply
-    assert sum(trims) == drafted.drafted - drafted.accepted > 0
+    assert sum(drops) == drafted.drafted - drafted.accepted > 0
     generation, token = nextok.Generation([1, 2], **RANDOM), 2
     while not generation.finished:
         token = generation.step(TABLE[token])
     assert generation.finish().tokens == generation.finish().tokens == history.reply
+
+
+def test_the_speculative_loop_refuses_trim_and_names_drop_last():
+    with pytest.raises(TypeError, match="takes drop_last, not trim"):
+        nextok.decode_speculative(bigram, trim=print, prompt=[1, 2], **RANDOM)
+    assert nextok.decode_speculative(bigram, drop_last=abs, prompt=[1, 2], **RANDOM).tokens
 
 
 def test_text_is_whole_characters_up_to_the_stop():

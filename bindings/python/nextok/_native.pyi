@@ -156,7 +156,7 @@ def decode_stateful(
 
 def decode_speculative(
     forward: _Forward,
-    trim: Callable[[int], object],
+    drop_last: Callable[[int], object],
     prompt: Iterable[int],
     *,
     vocabulary: Vocabulary | None = None,
@@ -172,7 +172,8 @@ def decode_speculative(
 ) -> Reply:
     """decode(), with drafts looked up in the text so far.
 
-    After the prompt, `forward` returns a row for each token. `trim(n)` forgets the last n.
+    After the prompt, `forward` returns a row for each token. `drop_last(n)` forgets the last n
+    tokens, unlike `Cache.trim(n)`, which keeps the first n.
     """
 
 @final

@@ -38,13 +38,14 @@ class AllowedTokens {
   std::vector<std::uint32_t> spare_words_;
 };
 
-// The reply as it has been picked, with the tokens that are not confirmed yet.
+// The reply so far, including tokens that are picked but not yet confirmed.
 struct ReplySoFar {
   std::span<const Token> tokens;
-  Region region = Region::visible;  // The one that the next token starts in.
-  // What the tokens spell before the reply's text begins: so many bytes that healing took off the
-  // prompt, or else a leading space that the tokenizer puts before any text.
+  Region region = Region::visible;  // The region that the next token starts in.
+  // How many of the tokens' first bytes repeat what token healing took off the prompt. They are no
+  // part of the reply's text.
   std::size_t replayed = 0;
+  // The tokenizer puts a space before any text, so a leading space is no part of the text either.
   bool drops_space = false;
 };
 
@@ -62,13 +63,14 @@ class Constraint {
   // Called before each pick, perhaps more than once.
   virtual void restrict(const ReplySoFar& reply, AllowedTokens& allowed) = 0;
 
-  // One that keeps state of its own follows the reply through these two.
+  // A stateful constraint overrides these to follow the reply as tokens are added and undone.
   virtual void advance(Token /*token*/) {}
   virtual void rollback(std::size_t /*reply_size*/) {}
 
-  // One whose whole mask would be slow to make may offer to test a few candidates instead. sift()
-  // then erases exactly those that restrict() would forbid. The pick is the same either way, and
-  // restrict() is still called where the settings, or the caller, need the whole mask.
+  // If the full mask is slow to compute, return true from would_sift() to test only the best few
+  // candidates. sift() must then erase exactly those that restrict() would forbid, so the pick is
+  // the same either way. restrict() is still called if the settings or the caller need the full
+  // mask.
   [[nodiscard]] virtual bool would_sift(const ReplySoFar& /*reply*/) { return false; }
   virtual void sift(const ReplySoFar& /*reply*/, std::vector<Token>& /*candidates*/) {}
 };

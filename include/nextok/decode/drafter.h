@@ -12,14 +12,14 @@
 namespace nextok {
 
 enum class DraftMode : std::uint8_t {
-  match,      // Drafts are greedy. The text is that of no drafting.
-  coupled,    // Drafts use the target's settings and random numbers. The same text again.
-  rejection,  // The target's distribution, but another text for a seed.
+  match,      // Drafts are greedy. The text is the same as without drafts.
+  coupled,    // Drafts use the target's settings and random numbers. The text is the same too.
+  rejection,  // Rejection sampling: the same distribution, but a seed gives a different text.
 };
 
 std::string_view to_string(DraftMode mode);
 
-// Takes the drafts of one step. It may turn one down, and then wants no more.
+// Collects the drafts of one step. Once it declines a draft, wants_more() is false.
 class DraftWindow {
  public:
   DraftWindow() = default;
@@ -34,12 +34,12 @@ class DraftWindow {
 
   [[nodiscard]] virtual bool wants_more() const = 0;
 
-  // Picks the next draft from the drafter's row, as the mode says, with the request's masks, bias
-  // and penalties. If those leave the row no candidate, the window wants no more.
+  // Picks the next draft from the drafter's logits, as the DraftMode says, with the request's
+  // masks, bias and penalties. If those leave no candidate, wants_more() becomes false.
   virtual void offer(Logits logits) = 0;
 
   // For a drafter with no logits. `evidence` is any count that grows with its confidence, such as
-  // the length of a match; acceptance is measured apart for small and large ones.
+  // the length of a match; the acceptance rate is tracked for each level of evidence.
   virtual void offer(Token token, std::size_t evidence) = 0;
 };
 
@@ -53,25 +53,25 @@ class Drafter {
   Drafter& operator=(Drafter&&) = delete;
   virtual ~Drafter() = default;
 
-  // Called as a generation is made, so that one that keeps state can forget the last.
+  // Called when a generation starts, so that a stateful drafter can forget the previous one.
   virtual void start() {}
 
-  // Offers drafts while the window wants more, or none. It is not called on every step. After
-  // start(), each call's tokens extend those that the call before began with.
+  // Offers any number of drafts while window.wants_more(). It is not called on every step. Until
+  // the next start(), window.tokens() on entry always extends what it was on the previous entry.
   virtual void draft(DraftWindow& window) = 0;
 };
 
-// Needs no model: finds the longest suffix of the prompt and the reply that stands earlier in them,
+// Needs no model: finds the longest suffix of the prompt and the reply that also occurs earlier,
 // and drafts what followed it there.
 std::shared_ptr<Drafter> lookup_drafter();
 
-inline constexpr std::size_t kMostDraftTokens = 64;
+inline constexpr std::size_t kMaxDraftTokens = 64;
 
 struct Speculation {
   std::shared_ptr<Drafter> drafter = {};  // Null is no speculation.
   DraftMode mode = DraftMode::match;
-  std::size_t tokens = 8;  // The most drafts a step, from 1 to kMostDraftTokens.
-  // Drafts fewer, down to none, where measured acceptance and cost say that they would not pay.
+  std::size_t tokens = 8;  // The most drafts a step, from 1 to kMaxDraftTokens.
+  // Drafts fewer tokens, or none, when measured acceptance and cost show that drafts do not pay.
   // `rejection` never adapts, since its text depends on the drafts.
   bool adapts = true;
 };

@@ -27,10 +27,11 @@ class Executor {
   Executor& operator=(Executor&&) = delete;
   virtual ~Executor() = default;
 
-  // False: the executor calls state.pick() when the row is ready. True: it picks by itself and
-  // keeps its own history, reading `state` only inside schedule_pick(); the loop then advances
-  // `state` as tokens are confirmed, and schedules no pick early if its mask depends on the token
-  // before.
+  // If false, the executor calls state.pick() when the logits are ready.
+  //
+  // If true, it samples on its device, keeps its own history, and reads `state` only inside
+  // schedule_pick(). The loop then advances `state` as tokens are confirmed, and does not schedule
+  // a pick early if its mask depends on the previous token.
   [[nodiscard]] virtual bool picks_on_device() const { return false; }
 
   virtual TokenHandle schedule_pick(LogitsHandle logits, PickState& state) = 0;
@@ -51,8 +52,7 @@ class Executor {
 // Consumes one token and returns the logits for the next, valid until it is called again.
 using Forward = std::function<Logits(Token token)>;
 
-// An executor for logits in host memory. It serves one generation at a time, and any number in
-// turn.
+// An executor for logits in host memory. It serves one generation at a time, and can be reused.
 class HostExecutor : public Executor {
  public:
   HostExecutor(const HostExecutor&) = delete;
@@ -61,7 +61,7 @@ class HostExecutor : public Executor {
   HostExecutor& operator=(HostExecutor&&) = delete;
   ~HostExecutor() override;  // Waits for a pass that is running.
 
-  // The handle of the row that the prompt gave, which must stay valid until the first forward pass.
+  // Wraps the prompt's logits, which must stay valid until the first forward pass.
   LogitsHandle handle_of(Logits prompt_logits);
 
   TokenHandle schedule_pick(LogitsHandle logits, PickState& state) final;

@@ -27,8 +27,8 @@ class Generation {
   // Throws SettingError.
   explicit Generation(const DecodeRequest& request, DecodeCallbacks callbacks = {},
                       Speculation speculation = {});
-  // For the engine, whose choices share what follows from their settings. Without `keeps_records`,
-  // the callbacks and the result have no TokenRecord, and the logprobs are only in last_pick().
+  // For the engine, where the choices of a request share one sampler and its tables. If
+  // `keeps_records` is false, no TokenRecord is made, and only last_pick() has a token's logprobs.
   Generation(const DecodeRequest& request, DecodeCallbacks callbacks, Speculation speculation,
              const std::shared_ptr<const decoding::SharedSettings>& shared, bool keeps_records);
   Generation(const Generation&) = delete;
@@ -40,9 +40,9 @@ class Generation {
   [[nodiscard]] bool finished() const;
 
   // The drafts for the next step, at most `limit`; there are none before the first token. They stay
-  // valid until step() returns. A step need not have any: leave this call out. `sequences` is
-  // how many replies the pass decodes, this one included: a draft holds them all up.
-  std::span<const Token> draft(std::size_t limit = kMostDraftTokens, std::size_t sequences = 1);
+  // valid until step() returns. Skip this call for a step without drafts. `sequences` is the batch
+  // size of the forward pass, which matters because a draft delays every sequence in it.
+  std::span<const Token> draft(std::size_t limit = kMaxDraftTokens, std::size_t sequences = 1);
 
   // Picks from each row in turn and calls back, as long as the picks agree with the drafts. Returns
   // how many drafts stay in the cache. The last token that was picked is never among them.
@@ -52,7 +52,7 @@ class Generation {
   [[nodiscard]] const Picked& last_pick() const;
   [[nodiscard]] Token last_token() const { return last_pick().token; }
 
-  // The prompt, the reply and the seed. Between draft() and step() they are without the drafts.
+  // The prompt, the reply and the seed. Drafts are not included until step() accepts them.
   [[nodiscard]] const PickState& picks() const;
 
   // Delivers the text that was held back. Call it once, last; also after an error, or to stop

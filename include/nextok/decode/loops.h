@@ -40,8 +40,8 @@ struct StatefulHooks {
 };
 
 // For models whose state must advance past every token, the last and an end token too. A token is
-// appended only after should_continue and the end check. It makes no text and no logprobs, so
-// settings that need those are refused by name.
+// appended only after should_continue and the end check. It makes no text and no logprobs, and
+// throws SettingError for a setting that needs them.
 std::vector<Token> decode_stateful(const Forward& forward, Logits prompt_logits,
                                    const DecodeRequest& request, const StatefulHooks& hooks = {});
 

@@ -18,7 +18,7 @@
 namespace nextok {
 
 enum class FinishReason : std::uint8_t {
-  length,     // The budget is spent.
+  length,     // max_tokens or max_reply_length was reached.
   end_token,  // An end token, or one of stop_token_ids.
   stop_string,
   caller,  // should_continue said no.
@@ -28,8 +28,9 @@ std::string_view to_string(FinishReason reason);
 
 // Each is optional. For each token they are called in this order, on the caller's thread.
 struct DecodeCallbacks {
-  // The untouched row that a token was drawn from, an end token too, and its mask. Unlike the
-  // others it runs where the pick does, perhaps ahead of a stop, and not for a pick on a device.
+  // Gets the raw logits and the mask of each pick, including that of an end token. Unlike the other
+  // callbacks it runs on the thread that picks, so it may see a token past a stop. It is not called
+  // for a pick on a device.
   RowObserver on_row = {};
   // The record is null unless logprob_level is `tokens`.
   std::function<void(Token token, const TokenRecord* record)> on_token = {};
@@ -55,7 +56,8 @@ struct DecodeResult {
   std::optional<LogprobReport> logprobs;
   std::vector<std::string> warnings;
   std::chrono::nanoseconds picking_time = {};
-  // How many of the first `tokens` only replay what healing took off. They spend no budget.
+  // How many of the first `tokens` only repeat what token healing took off the prompt. They do not
+  // count towards max_tokens.
   std::size_t replayed_tokens = 0;
 };
 
@@ -71,11 +73,11 @@ class OutputState {
   OutputState& operator=(OutputState&& other) noexcept;
   ~OutputState();
 
-  // How many more tokens the reply may take, beside those that only replay what healing took
-  // off; 0 once it has finished.
+  // How many more tokens the reply may take, or 0 once it has finished. Tokens that only repeat
+  // what token healing took off the prompt are not counted.
   [[nodiscard]] std::size_t room() const;
 
-  // Takes the next token, which there must be room for, and calls back.
+  // Appends the next token and runs the callbacks. Throws InputError if room() is 0.
   void confirm(const Picked& picked);
 
   // Delivers the text that was held back. Call it once, last.

@@ -38,7 +38,7 @@ class PickState {
  public:
   // Throws SettingError.
   explicit PickState(const DecodeRequest& request, RowObserver on_row = {});
-  // For the engine, whose choices share what follows from their settings.
+  // For the engine, where the choices of a request share one sampler and its tables.
   PickState(const DecodeRequest& request, RowObserver on_row,
             std::shared_ptr<const decoding::SharedSettings> shared);
   PickState(const PickState&) = delete;
@@ -50,13 +50,14 @@ class PickState {
   // Picks the next token from its row, and advances past it. If it throws, nothing has advanced.
   Picked pick(Logits logits);
 
-  // The same for a token that was chosen by other means, and that the chain keeps.
+  // Like pick(), for a token that the caller chose. It must survive the sampler's filters.
   Picked take(Token token, Logits logits);
 
   // What the sampler needs to pick the next token. Its mask is that of mask().
   [[nodiscard]] PickContext context(std::size_t row_size);
 
-  // The same for this row alone: its mask may lack tokens that the chain would drop anyway.
+  // Like context(), but valid for these logits only, which can be cheaper: the mask may leave out
+  // tokens that the sampler's filters would drop anyway.
   [[nodiscard]] PickContext context_for(Logits logits);
 
   // Whether mask() has this token.
@@ -77,7 +78,7 @@ class PickState {
   [[nodiscard]] const Sampler& sampler() const;
   [[nodiscard]] const History& history() const;
 
-  // Of settings that were set aside.
+  // One line for each setting that is not applied.
   [[nodiscard]] const std::vector<std::string>& warnings() const;
 
   // The time spent in pick().

@@ -23,16 +23,17 @@ struct DecodeRequest {
   DecodeSettings settings = {};
   Vocabulary vocabulary = {};
   std::vector<std::shared_ptr<Constraint>> constraints = {};
-  std::uint32_t choice = 0;  // Which of a request's completions.
+  std::uint32_t choice = 0;  // The index among a request's completions.
   // The region that the reply starts in; by default, the one that the prompt leaves open.
   std::optional<Region> region = {};
-  // The reply is a text of its own, such as a chat turn, so the tokenizer's space prefix is
-  // dropped. That is so anyway when the prompt has no text.
+  // The reply starts a new text, such as a chat turn, so the tokenizer's space prefix is dropped.
+  // It is also dropped whenever the prompt has no text.
   bool starts_text = false;
-  // The tokens that heal() took off the prompt. The reply starts with their bytes, unemitted.
+  // The tokens that heal() took off the prompt. The reply's tokens repeat their bytes first, and
+  // those bytes are left out of its text.
   std::optional<std::vector<Token>> replay = {};
-  // A bound on all the reply's tokens, such as the room in a context. Unlike max_tokens, it counts
-  // those that only replay.
+  // A hard limit on the reply's tokens, such as the room left in the context. Unlike max_tokens, it
+  // also counts the tokens that repeat `replay`.
   std::size_t max_reply_length = std::numeric_limits<std::size_t>::max();
 
   [[nodiscard]] std::string replay_bytes() const;

@@ -12,13 +12,14 @@
 
 namespace nextok {
 
-// A model that evaluates several tokens in one pass. Give `trim`, or else both `checkpoint` and
-// `restore`: a model that cannot trim goes back to the checkpoint, and is given the kept tokens
-// again.
+// A model that evaluates several tokens in one pass. To undo rejected drafts, give `drop_last`, or
+// else both `checkpoint` and `restore`: the model then goes back to the checkpoint, and is given
+// the accepted tokens again.
 struct WindowModel {
   // Consumes the tokens, and returns the logits after each, valid until the next call.
   std::function<std::span<const Logits>(std::span<const Token> tokens)> forward;
-  std::function<void(std::size_t count)> trim = {};  // Forgets the last `count` tokens.
+  // Forgets the last `count` tokens. With a kv::Cache, that is trim(offset() - count).
+  std::function<void(std::size_t count)> drop_last = {};
   std::function<void()> checkpoint = {};
   std::function<void()> restore = {};
 };

@@ -19,13 +19,13 @@ struct TextPiece {
 };
 
 struct TextOptions {
-  // These end visible text, and none of them is delivered. One that is a marker, or a control
-  // token's spelling, stops at that marker or token. They do not see the white space between a
-  // closing marker and the start of the answer.
+  // Stop strings end the visible text, and are not delivered. One that equals a region marker or a
+  // control token's text stops at that marker or token. White space between a closing marker and
+  // the answer is not searched.
   std::span<const std::string> stop = {};
   Region region = Region::visible;
   bool starts_text = false;  // Drops the tokenizer's space prefix.
-  std::size_t skip = 0;      // How many bytes at the start are not new, and so are not delivered.
+  std::size_t skip = 0;      // How many of the first bytes to leave out, as after token healing.
 };
 
 // Turns tokens into text, in constant time for each. It holds back only what may yet become a

@@ -48,8 +48,8 @@ class Attention {
   void run(std::size_t item) const;
 
  private:
-  struct Plan;
-  std::unique_ptr<Plan> plan_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 // Plans and runs on the calling thread.

@@ -29,7 +29,7 @@ struct PickContext {
   // The index of the token being drawn; by default the history's size. Where the seed matters, a
   // pick with neither is an error, since every such pick would draw the same number.
   std::optional<std::uint32_t> position = {};
-  std::uint32_t choice = 0;  // Which of a request's completions.
+  std::uint32_t choice = 0;  // The index among a request's completions.
   TokenMask mask = {};
 };
 
@@ -38,7 +38,7 @@ struct LogprobCapture {
   Logprobs* raw = nullptr;     // Under the untouched row.
   Logprobs* policy = nullptr;  // Under the distribution that the token was drawn from.
   std::size_t alternatives = 0;
-  float* best_logit = nullptr;  // The highest of the untouched row, which the pick finds anyway.
+  float* best_logit = nullptr;  // The highest raw logit, which the pick finds anyway.
 };
 
 struct TokenWeight {
@@ -54,14 +54,15 @@ class Sampler {
   // Throws SettingError. With no seed, takes a fresh one from the operating system.
   explicit Sampler(SamplingSettings settings = {});
 
-  // A sampler knows no text, so DRY needs its dry_sequence_breakers spelled in tokens, or else
-  // empty. The token loops spell them; with the constructor above, each pick throws SettingError.
+  // For DRY. A sampler has no tokenizer, so this takes dry_sequence_breakers as token sequences. If
+  // DRY is on and that setting is not empty, a sampler from the constructor above throws
+  // SettingError at each pick. The token loops tokenize the breakers themselves.
   Sampler(SamplingSettings settings, TokenSequences breakers);
   [[nodiscard]] const TokenSequences& breakers() const;
 
-  // For the token loops, which spell the breakers once for several samplers. Null is none.
-  static Sampler with_table(SamplingSettings settings,
-                            std::shared_ptr<const sampling::BreakerTable> breakers);
+  // For the token loops, which build one table of breakers for several samplers. It may be null.
+  static Sampler with_breaker_table(SamplingSettings settings,
+                                    std::shared_ptr<const sampling::BreakerTable> breakers);
 
   // As given, but always with a seed.
   [[nodiscard]] const SamplingSettings& settings() const;
@@ -75,7 +76,7 @@ class Sampler {
   [[nodiscard]] Token pick(Logits logits, const PickContext& context = {},
                            const LogprobCapture& capture = {}) const;
 
-  // Every token that the chain keeps, best first, with its logprob in the draw.
+  // Every token that survives the filters, best first, with its logprob in the draw.
   [[nodiscard]] std::vector<TokenLogprob> survivors(Logits logits,
                                                     const PickContext& context = {}) const;
 
@@ -84,7 +85,7 @@ class Sampler {
                                                  const PickContext& context = {}) const;
 
   // Captures what pick() would have, had it picked this token. The policy logprob of a token that
-  // the chain drops is -inf.
+  // the filters drop is -inf.
   void score(Token token, Logits logits, const PickContext& context,
              const LogprobCapture& capture) const;
 

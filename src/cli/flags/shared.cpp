@@ -91,7 +91,7 @@ void add_model_and_drafts(const Command& command, ModelArguments& out) {
   group.text("--draft", out.draft, "none|lookup|MODEL",
              "What guesses the next tokens, for the model to check several at once [default by "
              "the runtime]");
-  group.integer("--draft-tokens", out.draft_tokens, 1, kMostDraftTokens,
+  group.integer("--draft-tokens", out.draft_tokens, 1, kMaxDraftTokens,
                 fmt::format("The most drafts a step [default {}]", Speculation().tokens));
   add_enum(group, "--draft-mode", out.draft_mode,
            {{"match", match}, {"coupled", coupled}, {"rejection", rejection}},

@@ -25,8 +25,8 @@ namespace decoding {
 
 Drafts::Drafts(Speculation speculation, PickState& picks, const SharedSettings& shared)
     : speculation_(std::move(speculation)), picks_(&picks), shared_(&shared) {
-  if (speculation_.tokens < 1 || speculation_.tokens > kMostDraftTokens) {
-    throw SettingError("draft_tokens must be from 1 to " + std::to_string(kMostDraftTokens) +
+  if (speculation_.tokens < 1 || speculation_.tokens > kMaxDraftTokens) {
+    throw SettingError("draft_tokens must be from 1 to " + std::to_string(kMaxDraftTokens) +
                        ", not " + std::to_string(speculation_.tokens));
   }
   speculation_.adapts = speculation_.adapts && speculation_.mode != DraftMode::rejection;

@@ -13,13 +13,14 @@ namespace {
 class WindowFeeder {
  public:
   explicit WindowFeeder(const WindowModel& model) : model_(&model) {
-    if (!model.forward || !(model.trim || (model.checkpoint && model.restore))) {
-      throw InputError("a WindowModel needs forward, and either trim or checkpoint and restore");
+    if (!model.forward || !(model.drop_last || (model.checkpoint && model.restore))) {
+      throw InputError(
+          "a WindowModel needs forward, and either drop_last or checkpoint and restore");
     }
   }
 
   std::span<const Logits> forward(Token token, std::span<const Token> drafts) {
-    if (!model_->trim && !drafts.empty()) {
+    if (!model_->drop_last && !drafts.empty()) {
       model_->checkpoint();
     }
     window_.assign(1, token);
@@ -32,8 +33,8 @@ class WindowFeeder {
     if (rejected == 0) {
       return;
     }
-    if (model_->trim) {
-      model_->trim(rejected);
+    if (model_->drop_last) {
+      model_->drop_last(rejected);
     } else {
       model_->restore();
       model_->forward(std::span(window_).first(1 + drafts));

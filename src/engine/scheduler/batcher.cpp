@@ -138,7 +138,7 @@ void Batcher::plan(Turn& turn, std::size_t most_tokens, std::size_t decoding) {
   turn.rows = 0;
   if (end == tokens.size() && job.wants_row()) {
     const std::span<const Token> drafts =
-        job.reply.draft(may_draft ? kMostDraftTokens : 0, decoding);
+        job.reply.draft(may_draft ? kMaxDraftTokens : 0, decoding);
     if (!drafts.empty() && caches_.needs_checkpoints()) {
       caches_.checkpoint(*turn.cache, true);
     }

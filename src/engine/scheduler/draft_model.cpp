@@ -57,7 +57,7 @@ void DraftModel::draft(DraftWindow& window, const Owner& owner, const CacheScope
 void DraftModel::draft_in(Cache& cache, DraftWindow& window, DraftMode mode) {
   const std::span<const Token> pending = window.tokens().subspan(cache.tokens.size());
   // A long prompt is caught up with over several steps, unless the text depends on the drafts.
-  if (pending.size() > prefill_chunk_ + kMostDraftTokens && mode != DraftMode::rejection) {
+  if (pending.size() > prefill_chunk_ + kMaxDraftTokens && mode != DraftMode::rejection) {
     evaluate(cache, pending.first(prefill_chunk_ + 1), 0);
     cache.prompt_size = cache.tokens.size();
     return;
