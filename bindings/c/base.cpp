@@ -2,8 +2,8 @@
 #include <mutex>
 #include <new>
 
+#include "base/utf8.h"
 #include "boundary.h"
-#include "decode/text/utf8.h"
 #include "nextok/engine/sequence.h"
 
 struct nextok_cancel : nextok::c::Handle<nextok::c::Kind::cancel> {
@@ -32,7 +32,7 @@ Log& the_log() {
 
 nextok_status keep(nextok_status status, const char* message) noexcept {
   const std::string_view text = std::string_view(message).substr(0, last_error.size() - 1);
-  last_error.at(text.copy(last_error.data(), text.size() - decoding::unfinished_bytes(text))) = 0;
+  last_error.at(text.copy(last_error.data(), text.size() - base::unfinished_bytes(text))) = 0;
   return status;
 }
 

@@ -4,9 +4,9 @@
 #include <set>
 #include <utility>
 
+#include "base/utf8.h"
 #include "chat/call_parser.h"
 #include "decode/text/matcher.h"
-#include "decode/text/utf8.h"
 #include "json/text.h"
 #include "nextok/error.h"
 
@@ -121,7 +121,7 @@ class XmlCall final : public CallParser {
       draft.arguments += *rest;
       text_.clear();
       part_ = Part::between;
-    } else if (streams() && decoding::unfinished_bytes(sure) == 0) {
+    } else if (streams() && base::unfinished_bytes(sure) == 0) {
       draft.arguments += escaped(sure);
       text_.erase(0, sure.size());
     }

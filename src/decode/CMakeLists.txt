@@ -23,7 +23,6 @@ nextok_library(decode
     text/stops.cpp
     speculation/suffix_index.cpp
     text/text_stream.cpp
-    text/utf8.cpp
     vocabulary/vocabulary.cpp
     constraints/vocabulary_masks.cpp
   PUBLIC nextok::sampling

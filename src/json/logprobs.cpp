@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "decode/text/utf8.h"
+#include "base/utf8.h"
 #include "nextok/error.h"
 
 namespace nextok::json {
@@ -44,7 +44,7 @@ const Json& list_at(const Json& object, const char* key) {
 // `text` is for people. Only `bytes` can hold part of a character.
 Json write_token(Token token, const std::string& bytes) {
   return {{"token", token},
-          {"text", decoding::to_utf8(bytes)},
+          {"text", base::to_utf8(bytes)},
           {"bytes", std::vector<std::uint8_t>(bytes.begin(), bytes.end())}};
 }
 

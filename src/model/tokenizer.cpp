@@ -7,7 +7,7 @@
 #include <limits>
 #include <utility>
 
-#include "decode/text/utf8.h"
+#include "base/utf8.h"
 #include "model/import/keys.h"
 #include "model/llama_model.h"
 #include "model/nfc.h"
@@ -183,7 +183,7 @@ std::string Tokenizer::decode(std::span<const Token> tokens) const {
     text += bytes(token);
   }
   const bool has_prefix = drops_leading_space_ && text.starts_with(' ');
-  return decoding::to_utf8(std::string_view(text).substr(has_prefix ? 1 : 0));
+  return base::to_utf8(std::string_view(text).substr(has_prefix ? 1 : 0));
 }
 
 std::string Tokenizer::normalize(std::string_view text) const {

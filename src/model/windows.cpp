@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <exception>
 
+#include "base/utf8.h"
 #include "model/large_stack.h"
 #include "model/tokenizer.h"
 
@@ -47,14 +48,6 @@ Tokens tokens_of(const llama_vocab* vocab, std::string_view text, bool parse_spe
   return tokens;
 }
 
-// The start of the character that has this byte.
-std::size_t character_start(std::string_view text, std::size_t at) {
-  for (int back = 0; back < 3 && (static_cast<unsigned char>(text[at]) & 0xC0U) == 0x80; ++back) {
-    --at;
-  }
-  return at;
-}
-
 // After a word, if one ends in the window's second half, so that no shorter run is seen in part.
 std::size_t window_end(std::string_view text) {
   for (std::size_t at = kWindowBytes; at > kWindowBytes / 2; --at) {
@@ -62,7 +55,7 @@ std::size_t window_end(std::string_view text) {
       return at;
     }
   }
-  return character_start(text, kWindowBytes);
+  return base::char_start(text, kWindowBytes);
 }
 
 class Windows {
@@ -111,7 +104,7 @@ class Windows {
     }
     std::size_t at = window.size() - std::clamp(overlap, kOverlapBytes, 2 * kOverlapBytes);
     for (int restart = 0; restart < kMaxRestarts; ++restart, --at) {
-      at = character_start(window, at);
+      at = base::char_start(window, at);
       const Tokens tail = encode_piece(window.substr(at), false);
       if (tail.size() <= tokens.size() && std::equal(tail.rbegin(), tail.rend(), tokens.rbegin())) {
         tokens.resize(tokens.size() - tail.size());

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "decode/text/utf8.h"
+#include "base/utf8.h"
 #include "engine/prompt/prompt.h"
 #include "server/limits.h"
 #include "server/routes.h"
@@ -31,8 +31,8 @@ std::optional<Value> either(Fields& fields, std::optional<Value> (Fields::*read)
 }
 
 Json piece_of(std::string_view bytes) {
-  return decoding::is_utf8(bytes) ? Json(bytes)
-                                  : Json(std::vector<std::uint8_t>(bytes.begin(), bytes.end()));
+  return base::is_utf8(bytes) ? Json(bytes)
+                              : Json(std::vector<std::uint8_t>(bytes.begin(), bytes.end()));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <array>
 #include <utility>
 
-#include "decode/text/utf8.h"
+#include "base/utf8.h"
 #include "engine/reply/structured.h"
 #include "json/values.h"
 #include "nextok/sampling/sampler.h"
@@ -218,7 +218,7 @@ void check_prompts(const Service& service, std::span<const std::vector<Token>> p
 }
 
 std::string token_name(std::string_view bytes) {
-  if (decoding::is_utf8(bytes)) {
+  if (base::is_utf8(bytes)) {
     return std::string(bytes);
   }
   std::string name = "bytes:";

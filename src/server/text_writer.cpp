@@ -4,7 +4,7 @@
 #include <deque>
 #include <utility>
 
-#include "decode/text/utf8.h"
+#include "base/utf8.h"
 #include "decode/vocabulary/vocabulary_tables.h"
 
 namespace nextok::server {
@@ -30,7 +30,7 @@ struct CharacterCounter {
   void add(std::string_view text) { whole += characters(text); }
   [[nodiscard]] std::size_t count() const { return whole + (decoder.held() != 0 ? 1 : 0); }
 
-  decoding::Utf8Decoder decoder;
+  base::Utf8Decoder decoder;
   std::size_t whole = 0;
 };
 

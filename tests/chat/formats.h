@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/utf8.h"
 #include "chat/reply_parser.h"
-#include "decode/text/utf8.h"
 #include "decode/toy_models.h"
 
 namespace nextok::test {
@@ -53,7 +53,7 @@ inline Parsed parse_parts(const chat::ReplyFormat& format, const std::vector<std
   chat::ReplyParser parser(std::make_shared<chat::ReplyFormat>(format), 1);
   Parsed out = {.message = {.role = "assistant"}};
   const auto join = [&](std::string& whole, const std::string& more) {
-    EXPECT_TRUE(decoding::is_utf8(more));
+    EXPECT_TRUE(base::is_utf8(more));
     whole += more;
   };
   for (Token token = 0; std::cmp_less_equal(token, parts.size()); ++token) {

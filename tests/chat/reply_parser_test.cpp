@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/utf8.h"
 #include "chat/formats.h"
 #include "chat/json_nesting.h"
 
@@ -117,7 +118,7 @@ TEST(ReplyParser, SeveralCallsHaveTheirOwnIds) {
 void expect_broken(ToolFormat tools, const std::string& text) {
   const Parsed reply = parse(tools, text);
   EXPECT_FALSE(reply.called_tools) << text;
-  EXPECT_EQ(reply.message.content, decoding::to_utf8(text));
+  EXPECT_EQ(reply.message.content, base::to_utf8(text));
   for (const ToolCall& call : reply.message.tool_calls) {
     chat::JsonNesting nesting;
     std::ranges::for_each(call.arguments, [&](char byte) { nesting.take(byte); });

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/utf8.h"
 #include "grammar/matcher/constraint.h"
 #include "grammar/matcher/readings.h"
 #include "nextok/error.h"
@@ -22,7 +23,7 @@ bool matches(const Grammar& given, std::string_view text) {
   readings.allow(grammar::kMostWorkAPick);
   grammar::Readings::State state = readings.start(0).to;
   while (!text.empty()) {
-    state = readings.step(state, grammar::take_char(text)).to;
+    state = readings.step(state, base::take_char(text)).to;
   }
   return readings.is_whole(state);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/utf8.h"
 #include "chat/jinja/compare.h"
 #include "chat/jinja/members.h"
 #include "chat/jinja/unicode.h"
@@ -27,7 +28,7 @@ std::optional<Value> character_at(const Value& string, std::int64_t index) {
     return std::nullopt;
   }
   std::size_t end = begin;
-  read_next(text.view(), end);
+  base::read_next(text.view(), end);
   return Value(text.slice(begin, end), string.is_markup());
 }
 
@@ -80,7 +81,7 @@ Text slice_text(const Text& text, const Value& start, const Value& stop, std::in
                        : text.slice(0, begin).offset_of(step);
     }
     std::size_t end = begin;
-    read_next(text.view(), end);
+    base::read_next(text.view(), end);
     out.add(text, begin, end);
   }
   return out.take();
@@ -109,7 +110,7 @@ List iterate(const Value& value) {
     const Text text = value.text();
     for (std::size_t at = 0; at < text.size();) {
       const std::size_t begin = at;
-      read_next(text.view(), at);
+      base::read_next(text.view(), at);
       items.push_back(Value(text.slice(begin, at)));
     }
   } else if (value.is(Kind::dict)) {

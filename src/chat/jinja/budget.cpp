@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "nextok/error.h"
 
 namespace nextok::chat::jinja {
@@ -16,7 +17,7 @@ std::string one_line(std::initializer_list<std::string_view> parts) {
   for (const std::string_view part : parts) {
     for (std::size_t i = 0; i < part.size(); ++i) {
       const auto byte = static_cast<unsigned char>(part[i]);
-      if (i >= kLongestPart && (byte & 0xC0U) != 0x80) {
+      if (i >= kLongestPart && !base::is_continuation(part[i])) {
         line += "...";
         break;
       }

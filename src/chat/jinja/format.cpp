@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 
+#include "base/utf8.h"
 #include "chat/jinja/access.h"
 #include "chat/jinja/numbers.h"
 #include "chat/jinja/print.h"
@@ -115,7 +116,7 @@ Text format_percent(const Text& pattern, const Value& values) {
       fail({"a format ends after '%'"});
     }
     copied = last;
-    read_next(bytes, copied);
+    base::read_next(bytes, copied);
     const std::string_view layout = bytes.substr(at + 1, copied - at - 1);
     if (layout == "%") {
       out.add(pattern, at, at + 1);

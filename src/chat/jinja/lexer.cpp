@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "chat/jinja/literals.h"
 #include "chat/jinja/unicode.h"
 
@@ -169,7 +170,7 @@ class Lexer {
       }
     }
     std::size_t size = 0;
-    if (read_next(rest, size) >= 0x80) {
+    if (base::read_next(rest, size) >= 0x80) {
       unsupported({"the character '", rest.substr(0, size), "' in a name"});
     }
     add(Lexeme::symbol, rest.substr(0, 1));

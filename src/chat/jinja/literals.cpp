@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "chat/jinja/numbers.h"
 #include "chat/jinja/unicode.h"
 
@@ -28,7 +29,7 @@ char32_t read_code(std::string_view& rest, std::size_t size, int base) {
     fail({"an escape in a string lacks digits"});
   }
   const Integer code = *parse_integer(rest.substr(0, size), base);
-  if (code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) {
+  if (!base::is_scalar_value(static_cast<char32_t>(code))) {
     unsupported({"an escape of a surrogate or beyond U+10FFFF"});
   }
   rest.remove_prefix(size);
@@ -43,10 +44,10 @@ void read_escape(std::string_view& rest, std::string& out) {
     rest.remove_prefix(1);
   } else if (const std::size_t size = std::string_view("xuU").find(letter); size != kNowhere) {
     rest.remove_prefix(1);
-    append_utf8(out, read_code(rest, 2U << size, 16));
+    base::append_utf8(out, read_code(rest, 2U << size, 16));
   } else if (letter >= '0' && letter <= '7') {
     const std::size_t digits = rest.substr(0, 3).find_first_not_of("01234567");
-    append_utf8(out, read_code(rest, std::min<std::size_t>(digits, 3), 8));
+    base::append_utf8(out, read_code(rest, std::min<std::size_t>(digits, 3), 8));
   } else if (letter == '\n') {
     rest.remove_prefix(1);
   } else if (letter == 'N' || static_cast<unsigned char>(letter) >= 0x80) {

@@ -6,6 +6,7 @@
 #include <locale>
 #include <sstream>
 
+#include "base/utf8.h"
 #include "chat/jinja/unicode.h"
 
 namespace nextok::chat::jinja {
@@ -31,7 +32,7 @@ std::string simplified(std::string_view text, int base) {
   text = text.substr(0, skip_spaces_back(text, text.size()));
   std::string simple;
   for (std::size_t at = 0; at < text.size();) {
-    const char32_t code = read_next(text, at);
+    const char32_t code = base::read_next(text, at);
     if (code >= 0x80 && is_decimal(code)) {
       unsupported({"a number with digits that are not ASCII"});
     }

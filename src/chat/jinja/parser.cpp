@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "chat/jinja/expression_parser.h"
 #include "chat/jinja/syntax.h"
-#include "decode/text/utf8.h"
 #include "nextok/error.h"
 
 namespace nextok::chat::jinja {
@@ -209,7 +209,7 @@ Program compile(std::string_view source) {
     throw InputError("the chat template exceeds the limit of " + std::to_string(kMaxSourceBytes) +
                      " bytes");
   }
-  if (!decoding::is_utf8(source)) {
+  if (!base::is_utf8(source)) {
     throw InputError("the chat template is not UTF-8");
   }
   int line = 1;

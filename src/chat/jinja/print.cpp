@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 
+#include "base/utf8.h"
 #include "chat/jinja/access.h"
 #include "chat/jinja/compare.h"
 #include "chat/jinja/unicode.h"
@@ -25,7 +26,7 @@ void add_quoted(TextBuilder& out, const Text& text, char quote, Escape escape) {
     const Text::Run run = text.run_at(at);
     while (at < run.end && piece.size() < kChunk) {
       const std::size_t start = at;
-      const char32_t code = read_next(bytes, at);
+      const char32_t code = base::read_next(bytes, at);
       if (code == '\\' || code == static_cast<char32_t>(quote)) {
         piece += '\\';
       }

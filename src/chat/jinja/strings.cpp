@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/utf8.h"
+
 namespace nextok::chat::jinja {
 namespace {
 
@@ -32,7 +34,7 @@ std::optional<std::pair<std::size_t, std::size_t>> find_separator(
     return at == kNowhere ? std::nullopt : std::optional(std::pair(at, at + separator->size()));
   }
   for (std::size_t at = from_right ? text.size() : 0; at != (from_right ? 0 : text.size());) {
-    if (is_space(from_right ? read_previous(text, at) : read_next(text, at))) {
+    if (is_space(from_right ? base::read_previous(text, at) : base::read_next(text, at))) {
       return std::pair(skip_spaces_back(text, at), skip_spaces(text, at));
     }
   }
@@ -72,17 +74,17 @@ Text strip(const Text& text, std::optional<std::string_view> characters, Ends en
   const std::string_view bytes = text.view();
   const auto goes = [&](std::size_t at) {
     const std::size_t start = at;
-    const char32_t code = read_next(bytes, at);
+    const char32_t code = base::read_next(bytes, at);
     return characters ? find_first(*characters, bytes.substr(start, at - start), 0) != kNowhere
                       : is_space(code);
   };
   std::size_t begin = 0;
   while (ends != Ends::right && begin < bytes.size() && goes(begin)) {
-    read_next(bytes, begin);
+    base::read_next(bytes, begin);
   }
   std::size_t end = bytes.size();
   for (std::size_t at = end; ends != Ends::left && at > begin; end = at) {
-    read_previous(bytes, at);
+    base::read_previous(bytes, at);
     if (!goes(at)) {
       break;
     }
@@ -123,7 +125,7 @@ List split_lines(const Text& text, bool keep_ends) {
   std::size_t begin = 0;
   for (std::size_t at = 0; at < bytes.size();) {
     const std::size_t end = at;
-    if (is_line_break(read_next(bytes, at))) {
+    if (is_line_break(base::read_next(bytes, at))) {
       at += bytes.substr(end).starts_with("\r\n") ? 1 : 0;
       lines.push_back(Value(text.slice(begin, keep_ends ? at : end)));
       begin = at;
@@ -145,7 +147,7 @@ Text replace(const Text& text, std::string_view old, const Text& with, std::int6
       if (at == bytes.size()) {
         break;
       }
-      read_next(bytes, at);
+      base::read_next(bytes, at);
     }
     if (at == kNowhere) {
       if (done == 0) {
@@ -171,7 +173,7 @@ Text capitalize(const Text& text) {
 
 Text to_title(const Text& text) {
   return change_case(text, [&](std::size_t at) {
-    return at > 0 && is_cased(read_previous(text.view(), at)) ? Case::lower : Case::title;
+    return at > 0 && is_cased(base::read_previous(text.view(), at)) ? Case::lower : Case::title;
   });
 }
 

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/utf8.h"
 #include "chat/jinja/interpreter.h"
 #include "chat/jinja/render.h"
-#include "decode/text/utf8.h"
 
 namespace nextok::chat {
 namespace jinja {
@@ -15,7 +15,7 @@ enum class Within { messages, message, other };
 
 Value import_string(std::string_view bytes, Mark mark) {
   const Text text(bytes, mark);
-  if (!text.is_ascii() && !decoding::is_utf8(bytes)) {
+  if (!text.is_ascii() && !base::is_utf8(bytes)) {
     fail({"a variable holds text that is not UTF-8"});
   }
   return Value(text);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "chat/jinja/unicode.h"
 
 namespace nextok::chat::jinja {
@@ -61,7 +62,8 @@ std::size_t Text::characters() const {
     return size();
   }
   spend_on_bytes(size());
-  return size() - std::ranges::count_if(view(), [](char byte) { return is_continuation(byte); });
+  return size() -
+         std::ranges::count_if(view(), [](char byte) { return base::is_continuation(byte); });
 }
 
 std::size_t Text::offset_of(std::int64_t index) const {
@@ -73,10 +75,10 @@ std::size_t Text::offset_of(std::int64_t index) const {
   const std::string_view text = view();
   std::size_t at = index < 0 ? text.size() : 0;
   for (; index > 0 && at < text.size(); --index) {
-    read_next(text, at);
+    base::read_next(text, at);
   }
   for (; index < 0 && at > 0; ++index) {
-    read_previous(text, at);
+    base::read_previous(text, at);
   }
   return at;
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "chat/jinja/access.h"
 #include "chat/jinja/arguments.h"
 #include "chat/jinja/format.h"
@@ -54,10 +55,10 @@ Value title(const Value& value, const Arguments& arguments) {
   TextBuilder out;
   for (std::size_t begin = 0; begin < text.size();) {
     std::size_t second = begin;
-    const bool is_word = !separates(read_next(text.view(), second));
+    const bool is_word = !separates(base::read_next(text.view(), second));
     std::size_t end = second;
     for (std::size_t at = end; is_word && at < text.size(); end = at) {
-      if (separates(read_next(text.view(), at))) {
+      if (separates(base::read_next(text.view(), at))) {
         break;
       }
     }

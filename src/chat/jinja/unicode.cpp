@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/utf8.h"
 #include "chat/jinja/unicode_tables.h"
 
 namespace nextok::chat::jinja {
@@ -23,13 +24,13 @@ void append_mapped(std::string& out, char32_t code, std::span<const CaseRun> run
   if (run != runs.end() && code >= run->first && (code - run->first) % run->stride == 0) {
     code = run->target + (code - run->first);
   }
-  append_utf8(out, code);
+  base::append_utf8(out, code);
 }
 
 // Whether the nearest character on that side, accents and the like aside, has a case.
 bool meets_cased(std::string_view text, std::size_t at, bool forwards) {
   while (at != (forwards ? text.size() : 0)) {
-    const char32_t code = forwards ? read_next(text, at) : read_previous(text, at);
+    const char32_t code = forwards ? base::read_next(text, at) : base::read_previous(text, at);
     if (!is_in(kCaseIgnorable, code)) {
       return is_cased(code);
     }
@@ -38,18 +39,6 @@ bool meets_cased(std::string_view text, std::size_t at, bool forwards) {
 }
 
 }  // namespace
-
-void append_utf8(std::string& out, char32_t code) {
-  if (code < 0x80) {
-    out += static_cast<char>(code);
-    return;
-  }
-  unsigned more = 1U + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
-  out += static_cast<char>(0xFF80U >> more | code >> (6 * more));
-  while (more-- > 0) {
-    out += static_cast<char>(0x80U | (code >> (6 * more) & 0x3FU));
-  }
-}
 
 bool is_space(char32_t code) {
   return code <= ' ' ? code >= 0x1C || (code >= '\t' && code <= '\r')
@@ -66,14 +55,14 @@ bool is_decimal(char32_t code) { return is_in(kDecimal, code); }
 bool is_cased(char32_t code) { return is_in(kCased, code); }
 
 std::size_t skip_spaces(std::string_view text, std::size_t at) {
-  for (std::size_t next = at; next < text.size() && is_space(read_next(text, next));) {
+  for (std::size_t next = at; next < text.size() && is_space(base::read_next(text, next));) {
     at = next;
   }
   return at;
 }
 
 std::size_t skip_spaces_back(std::string_view text, std::size_t at) {
-  for (std::size_t next = at; next > 0 && is_space(read_previous(text, next));) {
+  for (std::size_t next = at; next > 0 && is_space(base::read_previous(text, next));) {
     at = next;
   }
   return at;
@@ -81,7 +70,7 @@ std::size_t skip_spaces_back(std::string_view text, std::size_t at) {
 
 void append_in_case(std::string& out, std::string_view text, std::size_t& at, Case wanted) {
   const std::size_t start = at;
-  const char32_t code = read_next(text, at);
+  const char32_t code = base::read_next(text, at);
   if (code < 0x80) {
     const char32_t changed = wanted == Case::lower ? code | 0x20U : code & ~0x20U;
     out += static_cast<char>(is_letter(text[start]) ? changed : code);
@@ -90,7 +79,7 @@ void append_in_case(std::string& out, std::string_view text, std::size_t& at, Ca
   } else if (wanted == Case::title) {
     append_mapped(out, code, kTitleRuns, kTitleExpansions);
   } else if (code == U'Σ' && meets_cased(text, start, false) && !meets_cased(text, at, true)) {
-    append_utf8(out, U'ς');
+    base::append_utf8(out, U'ς');
   } else {
     append_mapped(out, code, kLowerRuns, kLowerExpansions);
   }

@@ -9,37 +9,10 @@ namespace nextok::chat::jinja {
 
 inline constexpr std::size_t kNowhere = std::string_view::npos;
 
-inline bool is_continuation(char byte) {
-  return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80;
-}
 inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
 inline bool is_letter(char byte) {
   return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
 }
-
-// Reads the character at `at`, and moves past it.
-inline char32_t read_next(std::string_view text, std::size_t& at) {
-  char32_t code = static_cast<unsigned char>(text[at++]);
-  if (code < 0x80) {
-    return code;
-  }
-  const unsigned more = 1U + (code >= 0xE0 ? 1U : 0U) + (code >= 0xF0 ? 1U : 0U);
-  code &= 0x3FU >> more;
-  for (unsigned i = 0; i < more; ++i) {
-    code = code << 6U | (static_cast<unsigned char>(text[at++]) & 0x3FU);
-  }
-  return code;
-}
-
-// Moves back over the character that ends at `at`, and reads it.
-inline char32_t read_previous(std::string_view text, std::size_t& at) {
-  while (is_continuation(text[--at])) {
-  }
-  std::size_t start = at;
-  return read_next(text, start);
-}
-
-void append_utf8(std::string& out, char32_t code);
 
 bool is_space(char32_t code);
 bool is_line_break(char32_t code);

@@ -7,13 +7,13 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cerrno>
 #include <cstdio>
 #include <functional>
 #include <memory>
 #include <system_error>
 
+#include "base/utf8.h"
 #include "cli/terminal/console.h"
 
 namespace nextok::cli {
@@ -124,21 +124,6 @@ Encoding detect_encoding(std::string_view bytes) {
   return more > bytes.size() / 4 && fewer * 8 < more ? Encoding{2, nuls[0] > nuls[1]} : Encoding{};
 }
 
-bool is_scalar(char32_t code) { return code < 0xD800 || (code > 0xDFFF && code <= 0x10FFFF); }
-
-std::string to_utf8(char32_t code) {
-  if (code < 0x80) {
-    return {static_cast<char>(code)};
-  }
-  std::string bytes;
-  // Each continuation byte leaves the lead byte one bit less for the code.
-  unsigned lead_bits = 6;
-  for (; code >= 1U << lead_bits; code >>= 6U, --lead_bits) {
-    bytes.insert(bytes.begin(), static_cast<char>(0x80U | (code & 0x3FU)));
-  }
-  return static_cast<char>((0xFEU << lead_bits) | code) + bytes;
-}
-
 std::string decode(std::string_view bytes, Encoding encoding, const std::string& name) {
   std::size_t offset = 0;
   const auto refuse = [&] {
@@ -165,10 +150,10 @@ std::string decode(std::string_view bytes, Encoding encoding, const std::string&
         code = 0x10000 + ((code - 0xD800) << 10U) + (low - 0xDC00);
       }
     }
-    if (!is_scalar(code)) {
+    if (!base::is_scalar_value(code)) {
       refuse();
     }
-    text += to_utf8(code);
+    base::append_utf8(text, code);
   }
   return text;
 }
@@ -186,31 +171,13 @@ std::string with_lf_line_ends(std::string_view text) {
   return out;
 }
 
-// The length of the character that starts the text, or 0 if that is not well-formed UTF-8.
-std::size_t character_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const auto length = static_cast<std::size_t>(std::countl_one(lead));
-  if (length == 0) {
-    return 1;
-  }
-  char32_t code = lead & (0x7FU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    code = code << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
-  }
-  return is_scalar(code) && to_utf8(code) == text.substr(0, length) ? length : 0;
-}
-
 // How many bytes at the start are the rest of a character that was cut.
 std::size_t cut_character_size(std::string_view bytes, Encoding encoding) {
   const auto byte = [&](std::size_t index) { return static_cast<unsigned char>(bytes[index]); };
   if (encoding.unit == 2) {
     return (byte(encoding.big_endian ? 0 : 1) & 0xFCU) == 0xDC ? 2 : 0;
   }
-  std::size_t size = 0;
-  while (encoding.unit == 1 && size < 3 && (byte(size) & 0xC0U) == 0x80) {
-    ++size;
-  }
-  return size;
+  return encoding.unit == 1 ? base::next_char_start(bytes, 0) : 0;
 }
 
 TextEnd read_decoded(const std::string& path, std::string_view role, std::size_t max_bytes,
@@ -280,14 +247,11 @@ void check_size(std::size_t size, std::string_view name, std::size_t max_bytes) 
 }
 
 void check_utf8(std::string_view text, std::string_view role) {
-  for (std::size_t offset = 0; offset < text.size();) {
-    const std::size_t length = character_length(text.substr(offset));
-    if (length == 0 || text[offset] == '\0') {
-      throw InputError(fmt::format("{} is not UTF-8 text: line {} has the byte 0x{:02X}", role,
-                                   std::ranges::count(text.substr(0, offset), '\n') + 1,
-                                   static_cast<unsigned char>(text[offset])));
-    }
-    offset += length;
+  const std::size_t offset = std::min(base::valid_utf8_size(text), text.find('\0'));
+  if (offset != text.size()) {
+    throw InputError(fmt::format("{} is not UTF-8 text: line {} has the byte 0x{:02X}", role,
+                                 std::ranges::count(text.substr(0, offset), '\n') + 1,
+                                 static_cast<unsigned char>(text[offset])));
   }
 }
 

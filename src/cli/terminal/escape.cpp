@@ -6,7 +6,7 @@
 #include <bit>
 #include <utility>
 
-#include "decode/text/utf8.h"
+#include "base/utf8.h"
 
 namespace nextok::cli {
 
@@ -18,7 +18,7 @@ std::string escape_controls(std::string_view text, std::string_view kept) {
         text.substr(0, static_cast<std::size_t>(std::max(1, std::countl_one(lead))));
     const auto last = static_cast<unsigned char>(character.back());
     if ((lead < 0x20 && kept.find(text.front()) == std::string_view::npos) ||
-        (lead >= 0x80 && !decoding::is_utf8(character))) {
+        (lead >= 0x80 && !base::is_utf8(character))) {
       character = text.substr(0, 1);
       out += fmt::format("\\x{:02x}", lead);
     } else if (lead == 0x7F || (lead == 0xC2 && last < 0xA0)) {

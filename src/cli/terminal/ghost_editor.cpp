@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/utf8.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/suggester.h"
 #include "cli/terminal/terminal.h"
-#include "decode/text/utf8.h"
 
 namespace nextok::cli {
 namespace {
@@ -31,7 +31,7 @@ constexpr std::chrono::milliseconds kIdleWait{100};
 std::string_view start_within(std::string_view text, std::size_t columns) {
   std::size_t end = 0;
   for (std::size_t width = 0; end != text.size();) {
-    const std::size_t size = first_character_size(text.substr(end));
+    const std::size_t size = base::next_char_start(text, end + 1) - end;
     width += width_of(displayable(text.substr(end, size)));
     if (width > columns) {
       break;
@@ -44,7 +44,7 @@ std::string_view start_within(std::string_view text, std::size_t columns) {
 std::string_view end_within(std::string_view text, std::size_t columns) {
   std::size_t start = text.size();
   for (std::size_t width = 0; start != 0;) {
-    const std::size_t size = last_character_size(text.substr(0, start));
+    const std::size_t size = start - base::char_start(text, start - 1);
     width += width_of(text.substr(start - size, size));
     if (width > columns) {
       break;
@@ -219,7 +219,7 @@ class Editor {
       return;
     }
     const bool joins_lines = text_->back() == '\n';
-    text_->resize(text_->size() - last_character_size(*text_));
+    text_->resize(base::char_start(*text_, text_->size() - 1));
     after_edit("");
     if (joins_lines) {
       const std::size_t rows =
@@ -236,7 +236,7 @@ class Editor {
   std::string shown_;  // The part of the ghost that is on the screen, and so may be accepted.
   std::string drawn_;
   std::string sequence_;  // An escape sequence so far.
-  decoding::Utf8Decoder decoder_;
+  base::Utf8Decoder decoder_;
   bool edited_ = true;
   bool done_ = false;
 };
@@ -255,7 +255,7 @@ void check_can_edit(const CompleteOptions& options) {
 void edit_with_ghost_text(const Engine& engine, std::string_view text,
                           const CompleteOptions& options) {
   log("Tab accepts, Right accepts a word, Up and Down choose a candidate, Ctrl-D ends");
-  std::string typed = decoding::to_utf8(text);
+  std::string typed = base::to_utf8(text);
   Suggester suggester(engine, options);
   std::exception_ptr failure;
   try {

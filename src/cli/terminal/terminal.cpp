@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "base/utf8.h"
 #include "cli/terminal/escape.h"
 #include "nextok/error.h"
 
@@ -37,17 +38,6 @@ void restore() {
 void restore_and_raise(int signal) {
   restore();
   raise(signal);
-}
-
-bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80; }
-
-char32_t code_of(std::string_view character) {
-  const auto first = static_cast<unsigned char>(character.front());
-  char32_t code = character.size() == 1 ? first : first & (0x7FU >> character.size());
-  for (const char byte : character.substr(1)) {
-    code = code << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
-  }
-  return code;
 }
 
 // The text is UTF-8 whatever the user's locale is, and wcwidth knows widths only in a UTF-8 one.
@@ -129,22 +119,6 @@ void Terminal::suspend() const {
   tcsetattr(input_, TCSANOW, &key_mode);
 }
 
-std::size_t first_character_size(std::string_view text) {
-  std::size_t size = 1;
-  while (size < text.size() && continues_character(text[size])) {
-    ++size;
-  }
-  return size;
-}
-
-std::size_t last_character_size(std::string_view text) {
-  std::size_t size = 1;
-  while (size < text.size() && continues_character(text[text.size() - size])) {
-    ++size;
-  }
-  return size;
-}
-
 std::string displayable(std::string_view text) {
   std::string shown = escape_controls(text, "\t");
   std::ranges::replace(shown, '\t', ' ');
@@ -154,9 +128,7 @@ std::string displayable(std::string_view text) {
 std::size_t width_of(std::string_view text) {
   std::size_t width = 0;
   while (!text.empty()) {
-    const std::size_t size = first_character_size(text);
-    width += width_of_character(code_of(text.substr(0, size)));
-    text.remove_prefix(size);
+    width += width_of_character(base::take_char(text));
   }
   return width;
 }

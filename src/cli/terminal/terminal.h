@@ -37,10 +37,6 @@ class Terminal {
   int screen_;
 };
 
-// The bytes of the first and of the last character of UTF-8 that is not empty.
-std::size_t first_character_size(std::string_view text);
-std::size_t last_character_size(std::string_view text);
-
 // A line as it can be shown, with a space for a tab and other control characters spelled out, and
 // the columns that it takes.
 std::string displayable(std::string_view text);

@@ -2,8 +2,8 @@
 #include <cstddef>
 #include <string>
 
+#include "base/utf8.h"
 #include "decode/constraints/vocabulary_masks.h"
-#include "decode/text/utf8.h"
 #include "decode/vocabulary/vocabulary_tables.h"
 #include "nextok/decode/request.h"
 
@@ -58,7 +58,7 @@ void heal(DecodeRequest& request) {
     }
     tail.insert(0, bytes);
     // A character that the prompt cuts is replayed from its first byte, so that it can leave whole.
-    const bool reaches_cut = decoding::unfinished_bytes(tail) > decoding::unfinished_bytes(replay);
+    const bool reaches_cut = base::unfinished_bytes(tail) > base::unfinished_bytes(replay);
     if (reaches_cut || starts_longer_token(vocabulary, tail)) {
       replay = tail;
       kept = prompt.size() - back;

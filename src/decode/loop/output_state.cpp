@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/utf8.h"
 #include "decode/constraints/vocabulary_masks.h"
 #include "decode/loop/budget.h"
 #include "decode/loop/records.h"
 #include "decode/text/text_start.h"
-#include "decode/text/utf8.h"
 #include "decode/text/white_space.h"
 #include "nextok/error.h"
 
@@ -101,7 +101,7 @@ OutputState::OutputState(const DecodeRequest& request, DecodeCallbacks callbacks
           .replay_bytes = request.replay_bytes().size(),
           .max_length = request.max_reply_length,
           .room = std::min(decoding::budget_of(request.settings), request.max_reply_length)})) {
-  state_->result.replaced_bytes = decoding::unfinished_bytes(request.replay_bytes());
+  state_->result.replaced_bytes = base::unfinished_bytes(request.replay_bytes());
   if (request.settings.logprob_level != LogprobLevel::off) {
     state_->result.logprobs.emplace();
   }

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "decode/text/utf8.h"
+#include "base/utf8.h"
 #include "decode/text/white_space.h"
 #include "nextok/error.h"
 
@@ -11,8 +11,8 @@ namespace nextok::decoding {
 namespace {
 
 Matcher marker_matcher(const std::string& marker) {
-  if (!is_utf8(marker)) {
-    throw InputError("the region marker '" + to_utf8(marker) + "' is not UTF-8");
+  if (!base::is_utf8(marker)) {
+    throw InputError("the region marker '" + base::to_utf8(marker) + "' is not UTF-8");
   }
   return Matcher(marker);
 }

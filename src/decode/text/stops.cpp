@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "decode/text/utf8.h"
+#include "base/utf8.h"
 #include "nextok/error.h"
 
 namespace nextok::decoding {
@@ -12,8 +12,8 @@ void check_stops(std::span<const std::string> stops) {
     if (stop.empty()) {
       throw SettingError("stop has an empty string");
     }
-    if (!is_utf8(stop)) {
-      throw SettingError("stop has the string '" + to_utf8(stop) + "', which is not UTF-8");
+    if (!base::is_utf8(stop)) {
+      throw SettingError("stop has the string '" + base::to_utf8(stop) + "', which is not UTF-8");
     }
   }
 }

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string>
 
-#include "decode/text/utf8.h"
+#include "base/utf8.h"
 #include "nextok/decode/request.h"
 
 namespace nextok::decoding {
@@ -19,7 +19,7 @@ inline TextStart text_start_of(const DecodeRequest& request) {
   const std::string replay = request.replay_bytes();
   const bool follows_text = std::ranges::any_of(
       request.prompt, [&](Token token) { return !request.vocabulary.text(token).empty(); });
-  return {.replayed = replay.size() - unfinished_bytes(replay),
+  return {.replayed = replay.size() - base::unfinished_bytes(replay),
           .is_new = replay.empty() && (request.starts_text || !follows_text)};
 }
 

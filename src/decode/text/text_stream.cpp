@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/utf8.h"
 #include "decode/text/regions.h"
 #include "decode/text/stops.h"
-#include "decode/text/utf8.h"
 #include "decode/text/white_space.h"
 #include "decode/vocabulary/vocabulary_tables.h"
 
@@ -135,7 +135,7 @@ class TextStream::State {
 
   Vocabulary vocabulary_;
   const decoding::VocabularyTables* tables_;
-  decoding::Utf8Decoder utf8_;
+  base::Utf8Decoder utf8_;
   decoding::StopFinder stops_;
   decoding::RegionState regions_;
   bool drops_space_;

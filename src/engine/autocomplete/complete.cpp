@@ -9,7 +9,7 @@
 #include <set>
 #include <utility>
 
-#include "decode/text/utf8.h"
+#include "base/utf8.h"
 #include "engine/autocomplete/branches.h"
 #include "engine/autocomplete/typed_prompt.h"
 #include "engine/core.h"
@@ -49,7 +49,7 @@ double confidence_of(const Transcript& transcript, std::size_t text_size) {
 // some other character of it.
 std::string text_to_append(const Reply& reply, const Transcript& transcript) {
   const std::string replayed = transcript.request.replay_bytes();
-  const std::string cut = replayed.substr(replayed.size() - decoding::unfinished_bytes(replayed));
+  const std::string cut = replayed.substr(replayed.size() - base::unfinished_bytes(replayed));
   return reply.text.starts_with(cut) ? reply.text.substr(cut.size()) : std::string();
 }
 

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "decode/text/utf8.h"
+#include "base/utf8.h"
 #include "engine/prompt/spelling.h"
 #include "engine/prompt/truncation.h"
 #include "nextok/error.h"
@@ -24,7 +24,7 @@ void append(Tokens& tokens, const Tokens& more) {
 }
 
 void check_whole(std::string_view text, std::string_view role, std::size_t offset = 0) {
-  if (const std::string mended = decoding::to_utf8(text); mended != text) {
+  if (const std::string mended = base::to_utf8(text); mended != text) {
     throw InputError(fmt::format(
         "{} is not UTF-8 near byte {}", role,
         offset + static_cast<std::size_t>(std::ranges::mismatch(text, mended).in1 - text.begin())));
@@ -52,7 +52,7 @@ Tokens spell_bytes(const Tokenizer& tokenizer, std::string_view bytes) {
 // Only the last bytes are looked at, since the text may be huge.
 std::string_view without_cut_character(std::string_view text) {
   const std::string_view end = text.substr(text.size() - std::min<std::size_t>(text.size(), 4));
-  return text.substr(0, text.size() - decoding::unfinished_bytes(end));
+  return text.substr(0, text.size() - base::unfinished_bytes(end));
 }
 
 struct TypedText {
@@ -68,11 +68,7 @@ std::vector<std::size_t> tail_starts(std::string_view text, std::size_t context)
   std::vector<std::size_t> starts;
   for (; 2 * window <= text.size(); window *= 2) {
     const std::size_t cut = (text.size() / window - 1) * window;
-    std::size_t start = cut;
-    while (start < cut + 3 && (static_cast<unsigned char>(text[start]) & 0xC0U) == 0x80) {
-      ++start;  // To the next character.
-    }
-    starts.push_back(start);
+    starts.push_back(base::next_char_start(text, cut));
   }
   starts.push_back(0);
   return starts;

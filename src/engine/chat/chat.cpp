@@ -9,11 +9,11 @@
 #include <utility>
 
 #include "base/hash.h"
+#include "base/utf8.h"
 #include "chat/dialect.h"
 #include "chat/prompter.h"
 #include "chat/reply_constraint.h"
 #include "chat/reply_parser.h"
-#include "decode/text/utf8.h"
 #include "engine/open.h"
 #include "engine/prompt/prompt.h"
 #include "engine/prompt/spelling.h"
@@ -62,7 +62,7 @@ bool opens_reasoning(const Model& model, std::span<const chat::Span> spans) {
 
 OrderedJson message_json(const ChatMessage& message, std::size_t index) {
   const auto text = [index](const std::string& value) {
-    if (!decoding::is_utf8(value)) {
+    if (!base::is_utf8(value)) {
       throw InputError(fmt::format("messages[{}] holds text that is not UTF-8", index));
     }
     return value.empty() ? OrderedJson() : OrderedJson(value);

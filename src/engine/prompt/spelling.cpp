@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "base/utf8.h"
 #include "chat/dialect.h"
-#include "decode/text/utf8.h"
 
 namespace nextok::engine {
 namespace {
@@ -38,7 +38,7 @@ Cuts cuts_in_markers(const Tokenizer& tokenizer, std::string_view text, const To
   Cuts cuts;
   for (const std::string_view marker : markers) {
     std::size_t first = 1;
-    while (first < marker.size() && decoding::unfinished_bytes(marker.substr(0, first)) != 0) {
+    while (first < marker.size() && base::unfinished_bytes(marker.substr(0, first)) != 0) {
       ++first;
     }
     for (std::size_t at = text.find(marker); first < marker.size() && at != std::string_view::npos;

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/utf8.h"
 #include "grammar/matcher/frame.h"
 #include "grammar/matcher/readings.h"
 
@@ -19,7 +20,7 @@ struct Cursor {
   Frame::State frame = 0;
   std::optional<std::uint32_t> part = {};
   Readings::State readings = Readings::kNone;
-  PartialChar partial = {};
+  base::PartialChar partial = {};
   bool drops_space = false;  // These two are as in ReplySoFar, for the bytes that are to come.
   std::size_t replayed = 0;
 
@@ -100,7 +101,9 @@ class Follower {
 
   void read(Walk& walk, char byte) {
     Cursor& cursor = walk.cursor;
-    const Range range = cursor.partial.take(byte) ? cursor.partial.candidates() : Range{1, 0};
+    const Range range = cursor.partial.take(byte)
+                            ? Range{cursor.partial.lowest(), cursor.partial.highest()}
+                            : Range{1, 0};
     if (cursor.partial.missing == 0 && range.first == range.last) {
       follow(walk, readings_.step(cursor.readings, range.first));
       cursor.partial = {};

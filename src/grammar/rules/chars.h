@@ -9,8 +9,6 @@
 
 namespace nextok::grammar {
 
-inline constexpr char32_t kLastChar = 0x10FFFF;
-
 struct Range {
   char32_t first = 0;
   char32_t last = 0;
@@ -25,23 +23,6 @@ CharSet normalised(CharSet set);
 CharSet complement(const CharSet& set);
 CharSet without(const CharSet& set, const CharSet& others);
 bool overlaps(const CharSet& set, Range range);
-
-// Reads UTF-8 a byte at a time.
-struct PartialChar {
-  char32_t value = 0;
-  std::uint8_t missing = 0;  // Bytes. With none, `value` is the character.
-  std::uint8_t length = 0;
-
-  // False if the byte cannot come next in UTF-8.
-  bool take(char byte);
-  // What it may still become. Overlong spellings are left out.
-  [[nodiscard]] Range candidates() const;
-
-  auto operator<=>(const PartialChar&) const = default;
-};
-
-// Takes the first character off valid UTF-8.
-char32_t take_char(std::string_view& text);
 
 // Takes so many hexadecimal digits off a text.
 std::optional<char32_t> take_hex(std::string_view& text, std::size_t digits);

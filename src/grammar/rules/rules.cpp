@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "base/utf8.h"
 #include "nextok/error.h"
 
 namespace nextok::grammar {
@@ -87,7 +88,7 @@ Symbol Rules::chars(char32_t only) {
 Symbols Rules::spelling(std::string_view utf8) {
   Symbols symbols;
   while (!utf8.empty()) {
-    symbols.push_back(chars(take_char(utf8)));
+    symbols.push_back(chars(base::take_char(utf8)));
   }
   return symbols;
 }

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <map>
 
-#include "decode/text/utf8.h"
+#include "base/utf8.h"
 #include "nextok/error.h"
 
 namespace nextok::grammar {
@@ -380,7 +380,7 @@ std::string SchemaReader::path_of(const Node& value) const {
   std::string path;
   find_path(*root_, value, path);
   std::ranges::replace_if(path, [](char byte) { return byte == '\n' || byte == '\r'; }, ' ');
-  return fmt::format("#{}", decoding::to_utf8(path));
+  return fmt::format("#{}", base::to_utf8(path));
 }
 
 void SchemaReader::refuse(const Node& value, std::string_view valid) const {

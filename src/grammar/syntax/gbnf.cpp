@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "decode/text/utf8.h"
+#include "base/utf8.h"
 #include "nextok/error.h"
 
 namespace nextok::grammar {
@@ -137,7 +137,7 @@ class GbnfReader {
       return Symbols{rules_->chars(read_set())};
     }
     if (take_prefix(rest_, ".")) {
-      return Symbols{rules_->chars(0, kLastChar)};
+      return Symbols{rules_->chars(0, base::kMaxCodePoint)};
     }
     if (take_prefix(rest_, "(")) {
       skip(true);
@@ -173,7 +173,7 @@ class GbnfReader {
       throw InputError("a text or a set is not closed");
     }
     if (!take_prefix(rest_, "\\")) {
-      return take_char(rest_);
+      return base::take_char(rest_);
     }
     constexpr std::string_view kEscapes = "trn\\\"[]-";
     constexpr std::u32string_view kMeanings = U"\t\r\n\\\"[]-";
@@ -198,7 +198,7 @@ class GbnfReader {
 }  // namespace
 
 Symbol read_gbnf(std::string_view text, Rules& rules) {
-  if (!decoding::is_utf8(text)) {
+  if (!base::is_utf8(text)) {
     throw InputError("it is not UTF-8");
   }
   GbnfReader reader(text, rules);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/utf8.h"
 #include "nextok/error.h"
 
 namespace nextok::grammar {
@@ -26,7 +27,9 @@ std::optional<CharSet> shorthand(char32_t letter) {
 class RegexReader {
  public:
   RegexReader(std::string_view pattern, Rules& rules)
-      : rest_(pattern), rules_(&rules), anything_(rules.repeat(rules.chars(0, kLastChar), {})) {}
+      : rest_(pattern),
+        rules_(&rules),
+        anything_(rules.repeat(rules.chars(0, base::kMaxCodePoint), {})) {}
 
   std::vector<Condition> read() {
     std::vector<Condition> conditions;
@@ -133,7 +136,7 @@ class RegexReader {
   CharSet read_chars() {
     const bool is_escape = take_prefix(rest_, "\\");
     expect(!rest_.empty(), "it ends too soon");
-    char32_t read = take_char(rest_);
+    char32_t read = base::take_char(rest_);
     const char32_t lower = read | 0x20U;
     if (is_escape && ((lower >= 'a' && lower <= 'z') || (read >= '0' && read <= '9'))) {
       if (const std::optional<CharSet> set = shorthand(lower)) {

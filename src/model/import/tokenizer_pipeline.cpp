@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/utf8.h"
 #include "model/import/json_file.h"
 #include "model/import/refusal.h"
 
@@ -125,10 +126,8 @@ void check_unknown_token(const Json& model) {
   unsigned spare = 0x100;
   for (unsigned byte = 0; byte < 0x100; ++byte) {
     const bool visible = (byte > ' ' && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
-    const unsigned point = visible ? byte : spare++;
-    const std::string text = point < 0x80 ? std::string(1, static_cast<char>(point))
-                                          : std::string{static_cast<char>(0xC0U | (point >> 6U)),
-                                                        static_cast<char>(0x80U | (point & 0x3FU))};
+    std::string text;
+    base::append_utf8(text, visible ? byte : spare++);
     if (!member(model, "vocab").contains(text)) {
       refuse_import("a tokenizer that falls back on its unk_token for some bytes");
     }
