@@ -10,6 +10,7 @@ add_subdirectory(runtime/arithmetic)
 if(TARGET nextok_cli)
   add_subdirectory(cli)
   nextok_tests_need(packages nextok_cli nextok_c)
+  nextok_tests_need(docs nextok_cli nextok_c)
 endif()
 
 add_subdirectory(c)

@@ -53,7 +53,7 @@ std::unique_ptr<Runtime> load(const std::filesystem::path& gguf, const Options& 
       options.on_warning(fmt::format(
           "{} will run many times slower than it could: {}, and the linked llama.cpp has no vector "
           "kernels for this CPU. Build llama.cpp with -DGGML_NATIVE=ON, and put it first in "
-          "nextok's CMAKE_PREFIX_PATH; docs/reference/runtimes.md has the commands",
+          "nextok's CMAKE_PREFIX_PATH; docs/guides/install.md has the commands",
           gguf.filename().string(), unsupported.what()));
     }
     return fallback;
