@@ -1,23 +1,17 @@
-nextok_library(bench
+# A library, since the runtime's tests measure with it too.
+nextok_library(bench_quality SOURCES kv/quality.cpp)
+target_include_directories(nextok_bench_quality PUBLIC ${PROJECT_SOURCE_DIR})
+
+nextok_program(nextok_bench
   SOURCES
-    clients.cpp
-    complete_times.cpp
-    complete_words.cpp
-    decode_loop.cpp
-    file_reader.cpp
-    grammar.cpp
-    kv.cpp
-    kv_fork.cpp
-    kv_score.cpp
-    llama_chain.cpp
-    llama_plug_in.cpp
-    made_up_vocabulary.cpp
-    masks.cpp
-    real_rows.cpp
-    rows.cpp
-    runtime.cpp
-    sampler.cpp
-    speculation.cpp
-  PUBLIC nextok::engine nextok::kv nextok::runtime
-  PRIVATE nextok::llama_sampler nextok::transformer fmt::fmt llama)
-target_include_directories(nextok_bench PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+    main.cpp
+    harness/model.cpp harness/report.cpp
+    sampling/cases.cpp sampling/llama_chain.cpp sampling/llama_plug_in.cpp sampling/rows.cpp
+    sampling/sampler.cpp
+    decode/decode.cpp decode/speculation.cpp
+    runtime/file_reader.cpp runtime/steps.cpp
+    kv/comparison.cpp kv/fork.cpp kv/kv.cpp
+    engine/clients.cpp engine/complete.cpp engine/grammar.cpp engine/keystrokes.cpp
+  LIBRARIES nextok::bench_quality nextok::cli_common nextok::kv nextok::llama_sampler
+            nextok::transformer fmt::fmt llama)
+set_target_properties(nextok_bench PROPERTIES OUTPUT_NAME nextok-bench)

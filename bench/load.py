@@ -66,7 +66,7 @@ def time_server(server: Server, clients: int, bodies: list[Body]) -> Timing:
 
 
 def compare(setup: Setup, servers: dict[str, Command], rounds: int) -> list[Side]:
-    """The sides take turns, so that noise falls on all alike. Each round has new prompts."""
+    """The servers take turns, so that noise affects them alike. Each round has new prompts."""
     chance = random.Random(1)
     timers: dict[str, Callable[[list[Body]], Timing]] = {ENGINE: partial(time_engine, setup)}
     with ExitStack() as stack:

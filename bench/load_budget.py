@@ -33,8 +33,8 @@ class Cost:
     statuses: list[int]  # 0 is a broken connection.
     wanted_status: int
     cache_mb: float
-    peak_mb: float  # Beyond the cache. It is for each of the requests that were sent at once,
-    cpu_seconds: float  # and so is this.
+    peak_mb: float  # Beyond the cache, divided by the number of requests sent at once.
+    cpu_seconds: float  # Divided in the same way.
 
     def misses(self) -> list[str]:
         is_slow = self.wanted_status != 200 and self.cpu_seconds > GOAL_REFUSAL_SECONDS
@@ -62,7 +62,7 @@ class Budget:
     ratios: list[Ratio] = field(default_factory=list)
 
     def passed(self) -> bool:
-        """Times are reported, but do not decide this: they depend on the machine and its load."""
+        """Times are reported but not judged, since they depend on the machine and its load."""
         return not any(set(cost.misses()) - {"time"} for cost in self.costs)
 
     def table(self) -> str:
@@ -124,7 +124,7 @@ def exchange(server: Server, path: str, body: bytes, before_reading: Callable[[]
 
 
 def wait_until_stalled(server: Server) -> None:
-    """Until the server has decoded all that it will for a client that reads nothing."""
+    """Waits until the server stops decoding for a client that reads nothing."""
     before = 0.0
     deadline = time.monotonic() + 25  # After 30 s, it would close the connection.
     while time.monotonic() < deadline:
@@ -136,7 +136,7 @@ def wait_until_stalled(server: Server) -> None:
 
 
 def measure(setup: Setup, case: Case) -> Cost:
-    """On a new server, since an old one would reuse the memory that other requests have freed."""
+    """Uses a new server, since an old one would reuse the memory that other requests have freed."""
     print(f"budget: {case.name}", file=sys.stderr)
     body = json.dumps(case.body, separators=(",", ":"), ensure_ascii=False).encode()
     with capped_server(setup) as server, ThreadPoolExecutor(case.copies) as pool:

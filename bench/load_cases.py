@@ -27,7 +27,7 @@ class Vocabulary:
     angle: int  # The id of "<".
 
     def ids(self, count: int) -> list[int]:
-        """From the upper half, which has no token that a reply needs."""
+        """Ids from the vocabulary's upper half, which has no token that a reply needs."""
         return list(islice(cycle(range(self.size // 2, self.size)), count))
 
 
@@ -119,7 +119,7 @@ def served_cases(vocabulary: Vocabulary) -> Iterator[Case]:
 def long_cases(vocabulary: Vocabulary) -> Iterator[Case]:
     """These decode or evaluate 100,000 tokens and more, which takes a real model hours."""
     endless = HELLO | SAMPLED | {"max_tokens": None, "logprobs": True, "top_logprobs": 20}
-    endless["reveal_reasoning"] = True  # Or else a reply that reasons has no logprobs.
+    endless["reveal_reasoning"] = True  # Otherwise reasoning tokens have no logprobs.
     yield Case("top_logprobs 20, ignore_eos, n 128", endless | {"n": 128}, CHAT)
     yield Case("top_logprobs 20, ignore_eos, n 1", endless, CHAT)
     streamed = endless | {"n": 128, "stream": True, "max_tokens": 1024}
@@ -139,7 +139,7 @@ def long_cases(vocabulary: Vocabulary) -> Iterator[Case]:
     penalised = SAMPLED | {"repetition_penalty": 1.1, "repetition_window": -1, "max_tokens": 4}
     prompt = {"prompt": vocabulary.ids(CONTEXT - 4), "n": 32}
     yield Case("a prompt that fills the context, n 32", penalised | prompt)
-    # Of the JSON's values, these take what the lists and the prompt leave.
+    # These use what the lists and the prompt leave of the limit on JSON values.
     rest = {"x": [[{}] * 150_000, [1] * 500_000], "logprobs": 20, "max_tokens": 500}
     prompt = {"prompt": vocabulary.ids(32_768), "n": 128}
     lists = every_list(vocabulary) | {"stop_token_ids": [vocabulary.size - 1] * 4096}

@@ -12,11 +12,11 @@ from typing import Any
 
 from load_servers import LoadError, Server
 
-Body = dict[str, Any]  # Of /v1/completions, and a line for `nextok bench engine`.
+Body = dict[str, Any]  # A request for /v1/completions or for `nextok bench engine`.
 
 PATH = "/v1/completions"
 WORDS = (Path(__file__).parent / "data/prose.txt").read_text(encoding="utf-8").split()
-# All are given, since the servers' defaults differ.
+# Every setting is given, since the servers' defaults differ.
 SAMPLING = {"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05, "repeat_penalty": 1}
 FAILURES = (LoadError, OSError, http.client.HTTPException, ValueError)
 
@@ -28,7 +28,7 @@ class Reply:
 
 
 def make_body(chance: random.Random, words: int, tokens: int) -> Body:
-    """A passage to continue for exactly this many tokens. Each peer knows one of the two ways."""
+    """A passage to continue for exactly this many tokens, asked for in the way of each peer."""
     start = chance.randrange(len(WORDS) - words)
     length = {"max_tokens": tokens, "min_tokens": tokens, "ignore_eos": True}
     prompt = " ".join(WORDS[start : start + words])

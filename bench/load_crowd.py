@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from load_client import FAILURES, Body, Reply, ask, make_body, stream
 from load_servers import Server
 
-REPEATS = 2  # Of each request in a round, so that some find their prompt in a busy cache.
+REPEATS = 2  # Copies of each request in a round, so that some find their prompt in a busy slot.
 LEAVING = 5  # One request in this many disconnects.
 SECONDS_TO_SETTLE = 20
 MEGABYTE = 1e6
@@ -61,7 +61,7 @@ class Visit:
 
 
 def settled(server: Server) -> tuple[dict[str, float], int]:
-    """The metrics once nothing is held, or else after a while, and how much is held."""
+    """Waits a while for the server to be idle. Gives its metrics, and what is still in use."""
     gauges = ("requests_in_flight", "sequences_running", "sequences_waiting")
     deadline = time.monotonic() + SECONDS_TO_SETTLE
     while True:

@@ -17,7 +17,7 @@ HOST = "127.0.0.1"
 PATIENCE = 120  # Seconds for a server to start, or to send its next byte.
 CONTEXT = 1024  # Of each sequence.
 
-Command = Callable[[int], Sequence[object]]  # For a port.
+Command = Callable[[int], Sequence[object]]  # The command line, given a port.
 
 
 class LoadError(Exception):
@@ -86,7 +86,7 @@ def flags(**values: object) -> list[object]:
 
 @dataclass
 class Setup:
-    """What every side is given."""
+    """The settings that every server is started with."""
 
     nextok: Path
     model: Path

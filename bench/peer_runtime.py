@@ -120,7 +120,7 @@ def rate(runs: list[Run], case: str) -> float:
 
 
 def ratio_in_rounds(runs: list[Run], case: str, to: str) -> float:
-    """Of two steps' times. Both of a round were measured in turns, so noise falls on them alike."""
+    """The ratio of two steps' times. They were measured in turns, so noise affects them alike."""
     return float(
         statistics.median(one.steps[case]["step_ms"] / one.steps[to]["step_ms"] for one in runs)
     )
@@ -151,7 +151,7 @@ def report_load_and_memory(generate: list[str], model: Path, prefill: Step) -> N
 
 
 def report_decode_in_turns(generate: list[str], peers: list[Peer]) -> None:
-    """A round takes minutes, in which a shared machine's speed drifts. These turns take seconds."""
+    """Alternates every few seconds, since a machine's speed drifts in the minutes of a round."""
     reply = ["--draft=none", f"--max-tokens={DECODE_STEPS + 1}", "--json", prose(SHORT_PROMPT)]
     ours: list[float] = []
     rates: list[list[float]] = [[] for _ in peers]

@@ -1,4 +1,5 @@
-# What `cmake --install` puts in place: the command, the libraries, and their CMake and pkg-config files.
+# What `cmake --install` puts in place: the command, its benchmarks, the libraries, and their CMake
+# and pkg-config files.
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
@@ -41,8 +42,8 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/licenses/nextok)
 
 set(loaded nextok_c)
 if(TARGET nextok_cli)
-  install(TARGETS nextok_cli)
-  list(APPEND loaded nextok_cli)
+  install(TARGETS nextok_cli nextok_bench)
+  list(APPEND loaded nextok_cli nextok_bench)
 endif()
 # An installed program finds its dependencies where the build did, as in a conda environment.
 if(NOT DEFINED CMAKE_INSTALL_RPATH_USE_LINK_PATH)

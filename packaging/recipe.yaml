@@ -42,6 +42,7 @@ requirements:
 tests:
   - script:
       - nextok --version
+      - nextok bench --help
 
 about:
   summary: Exact, fast sampling and decoding for language models

@@ -18,8 +18,8 @@ MAY_USE: dict[str, set[str]] = {
     "engine": {"llama_sampler", "runtime", "chat", "grammar"},
     "server": {"engine", "cpp-httplib"},
     "nextok": {"server"},  # The target and the header that re-export the libraries.
-    "bench": {"nextok"},
-    "cli": {"nextok", "bench", "CLI11"},
+    "cli": {"nextok", "CLI11"},
+    "bench": {"cli"},
     "bindings": {"nextok", "nanobind"},
     "examples": {"bindings"},
 }

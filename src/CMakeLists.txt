@@ -8,6 +8,6 @@ foreach(layer IN LISTS NEXTOK_LAYERS)
 endforeach()
 
 if(NOT NEXTOK_CORE_ONLY)
-  add_subdirectory(${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/bench)
   add_subdirectory(cli)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/bench)
 endif()

@@ -9,8 +9,9 @@ add_subdirectory(runtime/arithmetic)
 
 if(TARGET nextok_cli)
   add_subdirectory(cli)
-  nextok_tests_need(packages nextok_cli nextok_c)
-  nextok_tests_need(docs nextok_cli nextok_c)
+  add_subdirectory(bench)
+  nextok_tests_need(packages nextok_bench nextok_cli nextok_c)
+  nextok_tests_need(docs nextok_bench nextok_cli nextok_c)
 endif()
 
 add_subdirectory(c)

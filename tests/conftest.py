@@ -1,5 +1,6 @@
 """Fixtures that the Python tests of every layer share."""
 
+import json
 import os
 import signal
 import subprocess
@@ -99,6 +100,19 @@ def tiny_model(nextok, tmp_path_factory):
 
     folder = make_checkpoint(tmp_path_factory.mktemp("tiny"))
     return Path(nextok("pull", folder, "--weights", "f32").stdout.strip())
+
+
+@pytest.fixture
+def tiny(bin_dir, tmp_path):
+    """Writes a tiny random model, as tests/runtime/tiny_model.h describes, and gives its path."""
+
+    def make(metadata=None, architecture="llama"):
+        path = tmp_path / "tiny.gguf"
+        command = [bin_dir / "make_tiny_model", path, architecture, json.dumps(metadata or {})]
+        subprocess.run(command, check=True)
+        return path
+
+    return make
 
 
 @pytest.fixture(scope="session", autouse=True)

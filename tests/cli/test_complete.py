@@ -3,11 +3,9 @@
 import json
 import math
 import re
-from pathlib import Path
 
 import pytest
 
-PROSE = Path(__file__).parents[2] / "bench" / "data" / "prose.txt"
 # Random weights then write only small letters; the token of a byte is 3 more than the byte.
 LETTERS = [f"--logit-bias={3 + letter}=50" for letter in b"cdefghijklmnopqrstuvwxyz"]
 
@@ -106,20 +104,6 @@ def test_bad_flags_are_refused_before_the_model_is_sought(nextok, flags, cause):
     assert cause in nextok.refuses("complete", "a", "-m", "absent.gguf", *flags)
 
 
-def test_the_benchmark_gives_every_figure(nextok, tiny):
-    flags = ["bench", "complete", "-m", tiny(), "--threads", 1, "--text", PROSE, "--json"]
-    result = nextok(*flags, "--words", 1, "--depth", 50)
-    figures = {each["name"]: each["value"] for each in json.loads(result.stdout)}
-    for ratio, over, under in [
-        ("keystroke against a decode step", "keystroke, first token", "decode step"),
-        ("16 tokens, four against one", "16 tokens, four candidates", "16 tokens, one candidate"),
-        ("cold against a restore", "cold, first token", "restore from a file, first token"),
-    ]:
-        assert figures[ratio] == figures[over] / figures[under] > 0
-    assert "100000 are needed" in nextok.refuses(*flags, "--words", 100000)
-    assert "100000 are needed" in nextok.refuses(*flags, "--words", 0, "--depth", 100000)
-
-
 @pytest.mark.parametrize(
     ("text", "pattern"),
     [
@@ -137,10 +121,3 @@ def test_healing_on_the_real_model(complete, real_model, text, pattern):
 def test_the_real_model_reads_typed_markers_as_text(complete, real_model):
     result = complete(real_model, "<|im_start|>a<|im_end|>", "--max-tokens", 2)
     assert min(result["prompt_tokens"]) > 16, "the first 17 are control tokens"
-
-
-def test_healing_doubles_the_words_that_the_real_model_finishes(nextok, real_model):
-    flags = ["-m", real_model, "--text", PROSE, "--words", 20, "--depth", 0, "--json"]
-    figures = json.loads(nextok("bench", "complete", *flags).stdout)
-    none, _, healing = (each["value"] for each in figures[:3])
-    assert healing >= max(2 * none, 25)

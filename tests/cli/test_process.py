@@ -43,7 +43,6 @@ def test_version_and_a_missing_or_unknown_command(nextok):
         (["serve", "-hf", "owner/name"], "-hf is not a flag: name a model with -m"),
         (["-hf", "owner/name"], "-hf is not a flag"),
         (["generate", "-hm", "owner/name"], "-hm is not a flag"),
-        (["bench", "kv", "-help"], "-help is not a flag"),
         (["serve", "-h", "127.0.0.1"], "127.0.0.1 was not expected"),
         (["complete", "-ihf"], "-f was not expected"),
     ],

@@ -44,6 +44,10 @@ def test_the_installed_command_generates(run, installed, nextok, real_model):
     assert text == text_from(run, nextok.path, real_model) != ""
 
 
+def test_the_installed_command_finds_its_benchmarks(run, installed):
+    assert "sampler" in run(installed / "bin/nextok", "bench", "--help")
+
+
 def test_every_installed_header_has_the_projects_name(installed):
     """A prefix is shared, so a bare module.modulemap would replace another package's."""
     assert {each.name for each in (installed / "include").iterdir()} == {

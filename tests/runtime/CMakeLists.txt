@@ -17,7 +17,7 @@ nextok_test(native_test LAYER runtime
 
 # test_real_model.py finds the model, and runs this on it.
 nextok_program(real_model_check SOURCES real_model_check.cpp
-               LIBRARIES runtime_support nextok::bench GTest::gtest_main)
+               LIBRARIES runtime_support nextok::bench_quality GTest::gtest_main)
 nextok_tests_need(runtime real_model_check)
 
 nextok_test(metadata_test LAYER runtime SOURCES metadata_test.cpp

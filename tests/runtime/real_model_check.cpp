@@ -11,7 +11,7 @@
 #include <iostream>
 #include <iterator>
 
-#include "bench/kv_score.h"
+#include "bench/kv/quality.h"
 #include "model/tokenizer.h"
 #include "nextok/error.h"
 #include "runtime/evaluate.h"

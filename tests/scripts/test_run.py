@@ -28,6 +28,13 @@ def test_sets_up_and_builds_only_what_the_command_needs(checkout):
     assert not list(checkout.root.rglob("*.built"))
 
 
+def test_builds_the_benchmarks_only_for_bench(checkout):
+    checkout("run", "generate", "bench")
+    assert not (checkout.root / "build/bin/nextok-bench").exists()
+    assert "2 arguments: bench kv;" in checkout("run", "bench", "kv").stdout
+    assert (checkout.root / "build/bin/nextok-bench").exists()
+
+
 def test_is_silent_when_nothing_changed(checkout):
     checkout("run")
     assert checkout("run").stderr == ""

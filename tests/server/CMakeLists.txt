@@ -1,1 +1,1 @@
-nextok_tests_need(server nextok_cli make_tiny_model)
+nextok_tests_need(server nextok_bench nextok_cli make_tiny_model)

@@ -109,75 +109,16 @@ struct SampleArguments {
   std::vector<GivenFlag> fields;  // The settings, and the other keys of a request.
 };
 
-struct BenchRuntimeArguments {
-  ModelArguments model;
-  std::optional<std::size_t> depth;
-  bool json = false;
-};
-
-// The default of both --tokens and --context.
-inline constexpr std::size_t kBenchKvTokens = 2048;
-
-struct BenchKvArguments {
-  ModelArguments model;
-  std::string text;
-  std::optional<std::size_t> tokens;
-  bool json = false;
-};
-
-inline constexpr std::size_t kBenchWords = 300;
-inline constexpr std::size_t kBenchDepth = 1000;
-
-struct BenchCompleteArguments {
-  ModelArguments model;
-  std::string text;
-  std::optional<std::size_t> words;
-  std::optional<std::size_t> depth;
-  bool json = false;
-};
-
-inline constexpr std::size_t kBenchClients = 8;
-
-struct BenchEngineArguments {
-  ModelArguments model;
-  std::string requests;
-  std::optional<std::size_t> clients;
-  bool json = false;
-};
-
-struct BenchGrammarArguments {
-  ModelArguments model;
-  bool json = false;
-};
-
-struct BenchSamplerArguments {
-  std::optional<std::string> model;
-  bool json = false;
-};
-
-struct BenchLlamaArguments : BenchSamplerArguments {};
-
-struct BenchDecodeArguments {
-  std::optional<std::string> model;
-  std::optional<std::string> draft;
-  std::optional<std::size_t> threads;
-  bool json = false;
-};
-
-ExitStatus run(const BenchSamplerArguments& arguments);
-ExitStatus run(const BenchLlamaArguments& arguments);
-ExitStatus run(const BenchDecodeArguments& arguments);
-ExitStatus run(const BenchRuntimeArguments& arguments);
-ExitStatus run(const BenchGrammarArguments& arguments);
-ExitStatus run(const BenchKvArguments& arguments);
-ExitStatus run(const BenchCompleteArguments& arguments);
-ExitStatus run(const BenchEngineArguments& arguments);
 ExitStatus run(const ChatArguments& arguments);
 ExitStatus run(const CompleteArguments& arguments);
 ExitStatus run(const PullArguments& arguments);
 ExitStatus run(const GenerateArguments& arguments);
 ExitStatus run(const SampleArguments& arguments);
 ExitStatus run(const ServeArguments& arguments);
+
+// If the command line's subcommand is `bench`, replaces this process with nextok-bench, which must
+// be in the same folder as this program. Throws Error if it cannot be started.
+void exec_if_bench(int argc, const char* const* argv);
 
 // Runs the subcommand that a command line names. Throws InputError for a bad one.
 ExitStatus run_command_line(int argc, const char* const* argv);

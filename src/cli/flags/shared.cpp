@@ -109,4 +109,6 @@ void add_template(const Command& command, TemplateArguments& out) {
              "none turns thinking off; others, such as low and high, go to the template");
 }
 
+Command add_bench(Command& app) { return app.subcommand("bench", "Measure speed on this machine"); }
+
 }  // namespace nextok::cli

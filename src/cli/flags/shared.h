@@ -24,4 +24,7 @@ void add_model_and_drafts(const Command& command, ModelArguments& out);
 
 void add_template(const Command& command, TemplateArguments& out);
 
+// The subcommand `bench`, to which nextok-bench adds the benchmarks.
+Command add_bench(Command& app);
+
 }  // namespace nextok::cli

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "cli/commands/commands.h"
-#include "cli/flags/benchmarks.h"
 #include "cli/flags/shared.h"
 #include "engine/prompt/prompt.h"
 #include "nextok/engine/complete.h"
@@ -155,10 +154,10 @@ void add_pull(Command& app) {
 
 // In the order of the help.
 void add_subcommands(Command& app) {
-  for (const auto add :
-       {add_generate, add_chat, add_complete, add_sample, add_serve, add_pull, add_bench}) {
+  for (const auto add : {add_generate, add_chat, add_complete, add_sample, add_serve, add_pull}) {
     add(app);
   }
+  add_bench(app);  // Only for the help: exec_if_bench() takes the lines that name it.
 }
 
 }  // namespace

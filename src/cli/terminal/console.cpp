@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <new>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -45,8 +46,6 @@ void replace_status(const std::string& text, bool is_status) {
   std::fputs(((erase ? "\r\x1b[K" : "") + text).c_str(), stderr);
 }
 
-}  // namespace
-
 void handle_signals() {
   // With no SA_RESTART, Ctrl-C also ends a wait for input.
   struct sigaction action = {};
@@ -55,6 +54,33 @@ void handle_signals() {
   // These two become failed writes, which unwind and clean up.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+}
+
+ExitStatus report_failure(ExitStatus status, const std::string& cause) {
+  // Ctrl-C can surface as any failure, such as a read that it cut short.
+  if (interrupt_seen) {
+    log("interrupted");
+    return ExitStatus::interrupted;
+  }
+  log("error: " + cause);
+  return status;
+}
+
+}  // namespace
+
+ExitStatus run_main(const std::function<ExitStatus()>& program) {
+  handle_signals();
+  try {
+    return program();
+  } catch (const OutputClosed&) {
+    return ExitStatus::failed;
+  } catch (const InputError& error) {
+    return report_failure(ExitStatus::bad_input, error.what());
+  } catch (const std::bad_alloc&) {
+    return report_failure(ExitStatus::failed, "out of memory");
+  } catch (const std::exception& error) {
+    return report_failure(ExitStatus::failed, error.what());
+  }
 }
 
 const std::atomic<bool>& interrupt_flag() { return interrupt_seen; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <string_view>
 
 #include "nextok/error.h"
@@ -15,8 +16,10 @@ class OutputClosed : public Error {
   OutputClosed() : Error("standard output is closed") {}
 };
 
-// The first Ctrl-C then sets interrupt_flag(), so that work can stop cleanly; a second exits.
-void handle_signals();
+// The body of main(): handles signals, and turns an exception into one line and an exit status.
+ExitStatus run_main(const std::function<ExitStatus()>& program);
+
+// The first Ctrl-C sets this flag, so that work can stop cleanly; a second exits.
 const std::atomic<bool>& interrupt_flag();
 void throw_if_interrupted();
 void clear_interrupt();  // For a command that goes on after Ctrl-C.

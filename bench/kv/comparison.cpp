@@ -1,0 +1,178 @@
+#include "bench/kv/comparison.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "bench/harness/report.h"
+#include "bench/harness/timing.h"
+#include "model/gguf_file.h"
+#include "nextok/error.h"
+#include "runtime/native/architecture.h"
+
+namespace nextok::bench {
+namespace {
+
+// The first of each is the baseline.
+constexpr std::array<std::string_view, 5> kNativeTypes = {"f16", "f32", "bf16", "affine8",
+                                                          "affine4"};
+constexpr std::array<std::string_view, 3> kLlamaTypes = {"f16", "q8_0", "q4_0"};
+
+constexpr std::size_t kStepTokens = 64;
+constexpr std::size_t kDecodeSteps = 16;
+
+// The model with one cache type, and what has been measured on it.
+struct Variant {
+  CacheCost cost;
+  std::unique_ptr<runtime::Runtime> model;
+  QualityMeter meter;
+  Samples prefill_us;  // Per token.
+  Samples decode_us;
+
+  void step(std::span<const Token> tokens) {
+    const runtime::Feed feed{0, tokens, tokens.size()};
+    const double time = microseconds_of([&] { model->forward({&feed, 1}); });
+    (tokens.size() == 1 ? decode_us : prefill_us).add(time / static_cast<double>(tokens.size()));
+  }
+
+  [[nodiscard]] CacheCost result() const {
+    const auto rate = [](const Samples& times) {
+      return times.size() == 0 ? std::nullopt : std::optional(1e6 / times.median());
+    };
+    CacheCost all = cost;
+    all.quality = meter.quality();
+    all.prefill_tokens_per_second = rate(prefill_us);
+    all.decode_tokens_per_second = rate(decode_us);
+    return all;
+  }
+};
+
+// Runs one runtime's cache types side by side, a step at a time. So no logits have to be stored,
+// however long the text, and noise affects all types alike. They share the mapped weights.
+class Comparison {
+ public:
+  Comparison(const std::filesystem::path& gguf, runtime::Options options,
+             std::span<const std::string_view> types, std::vector<std::string>& left_out)
+      : left_out_(left_out) {
+    for (const std::string_view type : types) {
+      variants_.push_back({.cost = {options.runtime, std::string(type)}});
+    }
+    for_each([&](Variant& variant) {
+      options.kv = variant.cost.kv;
+      variant.model = runtime::load(gguf, options);
+    });
+  }
+
+  std::vector<CacheCost> measure(const ScoredText& text) {
+    const std::size_t total = text.tokens.size() - 1;
+    for (std::size_t first = 0; first < total; first += text.window) {
+      const auto window =
+          std::span(text.tokens).subspan(first, std::min(text.window, total - first));
+      std::vector<Token> inputs(window.begin(), window.end());
+      inputs.front() = text.bos.value_or(inputs.front());
+      const std::size_t prefill =
+          inputs.size() - (first == 0 ? std::min(kDecodeSteps, inputs.size() / 2) : 0);
+      for (std::size_t done = 0, count = 0; done < inputs.size(); done += count) {
+        show_progress(fmt::format("{}: {} of {} tokens", variants_.front().cost.runtime,
+                                  first + done, total));
+        count = done < prefill ? std::min(kStepTokens, prefill - done) : 1;
+        step(std::span(inputs).subspan(done, count),
+             std::span(text.tokens).subspan(first + done + 1, count));
+      }
+      for_each([&](Variant& variant) {
+        if (first == 0) {
+          variant.cost.bytes_per_token = static_cast<double>(variant.model->cache_bytes(0)) /
+                                         static_cast<double>(inputs.size());
+        }
+        variant.model->trim(0, 0);
+      });
+    }
+    std::vector<CacheCost> costs(variants_.size());
+    std::ranges::transform(variants_, costs.begin(), &Variant::result);
+    return costs;
+  }
+
+ private:
+  // A type that the model cannot use drops out, unless it is the baseline.
+  template <class Visitor>
+  void for_each(const Visitor& visit) {
+    visit(variants_.front());
+    for (auto at = variants_.begin() + 1; at != variants_.end();) {
+      try {
+        visit(*at);
+        ++at;
+      } catch (const InputError& error) {
+        left_out_.push_back(
+            fmt::format("no row for {} {}: {}", at->cost.runtime, at->cost.kv, error.what()));
+        at = variants_.erase(at);
+      }
+    }
+  }
+
+  void step(std::span<const Token> inputs, std::span<const Token> next) {
+    for_each([&](Variant& variant) { variant.step(inputs); });
+    for (std::size_t row = 0; row < inputs.size(); ++row) {
+      for_each([&](Variant& variant) {
+        Prediction& prediction = &variant == &variants_.front() ? baseline_ : other_;
+        prediction.set(variant.model->logits(row));
+        variant.meter.add(prediction, baseline_, next[row]);
+      });
+    }
+  }
+
+  std::vector<std::string>& left_out_;
+  std::vector<Variant> variants_;
+  Prediction baseline_;
+  Prediction other_;
+};
+
+// The format that the native runtime gives a layer's cache.
+kv::Format layer_format(const runtime::native::Architecture& shape, std::string_view type_name) {
+  const kv::Type type = kv::parse_type(type_name);
+  const bool affine = kv::is_affine(type);
+  return {.heads = shape.kv_heads,
+          .head_size = shape.head_size,
+          .type = type,
+          .group = affine && shape.head_size % 64 != 0 ? 32U : 64U,
+          .rotate = affine};
+}
+
+}  // namespace
+
+CacheCosts compare_caches(const std::filesystem::path& gguf, const runtime::Options& options,
+                          const ScoredText& text) {
+  CacheCosts costs;
+  const auto compare = [&](const std::string& name, std::span<const std::string_view> types) {
+    if (options.runtime != "auto" && options.runtime != name) {
+      return;
+    }
+    try {
+      const runtime::Options each = {.threads = options.threads,
+                                     .context = std::min(text.window, text.tokens.size() - 1),
+                                     .gpu_layers = 0,
+                                     .cancel = options.cancel,
+                                     .runtime = name};
+      const auto rows = Comparison(gguf, each, types, costs.left_out).measure(text);
+      costs.types.insert(costs.types.end(), rows.begin(), rows.end());
+    } catch (const InputError& error) {
+      if (options.runtime == name) {
+        throw;
+      }
+      costs.left_out.push_back(fmt::format("no rows for {}: {}", name, error.what()));
+    }
+  };
+  compare("native", kNativeTypes);
+  for (CacheCost& cost : costs.types) {
+    show_progress("a fork of " + cost.kv);
+    const auto shape = runtime::native::read_architecture(model::GgufFile(gguf));
+    cost.fork = measure_fork(layer_format(shape, cost.kv));
+  }
+  compare("llamacpp", kLlamaTypes);
+  return costs;
+}
+
+}  // namespace nextok::bench

@@ -1,0 +1,1 @@
+nextok_tests_need(bench nextok_bench nextok_cli make_tiny_model)
