@@ -1,7 +1,7 @@
 #pragma once
 
-// nextok's sampler for apps that run llama.cpp themselves. docs/llama-cpp.md is its manual, and
-// <nextok.h> has the same calls for C.
+// nextok's sampler for apps that run llama.cpp themselves. docs/guides/llama-cpp.md is its manual,
+// and <nextok.h> has the same calls for C.
 
 #include <llama.h>
 

@@ -1,29 +1,26 @@
 nextok_library(decode
   SOURCES
     constraints/allowed_tokens.cpp
-    vocabulary/breakers.cpp
-    speculation/draft_planner.cpp
-    speculation/draft_window.cpp
-    loop/generation.cpp
     constraints/healing.cpp
+    constraints/shortlist.cpp
+    constraints/vocabulary_masks.cpp
+    loop/generation.cpp
     loop/host_executor.cpp
-    speculation/lookup_drafter.cpp
     loop/loops.cpp
-    text/matcher.cpp
     loop/output_state.cpp
     loop/pick_state.cpp
-    vocabulary/prefix_index.cpp
-    loop/records.cpp
-    text/regions.cpp
-    speculation/rejection.cpp
+    loop/speculative_loop.cpp
     settings.cpp
     shared_settings.cpp
-    constraints/shortlist.cpp
-    speculation/speculative_loop.cpp
-    text/stops.cpp
+    speculation/draft_planner.cpp
+    speculation/draft_window.cpp
+    speculation/lookup_drafter.cpp
+    speculation/rejection.cpp
     speculation/suffix_index.cpp
+    text/regions.cpp
+    text/stops.cpp
     text/text_stream.cpp
+    vocabulary/dry_breakers.cpp
     vocabulary/vocabulary.cpp
-    constraints/vocabulary_masks.cpp
   PUBLIC nextok::sampling
   PRIVATE Threads::Threads)

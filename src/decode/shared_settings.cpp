@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "decode/vocabulary/breakers.h"
+#include "decode/vocabulary/dry_breakers.h"
 #include "decode/vocabulary/vocabulary_tables.h"
 
 namespace nextok::decoding {
@@ -14,7 +14,7 @@ std::shared_ptr<const sampling::BreakerTable> breakers_of(const DecodeRequest& r
     return nullptr;
   }
   validate(request.sampling);
-  return spell_breakers(request.sampling.dry_sequence_breakers, request.vocabulary);
+  return tokenize_breakers(request.sampling.dry_sequence_breakers, request.vocabulary);
 }
 
 // Policy logprobs describe the exact nucleus, so the pick must come from it too.
@@ -35,12 +35,12 @@ SharedSettings::SharedSettings(const DecodeRequest& request)
     : breakers_(breakers_of(request)),
       sampler_(Sampler::with_breaker_table(sampling_of(request, warnings_), breakers_)),
       shortlist_(Shortlist::of(sampler_)),
-      enders_(request.settings.stop_token_ids) {
+      ending_tokens_(request.settings.stop_token_ids) {
   if (!request.settings.ignore_eos) {
     const auto& end_tokens = VocabularyTables::of(request.vocabulary).end_tokens;
-    enders_.insert(enders_.end(), end_tokens.begin(), end_tokens.end());
+    ending_tokens_.insert(ending_tokens_.end(), end_tokens.begin(), end_tokens.end());
   }
-  std::ranges::sort(enders_);
+  std::ranges::sort(ending_tokens_);
 }
 
 const Sampler& SharedSettings::greedy_sampler() const {

@@ -10,12 +10,12 @@
 #include "decode/constraints/shortlist.h"
 #include "nextok/decode/request.h"
 #include "nextok/sampling/sampler.h"
-#include "sampling/penalties/breaker_table.h"
+#include "sampling/penalties/dry.h"
 
 namespace nextok::decoding {
 
-// What follows from a request's settings and vocabulary, whatever its prompt and choice. It can
-// take megabytes, so the replies of one request share it. Threads may too.
+// The sampler and the tables that depend only on a request's settings and vocabulary. They can take
+// megabytes, so all choices of a request share them. It is thread-safe.
 class SharedSettings {
  public:
   // Throws SettingError.
@@ -24,12 +24,12 @@ class SharedSettings {
   [[nodiscard]] const Sampler& sampler() const { return sampler_; }
   // The same bias and penalties, at temperature 0.
   [[nodiscard]] const Sampler& greedy_sampler() const;
-  // Null if the settings allow none.
+  // Null if the settings need each constraint's full mask.
   [[nodiscard]] const Shortlist* shortlist() const { return shortlist_.get(); }
 
   // The tokens that end a reply, sorted.
-  [[nodiscard]] std::span<const Token> enders() const { return enders_; }
-  // Of settings that were set aside.
+  [[nodiscard]] std::span<const Token> ending_tokens() const { return ending_tokens_; }
+  // One line for each setting that is not applied.
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
@@ -37,12 +37,12 @@ class SharedSettings {
   std::shared_ptr<const sampling::BreakerTable> breakers_;  // Null if DRY is off.
   Sampler sampler_;
   std::unique_ptr<const Shortlist> shortlist_;
-  std::vector<Token> enders_;
+  std::vector<Token> ending_tokens_;
   mutable std::once_flag greedy_made_;
   mutable std::optional<Sampler> greedy_;
 };
 
-// The same request, with a summary at most of its logprobs.
+// The same request, with logprob_level lowered to `summary` if it was `tokens`.
 DecodeRequest without_records(DecodeRequest request);
 
 }  // namespace nextok::decoding

@@ -1,17 +1,15 @@
 nextok_library(kv
   SOURCES
-    attention.cpp
+    attention/attention.cpp
+    attention/query_block.cpp
+    attention/reference.cpp
     cache.cpp
-    channels.cpp
-    codec.cpp
-    conformance.cpp
+    conformance/conformance.cpp
+    conformance/token_pool.cpp
     format.cpp
-    host_cache.cpp
-    page.cpp
-    query_block.cpp
-    reference.cpp
-    row.cpp
-    serialise.cpp
     simd/kernels.cpp
-    token_pool.cpp
+    storage/codec.cpp
+    storage/host_cache.cpp
+    storage/row.cpp
+    storage/serialise.cpp
   PRIVATE hwy::hwy)

@@ -74,11 +74,11 @@ std::size_t Cache::offset() const {
 }
 
 void Cache::append(const View& keys, const View& values, std::size_t row) {
-  const std::size_t held = offset(row);
+  const std::size_t stored = offset(row);
   const std::size_t tokens = checked_tokens(keys, values, format_);
-  if (tokens > format_.context - held) {
+  if (tokens > format_.context - stored) {
     throw ContextFull("the context of " + std::to_string(format_.context) + " tokens holds " +
-                      std::to_string(held) + ", and has no room for " + std::to_string(tokens) +
+                      std::to_string(stored) + ", and has no room for " + std::to_string(tokens) +
                       " more");
   }
   if (tokens != 0) {
@@ -88,11 +88,11 @@ void Cache::append(const View& keys, const View& values, std::size_t row) {
 
 void Cache::read(std::size_t first, const MutableView& keys, const MutableView& values,
                  std::size_t row) const {
-  const std::size_t held = offset(row);
+  const std::size_t stored = offset(row);
   const std::size_t tokens = checked_tokens(keys, values, format_);
-  if (first > held || tokens > held - first) {
+  if (first > stored || tokens > stored - first) {
     throw InputError("cannot read " + std::to_string(tokens) + " tokens from position " +
-                     std::to_string(first) + " of a row that holds " + std::to_string(held));
+                     std::to_string(first) + " of a row that holds " + std::to_string(stored));
   }
   if (tokens != 0) {
     read_row(row, first, keys, values);
@@ -107,21 +107,21 @@ std::vector<std::uint8_t> Cache::causal_mask(std::size_t queries) const {
   }
   std::vector<std::uint8_t> mask(rows() * queries * width);
   for (std::size_t row = 0; row < rows(); ++row) {
-    const std::size_t held = row_offset(row);
-    for (std::size_t back = 0; back < std::min(queries, held); ++back) {
-      std::fill_n(&mask[((row + 1) * queries - 1 - back) * width], held - back, std::uint8_t{1});
+    const std::size_t stored = row_offset(row);
+    for (std::size_t back = 0; back < std::min(queries, stored); ++back) {
+      std::fill_n(&mask[((row + 1) * queries - 1 - back) * width], stored - back, std::uint8_t{1});
     }
   }
   return mask;
 }
 
 void Cache::trim(std::size_t length, std::size_t row) {
-  const std::size_t held = offset(row);
-  if (length == held) {
+  const std::size_t stored = offset(row);
+  if (length == stored) {
     return;
   }
-  if (length > held) {
-    throw InputError("cannot trim a row of " + std::to_string(held) + " tokens to " +
+  if (length > stored) {
+    throw InputError("cannot trim a row of " + std::to_string(stored) + " tokens to " +
                      std::to_string(length));
   }
   if (length != 0 && !can_trim()) {

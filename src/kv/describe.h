@@ -13,7 +13,7 @@ inline std::string describe(const Shape& shape) {
          std::to_string(shape.head_size) + " channels";
 }
 
-// All but the context.
+// Leaves out the context.
 inline std::string describe(const Format& format) {
   std::string text = std::to_string(format.heads) + " heads of " +
                      std::to_string(format.head_size) + " " + std::string(name(format.source)) +

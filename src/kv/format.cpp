@@ -3,7 +3,7 @@
 #include <array>
 #include <string>
 
-#include "kv/layout.h"
+#include "kv/storage/layout.h"
 #include "nextok/error.h"
 
 namespace nextok::kv {

@@ -48,7 +48,7 @@ class State {
     return token;
   }
 
-  // llama.cpp calls these three, so they keep what they would throw.
+  // llama.cpp's C code calls these three, so they store an error for check() instead of throwing.
 
   void apply(llama_token_data_array& array) noexcept {
     try {
@@ -120,13 +120,13 @@ class State {
   llama_token_data spare_ = {};       // For an array that has no room for LLAMA_TOKEN_NULL.
 };
 
-State& own(const llama_sampler* sampler) { return *static_cast<State*>(sampler->ctx); }
+State& unchecked_state(const llama_sampler* sampler) { return *static_cast<State*>(sampler->ctx); }
 
 llama_sampler* wrap(State state);
 
 llama_sampler* clone(const llama_sampler* sampler) noexcept {
   try {
-    return wrap(own(sampler));
+    return wrap(unchecked_state(sampler));
   } catch (...) {
     return nullptr;
   }
@@ -135,12 +135,13 @@ llama_sampler* clone(const llama_sampler* sampler) noexcept {
 llama_sampler_i* callbacks() {
   static llama_sampler_i table = {
       .name = [](const llama_sampler* /*sampler*/) { return "nextok"; },
-      .accept = [](llama_sampler* sampler, llama_token token) { own(sampler).accept(token); },
+      .accept = [](llama_sampler* sampler,
+                   llama_token token) { unchecked_state(sampler).accept(token); },
       .apply = [](llama_sampler* sampler,
-                  llama_token_data_array* array) { own(sampler).apply(*array); },
-      .reset = [](llama_sampler* sampler) { own(sampler).reset(); },
+                  llama_token_data_array* array) { unchecked_state(sampler).apply(*array); },
+      .reset = [](llama_sampler* sampler) { unchecked_state(sampler).reset(); },
       .clone = clone,
-      .free = [](llama_sampler* sampler) { delete &own(sampler); }};
+      .free = [](llama_sampler* sampler) { delete &unchecked_state(sampler); }};
   return &table;
 }
 
@@ -159,7 +160,7 @@ State& state_of(const llama_sampler* sampler) {
     throw InputError(std::string("sampler must be nextok's own, not '") +
                      llama_sampler_name(sampler) + "'");
   }
-  return own(sampler);
+  return unchecked_state(sampler);
 }
 
 }  // namespace
@@ -181,7 +182,7 @@ Token sample(llama_sampler* sampler, llama_context* context, std::int32_t index)
   if (context == nullptr) {
     throw InputError("context is a null pointer");
   }
-  // With one of those, llama_get_logits_ith gives what it kept, which may be less than a row.
+  // After a backend sampler, llama_get_logits_ith gives only the logits that it kept.
   if (llama_get_sampled_logits_ith(context, index) != nullptr ||
       llama_get_sampled_token_ith(context, index) != LLAMA_TOKEN_NULL) {
     throw InputError("output " + std::to_string(index) + " went through a backend sampler");

@@ -1,26 +1,21 @@
 nextok_library(sampling
   SOURCES
-    penalties/breaker_table.cpp
     chain.cpp
-    penalties/dry.cpp
     draw/gumbel.cpp
-    penalties/history.cpp
-    filters/mass_histogram.cpp
-    picker.cpp
-    row/ranked.cpp
-    reference.cpp
-    row/row_checks.cpp
-    sampler.cpp
-    row/score_row.cpp
-    settings.cpp
-    filters/shortcut.cpp
-    simd/kernels.cpp
-    logprobs/softmax.cpp
-    penalties/token_counts.cpp
-    row/top.cpp
-    filters/totals.cpp
+    filters/fast_path.cpp
+    filters/mass.cpp
     filters/typical.cpp
-    workspace.cpp
+    logprobs/softmax.cpp
+    penalties/dry.cpp
+    penalties/history.cpp
+    picker.cpp
+    reference.cpp
+    row/ranked.cpp
+    row/row_checks.cpp
+    row/score_row.cpp
+    sampler.cpp
+    settings.cpp
+    simd/kernels.cpp
   PRIVATE hwy::hwy)
 
 # GCC would otherwise gather the kernels' interleaved steps back into long dependent chains.

@@ -13,7 +13,7 @@
 #include <cstdint>
 #include <limits>
 
-// For a function that cannot be constexpr, which is what lets device code call the others.
+// Device code can call constexpr functions. This marks the ones that cannot be constexpr.
 #ifdef __CUDACC__
 #define NEXTOK_HOST_DEVICE __host__ __device__
 #else
@@ -23,6 +23,7 @@
 namespace nextok::sampling {
 
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+// A score is a logit after bias and penalties, and a candidate is a token that can still be picked.
 inline constexpr float kNoCandidate = -kInfinity;
 inline constexpr float kHighestScore = std::numeric_limits<float>::max();
 inline constexpr float kLowestScore = -kHighestScore;
@@ -49,6 +50,8 @@ constexpr float penalize(float score, const Penalties& penalties, bool repeated,
   return score;
 }
 
+// A weight is an unnormalised probability as an integer, so that sums are exact in any order. The
+// best candidate weighs 2^44, and a sum of weights is called a mass.
 inline constexpr int kWeightBits = 44;
 inline constexpr float kWeightOfBest = 0x1p44F;
 

@@ -31,8 +31,8 @@ void set_temperature(Chain& chain) {
                      .high = chain.temperature + range,
                      .exponent = rounded_setting(settings.dynatemp_exponent)};
   }
-  chain.needs_dice = uses_seed(settings);
-  chain.is_greedy = !chain.needs_dice && (settings.temperature_first || !chain.has_typical_p());
+  chain.needs_rng = uses_seed(settings);
+  chain.is_greedy = !chain.needs_rng && (settings.temperature_first || !chain.has_typical_p());
 }
 
 void set_bias(Chain& chain, Token token, float bias) {
@@ -61,8 +61,8 @@ void set_biases(Chain& chain) {
 
 }  // namespace
 
-Chain::Chain(SamplingSettings given, std::shared_ptr<const BreakerTable> spelled)
-    : settings(std::move(given)), breakers(std::move(spelled)) {
+Chain::Chain(SamplingSettings given, std::shared_ptr<const BreakerTable> table)
+    : settings(std::move(given)), breakers(std::move(table)) {
   validate(settings);
   seed = settings.seed ? *settings.seed : fresh_seed();
   settings.seed = seed;
@@ -83,13 +83,13 @@ Chain::Chain(SamplingSettings given, std::shared_ptr<const BreakerTable> spelled
                .presence = static_cast<float>(settings.presence_penalty)};
   penalties_can_raise =
       penalties.repetition < 1 || penalties.frequency < 0 || penalties.presence < 0;
-  windows = Windows::of(settings);
+  windows = PenaltyWindows::of(settings);
   set_biases(*this);
   dry = Dry(settings, breakers.get());
 }
 
-float Chain::min_p_floor(float best, float seen_temperature) const {
-  return score_floor(best, double{seen_temperature} * log_min_p);
+float Chain::min_p_floor(float best, float at_temperature) const {
+  return score_floor(best, double{at_temperature} * log_min_p);
 }
 
 void Chain::check_vocabulary(std::size_t size) const {

@@ -13,15 +13,15 @@
 #include "sampling/draw/philox.h"
 #include "sampling/filters/statistics.h"
 #include "sampling/penalties/dry.h"
-#include "sampling/penalties/token_counts.h"
+#include "sampling/penalties/history.h"
 #include "sampling/row/blocks.h"
 
 namespace nextok::sampling {
 
-// Valid settings, in the form that a pick uses them.
+// The sampler chain: validated settings, with all that can be computed before the first pick.
 struct Chain {
-  // `spelled` stands for dry_sequence_breakers.
-  explicit Chain(SamplingSettings given, std::shared_ptr<const BreakerTable> spelled = {});
+  // `table` is dry_sequence_breakers in tokens.
+  explicit Chain(SamplingSettings given, std::shared_ptr<const BreakerTable> table = {});
 
   // Whether the pick is the best token after the penalties, whatever the filters.
   [[nodiscard]] bool greedy() const { return is_greedy; }
@@ -31,22 +31,22 @@ struct Chain {
   [[nodiscard]] bool has_xtc() const {
     return settings.xtc_probability > 0 && settings.xtc_threshold <= 0.5;
   }
-  [[nodiscard]] bool xtc_applies(const Dice& dice) const {
-    return has_xtc() && dice.roll(Stream::xtc).value() < settings.xtc_probability;
+  [[nodiscard]] bool xtc_applies(const RandomStreams& rng) const {
+    return has_xtc() && rng.uniform(Stream::xtc).value() < settings.xtc_probability;
   }
 
-  // The lowest score that min_p keeps, where the filters see this temperature.
-  [[nodiscard]] float min_p_floor(float best, float seen_temperature) const;
+  // The lowest score that min_p keeps, if the filters run at this temperature.
+  [[nodiscard]] float min_p_floor(float best, float at_temperature) const;
 
   void check_vocabulary(std::size_t size) const;
 
   SamplingSettings settings;
   std::uint64_t seed = 0;
   bool is_greedy = true;
-  bool needs_dice = false;
+  bool needs_rng = false;
   float temperature = 0;
-  float filter_temperature = 1;  // The one that the filters see.
-  std::size_t top_k = 0;         // With the prefilter folded in; 0 is off.
+  float filter_temperature = 1;  // `temperature` with temperature_first, or else 1.
+  std::size_t top_k = 0;         // top_k, or else top_p_prefilter; 0 is off.
   double top_p = 1;
   double log_min_p = 0;
   double min_p_offset = 0;
@@ -56,20 +56,20 @@ struct Chain {
   Dry dry;
   Penalties penalties;
   bool penalties_can_raise = false;
-  Windows windows;
-  BlockPages<BiasPage> bias;  // With the bans.
-  std::vector<std::size_t> raised_blocks;
+  PenaltyWindows windows;
+  BlockPages<BiasPage> bias;               // logit_bias and banned_tokens.
+  std::vector<std::size_t> raised_blocks;  // The blocks that have a positive bias.
   Token largest_biased = -1;
   Token largest_banned = -1;
 };
 
-// All that one pick depends on, checked.
+// The validated inputs of one pick.
 struct Pick {
   const Chain* chain = nullptr;
   Logits logits;
   TokenMask mask;
   const BlockPages<CountPage>* counts = nullptr;  // Null for an empty history.
-  Dice dice;
+  RandomStreams rng;
   std::span<const Token> history = {};
 };
 

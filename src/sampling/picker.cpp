@@ -7,23 +7,22 @@
 
 #include "nextok/error.h"
 #include "sampling/draw/gumbel.h"
-#include "sampling/filters/mass_histogram.h"
-#include "sampling/filters/shortcut.h"
-#include "sampling/filters/totals.h"
+#include "sampling/filters/fast_path.h"
+#include "sampling/filters/mass.h"
 #include "sampling/filters/typical.h"
 #include "sampling/logprobs/softmax.h"
 #include "sampling/row/ranked.h"
 #include "sampling/row/score_row.h"
-#include "sampling/row/top.h"
 
 namespace nextok::sampling {
 namespace {
 
-// Were these blocks full of survivors, sorting them would still cost little more than a histogram.
-constexpr std::size_t kMostListedBlocks = 256;
+// Survivors in up to this many blocks are sorted. Even if the blocks are full of them, that costs
+// little more than a histogram.
+constexpr std::size_t kMaxListedBlocks = 256;
 
-// The filters and the draw for one row. Survivors are held as a list when they are few, and
-// otherwise as the row itself with the other candidates dropped.
+// The filters and the draw for one row. When few candidates survive, they are in the sorted list
+// `listed_`. Otherwise that list is empty, and the others are dropped from the row itself.
 class Picker {
  public:
   Picker(ScoreRow& row, const Pick& pick)
@@ -35,7 +34,7 @@ class Picker {
     row.adjust(pick);
   }
 
-  // May skip finding the survivors, unless they are wanted afterwards.
+  // Without `keep_survivors`, this may find the token without ever finding the survivors.
   Token draw(bool keep_survivors) {
     const bool cdf = chain_->settings.draw == Draw::cdf;
     if (const std::optional<Token> token = filter(cdf && !keep_survivors)) {
@@ -48,7 +47,7 @@ class Picker {
       return listed_.empty() ? draw_gumbel(*pick_, *row_, best_, temperature_)
                              : draw_gumbel(*pick_, listed_, temperature_);
     }
-    const Uniform uniform = pick_->dice.roll(Stream::cdf);
+    const Uniform uniform = pick_->rng.uniform(Stream::cdf);
     if (listed_.empty()) {
       const MassHistogram masses(*row_, score_of(best_), temperature_);
       return token_of(masses.find(uniform.share_of(masses.total())).rank);
@@ -57,32 +56,33 @@ class Picker {
     return token_of(listed_[first_above(sums, uniform.share_of(sums.back()))]);
   }
 
-  // Finds the survivors, or else returns the cdf draw's token if that is enough and comes cheaper.
+  // Runs the filters. With `token_is_enough`, it may instead return the token that the cdf draw
+  // would give, if that is cheaper to find.
   std::optional<Token> filter(bool token_is_enough) {
     if (chain_->greedy()) {
-      list(top(*row_, 1));
+      list(top_k(*row_, 1));
       return std::nullopt;
     }
-    const bool heats_first = chain_->dynamic && chain_->settings.temperature_first;
-    const bool heats_last = chain_->dynamic && !heats_first;
-    if (heats_first) {
-      best_ = top(*row_, 1).front();
+    const bool dynatemp_first = chain_->dynamic && chain_->settings.temperature_first;
+    const bool dynatemp_last = chain_->dynamic && !dynatemp_first;
+    if (dynatemp_first) {
+      best_ = top_k(*row_, 1).front();
       temperature_ = filter_temperature_ = chain_->dynamic->of(totals(1));
     }
     if (chain_->top_n_sigma > 0) {
-      const float best = score_of(top(*row_, 1).front());
+      const float best = score_of(top_k(*row_, 1).front());
       const double reach = double{chain_->top_n_sigma} * deviation_of(*row_, best);
       row_->drop_below(last_rank_of(score_floor(best, -reach)));
     }
-    const bool excludes = chain_->xtc_applies(pick_->dice);
-    const bool draw_is_next = !excludes && !heats_last && temperature_ > 0;
-    if (const auto token = truncate(token_is_enough && draw_is_next, !heats_first)) {
+    const bool xtc_applies = chain_->xtc_applies(pick_->rng);
+    const bool draw_is_next = !xtc_applies && !dynatemp_last && temperature_ > 0;
+    if (const auto token = truncate(token_is_enough && draw_is_next, !dynatemp_first)) {
       return token;
     }
-    if (excludes) {
-      exclude_top_choices();
+    if (xtc_applies) {
+      run_xtc();
     }
-    if (heats_last) {
+    if (dynatemp_last) {
       temperature_ = chain_->dynamic->of(totals(1));
     }
     if (temperature_ == 0) {
@@ -91,11 +91,13 @@ class Picker {
     return std::nullopt;
   }
 
-  // The rest are for after the survivors are found.
+  // The functions below need filter() to have found the survivors.
   [[nodiscard]] float temperature() const { return temperature_ == 0 ? 1 : temperature_; }
 
-  // At least `count` of them, if there are so many.
-  Ranked best_survivors(std::size_t count) { return listed_.empty() ? top(*row_, count) : listed_; }
+  // The best `count` survivors or more; all of them if there are fewer.
+  Ranked best_survivors(std::size_t count) {
+    return listed_.empty() ? top_k(*row_, count) : listed_;
+  }
 
   [[nodiscard]] float surviving_score(Token token) const {
     const auto id = static_cast<std::size_t>(token);
@@ -123,31 +125,32 @@ class Picker {
                            : totals_of(*row_, listed_, temperature);
   }
 
-  // From top_k to min_p. The shortcut goes by the chain's temperatures, so they must be ours.
-  std::optional<Token> truncate(bool token_is_enough, bool may_shortcut) {
+  // Runs top_k, typical_p, top_p and min_p. The fast path reads its temperatures from the chain, so
+  // it cannot follow a dynamic temperature.
+  std::optional<Token> truncate(bool token_is_enough, bool allow_fast_path) {
     // A top_k that keeps the whole row would only have it sorted for nothing.
     if (chain_->top_k != 0 && chain_->top_k < row_->size()) {
-      list(filtered(top(*row_, chain_->top_k)));
+      list(filter_list(top_k(*row_, chain_->top_k)));
       return std::nullopt;
     }
     if (chain_->has_typical_p()) {
       keep_typical(*row_, chain_->settings.typical_p, filter_temperature_);
     }
-    const Settled settled =
-        may_shortcut ? settle_by_bounds(*row_, *pick_, token_is_enough) : Settled{};
-    if (settled.token) {
-      return settled.token;
+    const FastPathResult result =
+        allow_fast_path ? try_fast_path(*row_, *pick_, token_is_enough) : FastPathResult{};
+    if (result.token) {
+      return result.token;
     }
-    if (!settled.survivors.empty()) {
-      list(settled.survivors);
+    if (!result.survivors.empty()) {
+      list(result.survivors);
       return std::nullopt;
     }
-    best_ = top(*row_, 1).front();
+    best_ = top_k(*row_, 1).front();
     return filter_row(token_is_enough);
   }
 
-  // XTC.
-  void exclude_top_choices() {
+  // XTC ("exclude top choices") drops the tokens that reach its threshold, except the last of them.
+  void run_xtc() {
     const double threshold = chain_->settings.xtc_threshold;
     const Totals all = totals(filter_temperature_);
     const std::uint64_t least = top_choice_weight(threshold, all.mass);
@@ -164,14 +167,14 @@ class Picker {
       list(listed_.subspan(last));
     } else if (last > 0) {
       best_ = head[last];
-      row_->drop_down_to(head[last - 1]);
+      row_->drop_top(head[last - 1]);
     }
   }
 
-  // typical_p, top_p and min_p, on all the candidates that are left.
-  [[nodiscard]] Ranked filtered(Ranked ranked) const {
+  // Runs typical_p, top_p and min_p on a list of all remaining candidates.
+  [[nodiscard]] Ranked filter_list(Ranked ranked) const {
     if (chain_->has_typical_p()) {
-      ranked = typical_of(*row_, ranked, chain_->settings.typical_p, filter_temperature_);
+      ranked = typical_survivors(*row_, ranked, chain_->settings.typical_p, filter_temperature_);
     }
     const float best = score_of(ranked.front());
     if (chain_->has_top_p()) {
@@ -181,6 +184,7 @@ class Picker {
     return ranked.first(count_reaching(ranked, chain_->min_p_floor(best, filter_temperature_)));
   }
 
+  // Runs top_p and min_p on the whole row.
   std::optional<Token> filter_row(bool token_is_enough) {
     const float best = score_of(best_);
     Rank cut = last_rank_of(chain_->min_p_floor(best, filter_temperature_));
@@ -188,13 +192,13 @@ class Picker {
       const MassHistogram masses(*row_, best, filter_temperature_);
       const auto last = masses.find(nucleus_mass(chain_->top_p, masses.total()) - 1);
       if (token_is_enough && last.rank >= cut && temperature_ == filter_temperature_) {
-        const Uniform uniform = pick_->dice.roll(Stream::cdf);
+        const Uniform uniform = pick_->rng.uniform(Stream::cdf);
         return token_of(masses.find(uniform.share_of(last.running_sum)).rank);
       }
       cut = std::max(cut, last.rank);
     }
-    // Where most blocks have no survivor, the others seldom have many, and a list is the cheaper.
-    if (row_->blocks_reaching(score_of(cut)) <= std::min(row_->blocks() / 2, kMostListedBlocks)) {
+    // If most blocks have no survivor, the others seldom have many, so a list is cheaper.
+    if (row_->blocks_reaching(score_of(cut)) <= std::min(row_->blocks() / 2, kMaxListedBlocks)) {
       const Ranked reaching = between(*row_, score_of(cut), kInfinity);
       listed_ = Ranked(reaching.begin(), std::ranges::upper_bound(reaching, cut, std::greater()));
     } else {
@@ -212,8 +216,8 @@ class Picker {
   Ranked listed_;
 };
 
-// Captures for the token that choose(picker) returns. The raw row is described first, since the
-// picker adjusts it.
+// Fills `capture` for the token that choose(picker) returns. Raw logprobs come first, because the
+// picker applies masks and penalties to the row.
 template <class Choose>
 Token capture_for(const Kernels& kernels, const Pick& pick, const LogprobCapture& capture,
                   const Choose& choose) {
@@ -223,7 +227,7 @@ Token capture_for(const Kernels& kernels, const Pick& pick, const LogprobCapture
   }
   std::optional<Softmax> raw;
   if (capture.raw != nullptr) {
-    const Ranked best = top(row, std::max<std::size_t>(capture.alternatives, 2));
+    const Ranked best = top_k(row, std::max<std::size_t>(capture.alternatives, 2));
     raw.emplace(row, score_of(best.front()), 1.0F)
         .describe(best, capture.alternatives, *capture.raw);
   }

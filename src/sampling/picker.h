@@ -8,7 +8,7 @@
 #include "sampling/chain.h"
 #include "sampling/simd/kernels.h"
 
-// The chain on vector kernels. Each function gives what reference.h gives.
+// Runs the sampler chain with SIMD kernels. Each function gives the same result as reference.h.
 namespace nextok::sampling {
 
 Token pick_token(const Kernels& kernels, const Pick& pick, const LogprobCapture& capture = {});

@@ -79,7 +79,7 @@ void apply_dry(const Chain& chain, std::span<const Token> history, std::vector<C
     breakers.push_back({token});
   }
   const std::span<const Token> window = last_of(history, settings.dry_penalty_last_n);
-  const std::size_t limit = std::min(since_breaker(window, breakers), kLongestRepeat);
+  const std::size_t limit = std::min(since_breaker(window, breakers), kMaxRepeatLength);
   std::map<Token, std::size_t> longest;
   for (std::size_t i = 1; i < window.size(); ++i) {
     std::size_t length = 0;
@@ -162,7 +162,7 @@ void drop_under(double limit, std::vector<Candidate>& ranked) {
 }
 
 // The candidates are in id order.
-Distribution filter(const Chain& chain, std::vector<Candidate> ranked, const Dice& dice) {
+Distribution filter(const Chain& chain, std::vector<Candidate> ranked, const RandomStreams& rng) {
   const SamplingSettings& settings = chain.settings;
   const double sigma = chain.top_n_sigma > 0 ? sigma_limit(chain, ranked) : -double{kInfinity};
   std::ranges::sort(ranked, [](const Candidate& a, const Candidate& b) {
@@ -171,8 +171,8 @@ Distribution filter(const Chain& chain, std::vector<Candidate> ranked, const Dic
   const auto temperature_now = [&] {
     return chain.dynamic ? chain.dynamic->of(add_up(ranked, 1)) : chain.temperature;
   };
-  const float seen = settings.temperature_first ? temperature_now() : 1;
-  if (seen == 0) {
+  const float filter_temperature = settings.temperature_first ? temperature_now() : 1;
+  if (filter_temperature == 0) {
     return {.survivors = {ranked.front()}};
   }
   drop_under(sigma, ranked);
@@ -180,18 +180,18 @@ Distribution filter(const Chain& chain, std::vector<Candidate> ranked, const Dic
     ranked.resize(chain.top_k);
   }
   if (chain.has_typical_p()) {
-    apply_typical(settings.typical_p, seen, ranked);
+    apply_typical(settings.typical_p, filter_temperature, ranked);
   }
   if (chain.has_top_p()) {
-    const std::vector<std::uint64_t> sums = running_sums(ranked, seen);
+    const std::vector<std::uint64_t> sums = running_sums(ranked, filter_temperature);
     const auto last = std::ranges::lower_bound(sums, nucleus_mass(chain.top_p, sums.back()));
     ranked.resize(static_cast<std::size_t>(last - sums.begin()) + 1);
   }
-  drop_under(double{ranked.front().score} + double{seen} * chain.log_min_p, ranked);
-  if (chain.xtc_applies(dice)) {
-    apply_xtc(settings.xtc_threshold, seen, ranked);
+  drop_under(double{ranked.front().score} + double{filter_temperature} * chain.log_min_p, ranked);
+  if (chain.xtc_applies(rng)) {
+    apply_xtc(settings.xtc_threshold, filter_temperature, ranked);
   }
-  const float temperature = settings.temperature_first ? seen : temperature_now();
+  const float temperature = settings.temperature_first ? filter_temperature : temperature_now();
   if (temperature == 0) {
     ranked.resize(1);
   }
@@ -202,7 +202,7 @@ Distribution filter(const Chain& chain, std::vector<Candidate> ranked, const Dic
 
 Distribution distribution(const Chain& chain, Logits logits, TokenMask mask,
                           std::span<const Token> prompt, std::span<const Token> reply,
-                          const Dice& dice) {
+                          const RandomStreams& rng) {
   check_size(logits);
   check_values(logits);
   const SamplingSettings& settings = chain.settings;
@@ -227,7 +227,7 @@ Distribution distribution(const Chain& chain, Logits logits, TokenMask mask,
   if (chain.dry.is_on()) {
     apply_dry(chain, history, ranked);
   }
-  return filter(chain, std::move(ranked), dice);
+  return filter(chain, std::move(ranked), rng);
 }
 
 std::vector<Candidate> survivors(const Chain& chain, Logits logits, TokenMask mask,
@@ -235,7 +235,7 @@ std::vector<Candidate> survivors(const Chain& chain, Logits logits, TokenMask ma
   return distribution(chain, logits, mask, prompt, reply, {}).survivors;
 }
 
-Token draw(const Chain& chain, std::span<const Candidate> survivors, const Dice& dice,
+Token draw(const Chain& chain, std::span<const Candidate> survivors, const RandomStreams& rng,
            std::optional<float> dynamic_temperature) {
   const float temperature = dynamic_temperature.value_or(chain.temperature);
   if (temperature == 0) {
@@ -243,13 +243,14 @@ Token draw(const Chain& chain, std::span<const Candidate> survivors, const Dice&
   }
   if (chain.settings.draw == Draw::cdf) {
     const std::vector<std::uint64_t> sums = running_sums(survivors, temperature);
-    const auto first = std::ranges::upper_bound(sums, dice.roll(Stream::cdf).share_of(sums.back()));
+    const auto first =
+        std::ranges::upper_bound(sums, rng.uniform(Stream::cdf).share_of(sums.back()));
     return survivors[static_cast<std::size_t>(first - sums.begin())].token;
   }
   Token winner = survivors.front().token;
   double lead = -double{kInfinity};
   for (const auto& [token, score] : survivors) {
-    const double uniform = dice.roll(Stream::gumbel, static_cast<std::uint32_t>(token)).value();
+    const double uniform = rng.uniform(Stream::gumbel, static_cast<std::uint32_t>(token)).value();
     const double value = gumbel_value(score, survivors.front().score, temperature, uniform);
     if (value > lead) {
       lead = value;

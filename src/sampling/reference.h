@@ -10,8 +10,8 @@
 #include "sampling/chain.h"
 #include "sampling/draw/philox.h"
 
-// The chain as docs/sampling.md and more-samplers.md word it: scalar, with a full sort. Every
-// kernel is tested against it, so it shares only the arithmetic with them.
+// The sampler chain exactly as the manual defines it: scalar, with a full sort. The SIMD path is
+// tested against it, so the two share nothing but the arithmetic.
 namespace nextok::sampling::reference {
 
 struct Candidate {
@@ -24,17 +24,17 @@ struct Distribution {
   float temperature = 0;
 };
 
-// Steps 1 to 8, with all that stands between them.
+// Everything before the draw: masks, bias, penalties and filters.
 Distribution distribution(const Chain& chain, Logits logits, TokenMask mask,
                           std::span<const Token> prompt, std::span<const Token> reply,
-                          const Dice& dice);
+                          const RandomStreams& rng);
 
-// Its survivors, for a chain without XTC.
+// The survivors of distribution(), for a chain without XTC, which would need random numbers.
 std::vector<Candidate> survivors(const Chain& chain, Logits logits, TokenMask mask,
                                  std::span<const Token> prompt, std::span<const Token> reply);
 
-// Steps 9 and 10, by default at the chain's own temperature.
-Token draw(const Chain& chain, std::span<const Candidate> survivors, const Dice& dice,
+// Applies the temperature, by default the chain's own, and draws.
+Token draw(const Chain& chain, std::span<const Candidate> survivors, const RandomStreams& rng,
            std::optional<float> dynamic_temperature = {});
 
 }  // namespace nextok::sampling::reference

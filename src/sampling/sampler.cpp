@@ -33,7 +33,7 @@ std::uint32_t position_of(const PickContext& context) {
   return static_cast<std::uint32_t>(context.history->size());
 }
 
-sampling::Dice dice_of(const sampling::Chain& chain, const PickContext& context) {
+sampling::RandomStreams rng_of(const sampling::Chain& chain, const PickContext& context) {
   return {.seed = chain.seed, .position = position_of(context), .choice = context.choice};
 }
 
@@ -67,8 +67,8 @@ Token Sampler::pick(Logits logits, const PickContext& context,
                     const LogprobCapture& capture) const {
   const base::DefaultFloatMode mode;
   sampling::Pick pick = prepare(logits, context);
-  if (chain_->needs_dice) {
-    pick.dice = dice_of(*chain_, context);
+  if (chain_->needs_rng) {
+    pick.rng = rng_of(*chain_, context);
   }
   return sampling::pick_token(sampling::active_kernels(), pick, capture);
 }
@@ -101,8 +101,8 @@ sampling::Pick Sampler::prepare(Logits logits, const PickContext& context) const
     sampling::refuse_text_breakers(chain_->settings);
   }
   sampling::Pick pick = {.chain = chain_.get(), .logits = logits, .mask = context.mask};
-  if (chain_->has_xtc() && chain_->needs_dice) {
-    pick.dice = dice_of(*chain_, context);  // Even the survivors depend on them.
+  if (chain_->has_xtc() && chain_->needs_rng) {
+    pick.rng = rng_of(*chain_, context);  // XTC is random, so even the survivors need them.
   }
   if (const History* history = context.history) {
     if (history->counts_->windows() != chain_->windows) {

@@ -7,7 +7,7 @@
 
 #include "base/check_settings.h"
 #include "nextok/error.h"
-#include "sampling/filters/statistics.h"
+#include "sampling/penalties/dry.h"
 
 namespace nextok {
 namespace {
@@ -17,8 +17,8 @@ using S = SamplingSettings;
 constexpr double kFloatMax = std::numeric_limits<float>::max();
 constexpr double kFloatTiniest = 0x1p-149;
 constexpr SettingRange kBiasRange = {.min = kBanBias, .max = -kBanBias};
-constexpr std::size_t kMostBreakers = 256;
-constexpr std::size_t kMostBreakerBytes = 40;
+constexpr std::size_t kMaxBreakers = 256;
+constexpr std::size_t kMaxBreakerBytes = 40;
 
 constexpr auto kSettings = std::to_array<Setting<SamplingField>>({
     {.name = "temperature",
@@ -111,7 +111,7 @@ constexpr auto kSettings = std::to_array<Setting<SamplingField>>({
      .field = &S::dry_allowed_length,
      .valid = "an integer from 0 to 65536",
      .help = "How long a repeat may grow before DRY penalises it",
-     .range = {.min = 0, .max = sampling::kLongestRepeat}},
+     .range = {.min = 0, .max = sampling::kMaxRepeatLength}},
     {.name = "dry_penalty_last_n",
      .field = &S::dry_penalty_last_n,
      .valid = "an integer, -1 or more",
@@ -175,19 +175,21 @@ void check_logit_bias(const std::vector<TokenBias>& biases) {
 }
 
 void check_breakers(const std::vector<std::string>& breakers) {
-  if (breakers.size() > kMostBreakers) {
+  if (breakers.size() > kMaxBreakers) {
     throw SettingError("dry_sequence_breakers has " + std::to_string(breakers.size()) +
-                       " strings, more than " + std::to_string(kMostBreakers));
+                       " strings, more than " + std::to_string(kMaxBreakers));
   }
   for (const std::string& breaker : breakers) {
-    if (breaker.size() > kMostBreakerBytes) {
+    if (breaker.size() > kMaxBreakerBytes) {
       throw SettingError("dry_sequence_breakers has a string of " + std::to_string(breaker.size()) +
-                         " bytes, more than " + std::to_string(kMostBreakerBytes));
+                         " bytes, more than " + std::to_string(kMaxBreakerBytes));
     }
   }
 }
 
-bool is_warm(const S& settings) { return settings.temperature > 0 || settings.dynatemp_range > 0; }
+bool has_temperature(const S& settings) {
+  return settings.temperature > 0 || settings.dynatemp_range > 0;
+}
 
 bool asks_for_xtc(const S& settings) {
   return settings.xtc_probability > 0 && settings.xtc_threshold <= 0.5;
@@ -196,9 +198,9 @@ bool asks_for_xtc(const S& settings) {
 // At temperature 0, a filter matters only if a later one can drop the best token.
 bool filter_matters(const SamplingField& field, const S& settings) {
   const auto is = [&](auto... fields) { return ((field == SamplingField(fields)) || ...); };
-  const bool filters_run = is_warm(settings) || !settings.temperature_first;
+  const bool filters_run = has_temperature(settings) || !settings.temperature_first;
   const bool drops_best = asks_for_xtc(settings) || settings.typical_p < 1;
-  const bool early_ones_matter = is_warm(settings) || (filters_run && drops_best);
+  const bool early_ones_matter = has_temperature(settings) || (filters_run && drops_best);
   if (is(&S::top_n_sigma, &S::top_k, &S::typical_p)) {
     return early_ones_matter;
   }
@@ -213,7 +215,7 @@ bool filter_matters(const SamplingField& field, const S& settings) {
   }
   if (is(&S::temperature_first)) {
     return drops_best || settings.dynatemp_range > 0 ||
-           (is_warm(settings) && (settings.top_p < 1 || settings.min_p > 0));
+           (has_temperature(settings) && (settings.top_p < 1 || settings.min_p > 0));
   }
   return true;
 }
@@ -223,7 +225,7 @@ bool matters(const SamplingField& field, const S& settings) {
   const auto is = [&](auto... fields) { return ((field == SamplingField(fields)) || ...); };
   const bool counts = settings.presence_penalty != 0 || settings.frequency_penalty != 0;
   if (is(&S::draw)) {
-    return is_warm(settings);
+    return has_temperature(settings);
   }
   if (is(&S::dynatemp_exponent)) {
     return settings.dynatemp_range > 0;
@@ -241,7 +243,7 @@ bool matters(const SamplingField& field, const S& settings) {
   return filter_matters(field, settings);
 }
 
-// The settings with each other spelling of "off" put back to the default.
+// Some settings have a second value for "off", such as a top_k of -1. Resets those to the default.
 S without_explicit_offs(S settings) {
   const S defaults;
   settings.top_k = std::max<std::int64_t>(settings.top_k, 0);
@@ -281,7 +283,7 @@ void validate(const SamplingSettings& settings) {
 }
 
 bool uses_seed(const SamplingSettings& settings) {
-  return is_warm(settings) || (asks_for_xtc(settings) && !settings.temperature_first);
+  return has_temperature(settings) || (asks_for_xtc(settings) && !settings.temperature_first);
 }
 
 std::vector<std::string_view> idle_settings(const SamplingSettings& settings) {

@@ -1,17 +1,17 @@
 nextok_test(decode_test
   LAYER decode
   SOURCES
-    breakers_test.cpp
-    drafter_test.cpp
-    executor_test.cpp
-    healing_test.cpp
-    lazy_device_test.cpp
-    masks_test.cpp
-    pick_state_test.cpp
-    records_test.cpp
-    rejection_test.cpp
-    speculation_test.cpp
-    suffix_index_test.cpp
-    text_stream_test.cpp
-    trace_test.cpp
+    constraints/healing_test.cpp
+    constraints/masks_test.cpp
+    loop/executor_test.cpp
+    loop/lazy_device_test.cpp
+    loop/pick_state_test.cpp
+    loop/records_test.cpp
+    loop/trace_test.cpp
+    speculation/drafter_test.cpp
+    speculation/rejection_test.cpp
+    speculation/speculation_test.cpp
+    speculation/suffix_index_test.cpp
+    text/text_stream_test.cpp
+    vocabulary/dry_breakers_test.cpp
   LIBRARIES nextok::decode Threads::Threads)

@@ -13,7 +13,8 @@ namespace nextok::test {
 // The logits that follow a reply.
 using RowFunction = std::function<std::vector<float>(std::span<const Token> reply)>;
 
-// A target for decode_speculative(), which either trims or, like a recurrent model, only restores.
+// A target for decode_speculative(), which either drops tokens or, like a recurrent model, only
+// restores.
 class ToyTarget {
  public:
   ToyTarget(RowFunction row_after, bool trims) : row_after_(std::move(row_after)), trims_(trims) {}

@@ -1,11 +1,11 @@
 nextok_test(kv_test LAYER kv
   SOURCES
-    attention_test.cpp
+    attention/attention_test.cpp
     cache_test.cpp
-    conformance_test.cpp
-    packing_test.cpp
-    save_test.cpp
-    sharing_test.cpp
+    conformance/conformance_test.cpp
+    storage/packing_test.cpp
+    storage/save_test.cpp
+    storage/sharing_test.cpp
   LIBRARIES nextok::kv Threads::Threads)
 
 # Its own program, since it replaces operator new.

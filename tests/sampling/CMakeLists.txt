@@ -2,12 +2,12 @@ nextok_test(sampling_test
   LAYER sampling
   SOURCES
     arithmetic_test.cpp
-    distribution_test.cpp
+    draw/distribution_test.cpp
     edges_test.cpp
-    history_test.cpp
-    logprobs_test.cpp
+    filters/more_samplers_test.cpp
+    logprobs/logprobs_test.cpp
     more_cases.cpp
-    more_samplers_test.cpp
+    penalties/history_test.cpp
     random_case.cpp
     recorded_picks_test.cpp
     reference_parity_test.cpp

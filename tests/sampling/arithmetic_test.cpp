@@ -18,7 +18,8 @@ TEST(Philox, GivesTheKnownAnswersOfRandom123) {
   EXPECT_EQ(philox({0, 0, 0, 0}, 0), (PhiloxWords{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
   EXPECT_EQ(philox({~0U, ~0U, ~0U, ~0U}, ~0ULL),
             (PhiloxWords{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd}));
-  EXPECT_EQ((Dice{.seed = 42, .position = 7}).roll(Stream::cdf).value(), 0.3583605106473168);
+  EXPECT_EQ((RandomStreams{.seed = 42, .position = 7}).uniform(Stream::cdf).value(),
+            0.3583605106473168);
 }
 
 TEST(Philox, TheExtremeNumbersStayInsideTheTotal) {

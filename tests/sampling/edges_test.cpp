@@ -32,8 +32,8 @@ void expect_reference(const std::vector<float>& row, SamplingSettings settings,
         << kernels.name << " at top_p " << settings.top_p << " with a tail of " << row.back();
   }
   for (std::uint32_t position = 0; position < draws; ++position) {
-    pick.dice = {.seed = chain.seed, .position = position};
-    ASSERT_EQ(pick_token(active_kernels(), pick), reference::draw(chain, survivors, pick.dice))
+    pick.rng = {.seed = chain.seed, .position = position};
+    ASSERT_EQ(pick_token(active_kernels(), pick), reference::draw(chain, survivors, pick.rng))
         << "position " << position << " at top_p " << settings.top_p;
   }
 }

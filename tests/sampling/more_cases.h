@@ -9,8 +9,8 @@
 
 namespace nextok::test {
 
-// A RandomCase with the samplers of docs/more-samplers.md on top, from random numbers of their own.
-// Recorded picks depend on it, so it must go on making the same cases.
+// A RandomCase with DRY, top_n_sigma, typical_p, XTC and dynamic temperature on top, from random
+// numbers of their own. Recorded picks depend on it, so it must go on making the same cases.
 struct MoreCase : RandomCase {
   MoreCase(std::uint64_t seed, std::size_t size);
 

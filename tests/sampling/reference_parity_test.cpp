@@ -6,7 +6,7 @@
 #include <cmath>
 #include <vector>
 
-#include "sampling/penalties/token_counts.h"
+#include "sampling/penalties/history.h"
 #include "sampling/picker.h"
 #include "sampling/random_case.h"
 #include "sampling/reference.h"
@@ -71,8 +71,8 @@ void check_case(std::uint64_t seed, std::size_t size, std::uint32_t draws) {
   Logprobs raw;
   Logprobs policy;
   for (std::uint32_t position = 0; position < draws; ++position) {
-    pick.dice = {.seed = chain.seed, .position = position, .choice = position % 3};
-    const Token expected = reference::draw(chain, survivors, pick.dice);
+    pick.rng = {.seed = chain.seed, .position = position, .choice = position % 3};
+    const Token expected = reference::draw(chain, survivors, pick.rng);
     // Capturing takes other paths to the same token.
     const LogprobCapture capture =
         position == 1 ? LogprobCapture{&raw, &policy, 3} : LogprobCapture{};
@@ -127,8 +127,8 @@ TEST(ReferenceParity, ManyDrawsWhereBoundsDecide) {
                        .seed = random.bits()});
     const auto survivors = reference::survivors(chain, row, {}, {}, {});
     for (std::uint32_t position = 0; position < 300; ++position) {
-      const Pick pick = {.chain = &chain, .logits = row, .dice = {chain.seed, position}};
-      ASSERT_EQ(pick_token(active_kernels(), pick), reference::draw(chain, survivors, pick.dice))
+      const Pick pick = {.chain = &chain, .logits = row, .rng = {chain.seed, position}};
+      ASSERT_EQ(pick_token(active_kernels(), pick), reference::draw(chain, survivors, pick.rng))
           << "round " << round << " at " << position;
     }
   }

@@ -14,7 +14,7 @@ namespace nextok {
 
 enum class LogprobLevel : std::uint8_t { off, summary, tokens };
 
-// decode_settings() and docs/decoding.md say what each field means.
+// decode_settings() and docs/reference/settings.md say what each field means.
 struct DecodeSettings {
   std::int64_t max_tokens = -1;
   std::int64_t min_tokens = 0;

@@ -33,8 +33,8 @@ class HostCache final : public Cache {
   // How many tokens a row's pages have room for, used or not.
   [[nodiscard]] std::size_t capacity(std::size_t row = 0) const;
 
-  // The stored form of a row's tokens from index * kPageTokens on, laid out as in docs/kv.md. It
-  // stays valid until this cache changes.
+  // The stored form of a row's tokens from index * kPageTokens on, laid out as in
+  // docs/guides/kv-cache.md. It stays valid until this cache changes.
   [[nodiscard]] std::span<const std::byte> page(std::size_t index, std::size_t row = 0) const;
 
  private:

@@ -46,9 +46,9 @@ struct TokenWeight {
   std::uint64_t weight = 0;  // The best token's is 2^44.
 };
 
-// Picks tokens as docs/sampling.md defines. It never changes after construction, so threads may
-// share it, and copies are cheap. A thread's first pick of a row size allocates that thread's
-// scratch memory, and later ones allocate nothing.
+// Picks tokens as docs/internals/sampling.md defines. It never changes after construction, so
+// threads may share it, and copies are cheap. A thread's first pick of a row size allocates that
+// thread's scratch memory, and later ones allocate nothing.
 class Sampler {
  public:
   // Throws SettingError. With no seed, takes a fresh one from the operating system.

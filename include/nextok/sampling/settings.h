@@ -30,7 +30,7 @@ using TokenSequences = std::vector<std::vector<Token>>;
 // A function, since g++ 12 crashes on a list of strings as a member's default.
 std::vector<std::string> default_dry_breakers();
 
-// sampling_settings(), docs/sampling.md and docs/more-samplers.md say what each field means.
+// sampling_settings() and docs/reference/settings.md say what each field means.
 struct SamplingSettings {
   double temperature = 0;
   std::int64_t top_k = 0;

@@ -10,19 +10,20 @@
 namespace nextok {
 namespace {
 
-// Bounds the work for each keystroke. A tail of more tokens than this is no word.
-constexpr std::size_t kMostTokensBack = 8;
+// Healing backs up at most this far, which bounds its cost. Words are seldom longer.
+constexpr std::size_t kMaxHealedTokens = 8;
 
 bool starts_longer_token(const Vocabulary& vocabulary, std::string_view bytes) {
   bool found = false;
   decoding::VocabularyTables::of(vocabulary)
-      .prefixes.for_each_agreeing(vocabulary, bytes, [&](Token token) {
+      .prefixes.for_each_prefix_match(vocabulary, bytes, [&](Token token) {
         found = found || vocabulary.bytes(token).size() > bytes.size();
       });
   return found;
 }
 
-// A reply that may not pick a token, or that ends at it, could not give the prompt back as it was.
+// The reply must repeat what healing takes off the prompt, which it cannot do with a banned token
+// or a stop token.
 bool can_replay(const DecodeRequest& request, Token token) {
   return !decoding::is_banned(request.sampling, token) &&
          std::ranges::count(request.settings.stop_token_ids, token) == 0;
@@ -50,14 +51,14 @@ void heal(DecodeRequest& request) {
   std::string replay;
   std::size_t kept = prompt.size();
   std::string tail;
-  for (std::size_t back = 1; back <= kMostTokensBack && back < prompt.size(); ++back) {
+  for (std::size_t back = 1; back <= kMaxHealedTokens && back < prompt.size(); ++back) {
     const Token token = prompt[prompt.size() - back];
     const std::string_view bytes = vocabulary.text(token);
     if (bytes.empty() || regions.is_marker(bytes) || !can_replay(request, token)) {
       break;
     }
     tail.insert(0, bytes);
-    // A character that the prompt cuts is replayed from its first byte, so that it can leave whole.
+    // If the prompt ends inside a character, back up to its first byte, so it is emitted whole.
     const bool reaches_cut = base::unfinished_bytes(tail) > base::unfinished_bytes(replay);
     if (reaches_cut || starts_longer_token(vocabulary, tail)) {
       replay = tail;

@@ -10,10 +10,11 @@
 namespace nextok::decoding {
 namespace {
 
-constexpr std::int64_t kLongestShortlist = 512;
+constexpr std::int64_t kMaxShortlist = 512;
 
-// Each acts on one token's score before the ranking, or on what top_k has left. Any other setting,
-// such as one that reads the spread of the whole row, must be at its default.
+// The settings that a shortlist can serve. Each acts on single scores before the ranking, or on
+// what top_k has left. Any other setting, such as one that reads the spread of the whole row, must
+// be at its default.
 constexpr auto kShortlistSafe = std::to_array<std::string_view>(
     {"temperature", "top_k", "top_p", "min_p", "temperature_first", "top_p_prefilter",
      "repetition_penalty", "repetition_window", "presence_penalty", "frequency_penalty",
@@ -32,7 +33,7 @@ std::unique_ptr<const Shortlist> Shortlist::of(const Sampler& sampler) {
     }
   }
   const std::int64_t wanted = settings.temperature == 0 ? 1 : settings.top_k;
-  if (wanted < 1 || wanted > kLongestShortlist) {
+  if (wanted < 1 || wanted > kMaxShortlist) {
     return nullptr;
   }
   return std::make_unique<const Shortlist>(sampler, static_cast<std::size_t>(wanted));

@@ -12,11 +12,12 @@
 
 namespace nextok::decoding {
 
-// Finds the best few tokens that a constraint allows, by testing candidates in rank order. Where
-// the chain begins by keeping the best k, a mask of those k gives the pick, the weights and the
-// policy logprobs that the whole mask gives.
+// Finds the best few tokens that a constraint allows, by testing candidates in rank order. If the
+// sampler's first filter keeps the best k, then a mask of those k gives the same pick, weights and
+// policy logprobs as the constraint's full mask.
 class Shortlist {
  public:
+  // Erases the candidates that the constraint forbids.
   using Sift = std::function<void(std::vector<Token>& candidates)>;
 
   // Null if the settings let a token beyond the first few have any effect.
@@ -24,12 +25,13 @@ class Shortlist {
 
   Shortlist(Sampler sampler, std::size_t wanted);
 
-  // Nothing if too few of the best tokens pass, so that the whole mask is the cheaper.
+  // Returns nothing if so few of the best tokens pass `sift` that the full mask is cheaper.
   [[nodiscard]] std::optional<std::vector<Token>> find(Logits logits, const PickContext& context,
                                                        const Sift& sift) const;
 
  private:
-  // The request's bias and penalties, with no filter but top_k. It is made when first needed.
+  // One attempt. Its sampler, made on first use, lists the best candidates: it has the request's
+  // bias and penalties, and no filter but top_k.
   struct Round {
     std::once_flag made;
     std::optional<Sampler> ranking;

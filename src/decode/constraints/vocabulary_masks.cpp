@@ -25,7 +25,7 @@ VocabularyMasks::VocabularyMasks(const DecodeRequest& request)
       forces_word_(request.settings.force_word_continuation),
       stop_tokens_(request.settings.stop_token_ids),
       replay_(request.replay_bytes()),
-      may_stop_(replay_.size() + 1) {
+      may_end_at_(replay_.size() + 1) {
   const DecodeSettings& settings = request.settings;
   check_has_vocabulary(request, single_line_, "single_line");
   check_has_vocabulary(request, forces_word_, "force_word_continuation");
@@ -36,7 +36,7 @@ VocabularyMasks::VocabularyMasks(const DecodeRequest& request)
 
   const VocabularyTables& tables = VocabularyTables::of(vocabulary_);
   mask_ = single_line_ ? tables.one_line : tables.pickable;
-  // A request that names a control token as a stop is waiting for the model to give it.
+  // A control token that the request names as a stop must be possible to pick.
   for (const Token token : tables.control_tokens) {
     if (std::ranges::count(settings.stop_token_ids, token) != 0 ||
         std::ranges::count(settings.stop, vocabulary_.bytes(token)) != 0) {
@@ -50,11 +50,12 @@ VocabularyMasks::VocabularyMasks(const DecodeRequest& request)
   std::size_t split = 0;
   for (const Token token : request.replay.value_or(std::vector<Token>())) {
     split += vocabulary_.text(token).size();
-    may_stop_[split] = true;
+    may_end_at_[split] = true;
   }
   // The last space of an indentation belongs to the word that will follow it.
-  if ((replay_.ends_with(' ') || replay_.ends_with('\t')) && !agreeing(split - 1).empty()) {
-    may_stop_[split - 1] = true;
+  if ((replay_.ends_with(' ') || replay_.ends_with('\t')) &&
+      !replay_candidates(split - 1).empty()) {
+    may_end_at_[split - 1] = true;
   }
 }
 
@@ -65,7 +66,7 @@ void VocabularyMasks::restrict(const ReplySoFar& reply, AllowedTokens& allowed) 
     done += vocabulary_.text(reply.tokens[replaying]).size();
   }
   if (done < replay_.size()) {
-    allowed.keep_only(agreeing(done));
+    allowed.keep_only(replay_candidates(done));
     return;
   }
   // Rows are often padded past the tokenizer's end, and a mask that covers them need not be copied.
@@ -78,19 +79,21 @@ void VocabularyMasks::restrict(const ReplySoFar& reply, AllowedTokens& allowed) 
   }
 }
 
-std::vector<Token> VocabularyMasks::agreeing(std::size_t done) const {
+std::vector<Token> VocabularyMasks::replay_candidates(std::size_t done) const {
   const std::string_view rest = std::string_view(replay_).substr(done);
   std::vector<Token> tokens;
-  VocabularyTables::of(vocabulary_).prefixes.for_each_agreeing(vocabulary_, rest, [&](Token token) {
-    const std::string_view bytes = vocabulary_.bytes(token);
-    const std::size_t replayed = std::min(bytes.size(), rest.size());
-    const std::string_view added = bytes.substr(replayed);
-    const bool ends_on_old_text = added.empty() && std::ranges::count(stop_tokens_, token) != 0;
-    if (may_stop_[done + replayed] && !ends_on_old_text &&
-        !(single_line_ && has_line_break(added)) && !(forces_word_ && starts_with_space(added))) {
-      tokens.push_back(token);
-    }
-  });
+  VocabularyTables::of(vocabulary_)
+      .prefixes.for_each_prefix_match(vocabulary_, rest, [&](Token token) {
+        const std::string_view bytes = vocabulary_.bytes(token);
+        const std::size_t replayed = std::min(bytes.size(), rest.size());
+        const std::string_view added = bytes.substr(replayed);
+        const bool ends_on_old_text = added.empty() && std::ranges::count(stop_tokens_, token) != 0;
+        if (may_end_at_[done + replayed] && !ends_on_old_text &&
+            !(single_line_ && has_line_break(added)) &&
+            !(forces_word_ && starts_with_space(added))) {
+          tokens.push_back(token);
+        }
+      });
   return tokens;
 }
 

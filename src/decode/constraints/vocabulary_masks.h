@@ -11,15 +11,16 @@
 
 namespace nextok::decoding {
 
-// Throws SettingError if a setting that reads tokens' bytes is `given`, and there are none.
+// Throws SettingError if `setting`, which needs the tokens' text, is `given` without a vocabulary.
 void check_has_vocabulary(const DecodeRequest& request, bool given, std::string_view setting);
 
-// By banned_tokens or by logit_bias.
+// Whether banned_tokens or logit_bias bans the token.
 bool is_banned(const SamplingSettings& settings, Token token);
 
-// The masks that follow from what tokens spell: those that are always on, single_line,
-// force_word_continuation and healing. They are one constraint because the controls judge only
-// what a token adds after the replayed bytes, which may themselves hold a space or a line break.
+// The masks that depend on the tokens' text: the ban on control and unused tokens, single_line,
+// force_word_continuation and token healing. After healing, the reply must first repeat (replay)
+// the bytes that were taken off the prompt. Those may hold a space or a line break, so the other
+// masks judge only what a token adds after them, which is why all are one constraint.
 class VocabularyMasks final : public Constraint {
  public:
   explicit VocabularyMasks(const DecodeRequest& request);
@@ -30,7 +31,7 @@ class VocabularyMasks final : public Constraint {
 
  private:
   // The tokens that may come after `done` bytes of the replay.
-  [[nodiscard]] std::vector<Token> agreeing(std::size_t done) const;
+  [[nodiscard]] std::vector<Token> replay_candidates(std::size_t done) const;
 
   Vocabulary vocabulary_;
   bool single_line_;
@@ -38,8 +39,8 @@ class VocabularyMasks final : public Constraint {
   std::vector<std::uint32_t> mask_;  // For every step after the replay.
   std::vector<Token> stop_tokens_;
   std::string replay_;
-  // By bytes done: whether a token may end there.
-  std::vector<bool> may_stop_;
+  // For each offset into `replay_`, whether a token may end there.
+  std::vector<bool> may_end_at_;
 };
 
 }  // namespace nextok::decoding

@@ -16,7 +16,7 @@ inline std::size_t budget_of(const DecodeSettings& settings) {
                                  : static_cast<std::size_t>(settings.max_tokens);
 }
 
-// How many of a reply's first tokens only spell again the bytes that healing took off the prompt.
+// How many of a reply's first tokens only repeat the bytes that token healing took off the prompt.
 // They count for neither max_tokens nor min_tokens.
 inline std::size_t count_replayed(std::span<const Token> reply, std::size_t replay_bytes,
                                   const Vocabulary& vocabulary) {

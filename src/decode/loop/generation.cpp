@@ -58,7 +58,7 @@ std::span<const Token> Generation::draft(std::size_t limit, std::size_t sequence
   if (state.row_size == 0 || finished()) {
     return {};
   }
-  // The step gives one token more than it accepts drafts.
+  // A step yields its accepted drafts and one more token, so leave room for that one.
   state.drafts.make(std::min(limit, state.output.room() - 1), state.row_size, sequences);
   state.pass_start = std::chrono::steady_clock::now();
   return state.drafts.drafts();
@@ -76,7 +76,7 @@ std::size_t Generation::step(std::span<const Logits> rows) {
                      std::to_string(rows.size()));
   }
   if (const auto start = std::exchange(state.pass_start, std::nullopt)) {
-    state.drafts.planner().saw_pass(std::chrono::steady_clock::now() - *start, drafts.size());
+    state.drafts.planner().record_pass(std::chrono::steady_clock::now() - *start, drafts.size());
   }
   state.consumed += state.row_size == 0 ? 0U : 1U;
   state.row_size = rows.front().size();

@@ -21,7 +21,7 @@ constexpr auto kLatestLogits = LogitsHandle{1};
 
 class HostExecutor::Queue {
  public:
-  // A pick, or with no state a forward pass.
+  // A pick, or a forward pass if `state` is null.
   struct Task {
     PickState* state = nullptr;
     std::optional<Logits> logits = {};
@@ -82,8 +82,8 @@ class HostExecutor::Queue {
     if (running_ == Work::pass) {
       running_ = Work::discarded_pass;
     }
-    // A serial loop would not have come this far. A failed pick is then of no interest, but after a
-    // failed pass the cache is suspect.
+    // A serial loop would never have run this work, so a failed pick is ignored. A failed pass may
+    // have damaged the model's cache, so drain() reports it.
     if (failure_ && failed_in_pass_) {
       discarded_failure_ = failure_;
     }

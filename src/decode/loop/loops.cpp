@@ -72,7 +72,7 @@ class Pipeline {
   bool active_ = false;
   std::size_t passes_ = 0;
   TokenHandle confirmed_ = {};
-  // For the next token, as far as it is scheduled.
+  // The next token's forward pass and pick, if they are scheduled already.
   std::optional<LogitsHandle> logits_;
   std::optional<TokenHandle> token_;
 };

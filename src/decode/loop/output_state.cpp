@@ -39,6 +39,33 @@ void add_to(LogprobSummary& summary, std::size_t count, double logprob) {
 
 }  // namespace
 
+namespace decoding {
+
+TokenScores scores_of(const Logprobs& logprobs, const Vocabulary& vocabulary, bool redact) {
+  TokenScores scores = {
+      .logprob = logprobs.logprob, .entropy = logprobs.entropy, .margin = logprobs.margin};
+  if (!redact) {
+    scores.alternatives.reserve(logprobs.top.size());
+    for (const auto& [token, logprob] : logprobs.top) {
+      scores.alternatives.push_back(
+          {.token = token, .bytes = std::string(vocabulary.bytes(token)), .logprob = logprob});
+    }
+  }
+  return scores;
+}
+
+TokenRecord record_of(const Picked& picked, const Vocabulary& vocabulary,
+                      const DecodeSettings& settings) {
+  const bool redact = picked.region == Region::reasoning && !settings.reveal_reasoning;
+  return {.token = redact ? std::nullopt : std::optional(picked.token),
+          .bytes = redact ? std::string() : std::string(vocabulary.bytes(picked.token)),
+          .region = picked.region,
+          .raw = scores_of(picked.raw, vocabulary, redact),
+          .policy = scores_of(picked.policy, vocabulary, redact)};
+}
+
+}  // namespace decoding
+
 std::string_view to_string(FinishReason reason) {
   switch (reason) {
     case FinishReason::end_token:
@@ -87,7 +114,7 @@ struct OutputState::State {
   DecodeSettings settings;
   DecodeCallbacks callbacks;
   std::size_t replay_bytes = 0;
-  std::size_t max_length = 0;  // Of the reply, with the tokens that replay.
+  std::size_t max_length = 0;  // The request's max_reply_length.
   std::size_t room = 0;
   DecodeResult result = {};
 };

@@ -20,16 +20,16 @@ using decoding::VocabularyTables;
 
 class MinTokens final : public Constraint {
  public:
-  MinTokens(const DecodeRequest& request, std::span<const Token> enders)
+  MinTokens(const DecodeRequest& request, std::span<const Token> ending_tokens)
       : count_(static_cast<std::size_t>(request.settings.min_tokens)),
         replay_bytes_(request.replay_bytes().size()),
         vocabulary_(request.vocabulary),
-        enders_(enders) {}
+        ending_tokens_(ending_tokens) {}
 
   void restrict(const ReplySoFar& reply, AllowedTokens& allowed) override {
     if (reply.tokens.size() <
         count_ + decoding::count_replayed(reply.tokens, replay_bytes_, vocabulary_)) {
-      allowed.ban(enders_);
+      allowed.ban(ending_tokens_);
     }
   }
 
@@ -37,7 +37,7 @@ class MinTokens final : public Constraint {
   std::size_t count_;
   std::size_t replay_bytes_;
   Vocabulary vocabulary_;
-  std::span<const Token> enders_;
+  std::span<const Token> ending_tokens_;
 };
 
 }  // namespace
@@ -51,7 +51,7 @@ struct PickState::State {
         vocabulary(request.vocabulary),
         settings(request.settings),
         choice(request.choice),
-        enders(shared->enders()),
+        ending_tokens(shared->ending_tokens()),
         masks(request),
         constraints(request.constraints),
         regions{{.region = request.first_region()}},
@@ -63,12 +63,12 @@ struct PickState::State {
     for (const auto& constraint : constraints) {
       constraint->rollback(0);  // The request may have been decoded before.
     }
-    // An observer is shown the whole mask, and a likely end is looked up in it.
+    // on_row and stop_at_likely_end both need the full mask, so they rule out a shortlist.
     if (!constraints.empty() && !on_row && !settings.stop_at_likely_end) {
       shortlist = shared->shortlist();
     }
     if (settings.min_tokens > 0) {
-      constraints.push_back(std::make_shared<MinTokens>(request, enders));
+      constraints.push_back(std::make_shared<MinTokens>(request, ending_tokens));
     }
   }
 
@@ -79,18 +79,19 @@ struct PickState::State {
             .drops_space = start.is_new && VocabularyTables::of(vocabulary).adds_space_prefix};
   }
 
-  // Applies every mask, but if `may_sift` leaves the constraints that offer to in `sifters`.
-  void restrict(std::size_t row_size, bool may_sift) {
+  // Builds `allowed` from every constraint. With `may_defer`, a constraint that would rather test
+  // candidates is put in `deferred` instead.
+  void restrict(std::size_t row_size, bool may_defer) {
     if (!settings.stop_token_ids.empty() && row_size != allowed.size()) {
       base::check_id("stop_token_ids", std::ranges::max(settings.stop_token_ids), row_size);
     }
     allowed.reset(row_size);
-    sifters.clear();
+    deferred.clear();
     const ReplySoFar so_far = reply();
     masks.restrict(so_far, allowed);
     for (const auto& constraint : constraints) {
-      if (may_sift && constraint->would_sift(so_far)) {
-        sifters.push_back(constraint.get());
+      if (may_defer && constraint->would_sift(so_far)) {
+        deferred.push_back(constraint.get());
       } else {
         constraint->restrict(so_far, allowed);
       }
@@ -98,7 +99,7 @@ struct PickState::State {
   }
 
   void sift(std::vector<Token>& candidates) const {
-    for (Constraint* constraint : sifters) {
+    for (Constraint* constraint : deferred) {
       constraint->sift(reply(), candidates);
     }
   }
@@ -107,7 +108,7 @@ struct PickState::State {
     return {.history = &history, .choice = choice, .mask = allowed.mask()};
   }
 
-  // Picks a token, or with `chosen` describes that one.
+  // Picks a token, or takes `chosen` if it is set, and reads its logprobs from the row.
   Picked read_row(Logits logits, const PickContext& context, std::optional<Token> chosen) const {
     Picked picked = {.has_logprobs = settings.logprob_level != LogprobLevel::off};
     float best_logit = 0;
@@ -133,7 +134,7 @@ struct PickState::State {
         break;
       }
     }
-    picked.ends = std::ranges::binary_search(enders, picked.token);
+    picked.ends = std::ranges::binary_search(ending_tokens, picked.token);
     if (on_row) {
       on_row(picked, logits, context.mask);
     }
@@ -146,14 +147,14 @@ struct PickState::State {
   Vocabulary vocabulary;
   DecodeSettings settings;
   std::uint32_t choice;
-  std::span<const Token> enders;
+  std::span<const Token> ending_tokens;
   decoding::VocabularyMasks masks;
   std::vector<std::shared_ptr<Constraint>> constraints;
   std::vector<RegionState> regions;  // Before each token of the reply, and after the last.
   decoding::TextStart start;
   RowObserver on_row;
   const decoding::Shortlist* shortlist = nullptr;
-  std::vector<Constraint*> sifters;
+  std::vector<Constraint*> deferred;
   AllowedTokens allowed;
   std::chrono::nanoseconds picking_time = {};
 };
@@ -191,14 +192,14 @@ PickContext PickState::context(std::size_t row_size) {
 PickContext PickState::context_for(Logits logits) {
   State& state = *state_;
   state.restrict(logits.size(), state.shortlist != nullptr);
-  if (state.sifters.empty()) {
+  if (state.deferred.empty()) {
     return state.context();
   }
   const auto sift = [&](std::vector<Token>& candidates) { state.sift(candidates); };
   if (const auto best = state.shortlist->find(logits, state.context(), sift)) {
     state.allowed.keep_only(*best);
   } else {
-    for (Constraint* constraint : state.sifters) {
+    for (Constraint* constraint : state.deferred) {
       constraint->restrict(state.reply(), state.allowed);
     }
   }
@@ -209,7 +210,7 @@ bool PickState::allows_next(Token token, std::size_t row_size) {
   state_->restrict(row_size, true);
   const auto id = static_cast<std::size_t>(token);
   const bool is_allowed = id < row_size && allows(state_->allowed.mask(), id);
-  if (!is_allowed || state_->sifters.empty()) {
+  if (!is_allowed || state_->deferred.empty()) {
     return is_allowed;
   }
   std::vector<Token> candidates = {token};
@@ -224,7 +225,7 @@ void PickState::advance(Picked& picked) {
   RegionState region = state.regions.back();
   const auto& tracker = VocabularyTables::of(state.vocabulary).regions;
   picked.region = tracker.take(region, state.vocabulary.text(picked.token));
-  picked.ends = std::ranges::binary_search(state.enders, picked.token);
+  picked.ends = std::ranges::binary_search(state.ending_tokens, picked.token);
   state.regions.push_back(region);
   state.history.push(picked.token);
   try {

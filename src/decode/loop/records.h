@@ -6,7 +6,7 @@
 
 namespace nextok::decoding {
 
-// With `redact`, it has no alternatives.
+// With `redact`, the result has no alternatives.
 TokenScores scores_of(const Logprobs& logprobs, const Vocabulary& vocabulary, bool redact);
 
 // The pick must have logprobs.

@@ -44,23 +44,23 @@ bool DraftPlanner::admit(std::size_t evidence) {
   return true;
 }
 
-void DraftPlanner::saw_outcome(std::size_t evidence, bool accepted) {
+void DraftPlanner::record_outcome(std::size_t evidence, bool accepted) {
   move_toward(acceptance_[level_of(evidence)], accepted ? 1.0 : 0.0, 0.08);
 }
 
-void DraftPlanner::saw_drafting(Seconds time, std::size_t offers) {
+void DraftPlanner::record_drafting(Seconds time, std::size_t offers) {
   idle_windows_ = 0;
   if (offers == 0 || plain_pass_.count() == 0) {
     return;
   }
   // A call may also catch up on a whole prompt, so one sample can at most double the estimate.
   const double sample = time / plain_pass_ / static_cast<double>(offers);
-  move_toward(draft_cost_, std::min(sample, 2 * draft_cost_ + kUsualRowCost),
+  move_toward(draft_cost_, std::min(sample, 2 * draft_cost_ + kDefaultRowCost),
               sample < draft_cost_ ? 0.6 : 0.3);
 }
 
-void DraftPlanner::saw_pass(Seconds time, std::size_t drafts) {
-  // The drafts of the others are in a shared pass too, so it does not show what a row costs.
+void DraftPlanner::record_pass(Seconds time, std::size_t drafts) {
+  // A batched pass also holds other sequences' drafts, so it does not show what one draft costs.
   if (sequences_ > 1 && drafts != 0) {
     return;
   }
@@ -70,8 +70,9 @@ void DraftPlanner::saw_pass(Seconds time, std::size_t drafts) {
   } else if (drafts == 0) {
     // A pass is slowed by chance far more often than it is sped up.
     move_toward(plain_pass_, std::min(time, 1.5 * plain_pass_), time < plain_pass_ ? 0.3 : 0.1);
-    // An estimate that chance made too high would otherwise stop all drafts, and so never mend.
-    move_toward(row_cost_, kUsualRowCost, 0.005);
+    // Drift back to the default. An estimate that is too high by chance would stop all drafts, and
+    // so would never be measured again.
+    move_toward(row_cost_, kDefaultRowCost, 0.005);
   } else {
     const double sample = (time / plain_pass_ - 1) / static_cast<double>(drafts);
     move_toward(row_cost_, std::clamp(sample, 0.0, 2 * row_cost_ + 0.1), 0.2);

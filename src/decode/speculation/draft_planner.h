@@ -7,7 +7,7 @@
 namespace nextok::decoding {
 
 // Decides how many drafts pay, from measured acceptance and cost. One more draft is worth its cost
-// if the tokens that it is expected to add come at a better rate than the step's without it.
+// if it raises the step's expected tokens per second.
 class DraftPlanner {
  public:
   using Seconds = std::chrono::duration<double>;
@@ -15,34 +15,36 @@ class DraftPlanner {
   // The evidence of a draft that was picked from logits.
   static constexpr std::size_t kFromLogits = 0;
 
-  // For a pass that decodes this many sequences.
+  // Starts a step, whose forward pass decodes this many sequences.
   void begin_window(std::size_t sequences);
 
   // Whether to have the drafter make one more.
   [[nodiscard]] bool worth_drafting() const;
 
-  // Whether to give a draft that is made already to the target. If so, it counts as in the window.
+  // Whether to send an existing draft to the target model. If so, counts it as part of this step.
   bool admit(std::size_t evidence);
 
-  // Also for a draft that was not admitted: the target's pick shows whether it was right, for free.
-  void saw_outcome(std::size_t evidence, bool accepted);
-  void saw_drafting(Seconds time, std::size_t offers);
-  void saw_pass(Seconds time, std::size_t drafts);
+  // Call it for a draft that was not admitted too: the target's pick shows at no cost whether that
+  // one was right.
+  void record_outcome(std::size_t evidence, bool accepted);
+  void record_drafting(Seconds time, std::size_t offers);
+  void record_pass(Seconds time, std::size_t drafts);
 
  private:
   static constexpr std::size_t kLevels = 7;
-  static constexpr double kUsualRowCost = 0.2;
+  static constexpr double kDefaultRowCost = 0.2;
 
   static std::size_t level_of(std::size_t evidence);
   [[nodiscard]] bool pays(double acceptance, double cost) const;
-  // A pass for all the sequences with no drafts, in plain passes.
+  // The cost of a pass over all the sequences with no drafts, in units of `plain_pass_`.
   [[nodiscard]] double shared_pass() const { return 1 + (sequences_ - 1) * row_cost_; }
 
-  // What is assumed until outcomes say otherwise: from logits, then for longer and longer matches.
+  // The acceptance rate for each level of evidence, with its initial guess. The first level is for
+  // drafts from logits, and the others for longer and longer matches.
   std::array<double, kLevels> acceptance_ = {0.6, 0.1, 0.25, 0.4, 0.55, 0.7, 0.85};
-  Seconds plain_pass_ = {};  // One sequence, and no drafts.
-  // These two are in plain passes, for each draft.
-  double row_cost_ = kUsualRowCost;
+  Seconds plain_pass_ = {};  // The time of a pass with one sequence and no drafts.
+  // What it costs to verify one draft, and to make one, in units of `plain_pass_`.
+  double row_cost_ = kDefaultRowCost;
   double draft_cost_ = 0;
   std::size_t last_level_ = 0;
   std::size_t idle_windows_ = 0;

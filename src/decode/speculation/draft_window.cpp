@@ -53,7 +53,7 @@ void Drafts::make(std::size_t limit, std::size_t row_size, std::size_t sequences
     throw;
   }
   picks_->rollback(checkpoint);
-  planner_.saw_drafting(std::chrono::steady_clock::now() - start, offers_.size());
+  planner_.record_drafting(std::chrono::steady_clock::now() - start, offers_.size());
 }
 
 void Drafts::clear() {
@@ -70,11 +70,11 @@ Picked Drafts::verify(std::size_t index, Logits logits) {
   if (speculation_.mode == DraftMode::rejection) {
     const PickContext context = picks_->context_for(logits);
     const Weights target = picks_->sampler().weights(logits, context);
-    return picks_->take(accept_or_replace(offer.token, offer.weights, target, dice(context)),
+    return picks_->take(accept_or_replace(offer.token, offer.weights, target, rng(context)),
                         logits);
   }
   Picked picked = picks_->pick(logits);
-  planner_.saw_outcome(offer.evidence, picked.token == offer.token);
+  planner_.record_outcome(offer.evidence, picked.token == offer.token);
   return picked;
 }
 
@@ -94,8 +94,8 @@ void Drafts::offer(Logits logits) {
   try {
     offer = pick_draft(logits);
   } catch (const InputError&) {
-    // A broken row is still an error. One with no candidate says nothing about the target's, and
-    // nor does a constraint that gives up: if the reply comes this way, its own pick will fail.
+    // A row with NaN or a bad size is still an error. If the row only has no candidate, or a
+    // constraint threw, just stop drafting: should the target get here, its own pick will fail.
     sampling::check_size(logits);
     sampling::check_values(logits);
     limit_ = 0;
@@ -117,7 +117,7 @@ Drafts::Offer Drafts::pick_draft(Logits logits) {
       break;
     case DraftMode::rejection:
       offer.weights = sampler.weights(logits, context);
-      offer.token = draw_draft(offer.weights, dice(context));
+      offer.token = draw_draft(offer.weights, rng(context));
       break;
   }
   return offer;
@@ -157,7 +157,7 @@ void Drafts::consider(Offer offer) {
   }
 }
 
-sampling::Dice Drafts::dice(const PickContext& context) const {
+sampling::RandomStreams Drafts::rng(const PickContext& context) const {
   return {.seed = picks_->sampler().seed(),
           .position = static_cast<std::uint32_t>(context.history->size()),
           .choice = context.choice};

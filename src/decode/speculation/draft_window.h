@@ -18,10 +18,10 @@ class Drafts final : public DraftWindow {
   // Throws SettingError.
   Drafts(Speculation speculation, PickState& picks, const SharedSettings& shared);
 
-  // Leaves the pick state as it was.
+  // Asks the drafter for up to `limit` drafts. Leaves the pick state as it was.
   void make(std::size_t limit, std::size_t row_size, std::size_t sequences);
   void clear();
-  // Lets the drafter go, with whatever it keeps for this reply.
+  // Releases the drafter, and so the memory that it holds for this reply.
   void finish() { speculation_.drafter.reset(); }
 
   [[nodiscard]] std::span<const Token> drafts() const { return drafts_; }
@@ -48,7 +48,7 @@ class Drafts final : public DraftWindow {
   Offer pick_draft(Logits logits);
   bool is_allowed(Token token);
   void consider(Offer offer);
-  [[nodiscard]] sampling::Dice dice(const PickContext& context) const;
+  [[nodiscard]] sampling::RandomStreams rng(const PickContext& context) const;
 
   Speculation speculation_;
   PickState* picks_;

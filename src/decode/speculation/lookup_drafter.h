@@ -8,8 +8,8 @@
 
 namespace nextok::decoding {
 
-// Makes lookup drafters for replies whose first `prompt_size` tokens are the same. Those that are
-// at work together share one index of these tokens. One thread uses them all.
+// Makes lookup drafters for replies whose first `prompt_size` tokens are the same. Drafters that
+// are alive at the same time share one index of those tokens. Use them all on one thread.
 std::function<std::shared_ptr<Drafter>()> lookup_drafters(std::size_t prompt_size);
 
 }  // namespace nextok::decoding

@@ -32,45 +32,45 @@ Token draw(const Weights& weights, sampling::Uniform uniform) {
 }
 
 // Probabilities by id, up to the largest id that has one.
-class Shares {
+class Probabilities {
  public:
-  explicit Shares(const Weights& weights)
-      : shares_(static_cast<std::size_t>(std::ranges::max(weights, {}, &TokenWeight::token).token) +
-                1) {
+  explicit Probabilities(const Weights& weights)
+      : by_id_(static_cast<std::size_t>(std::ranges::max(weights, {}, &TokenWeight::token).token) +
+               1) {
     const auto total = static_cast<double>(total_of(weights));
     for (const auto& [token, weight] : weights) {
-      shares_[static_cast<std::size_t>(token)] = static_cast<double>(weight) / total;
+      by_id_[static_cast<std::size_t>(token)] = static_cast<double>(weight) / total;
     }
   }
 
   double operator[](Token token) const {
     const auto id = static_cast<std::size_t>(token);
-    return id < shares_.size() ? shares_[id] : 0;
+    return id < by_id_.size() ? by_id_[id] : 0;
   }
 
  private:
-  std::vector<double> shares_;
+  std::vector<double> by_id_;
 };
 
 }  // namespace
 
-Token draw_draft(const Weights& drafter, const sampling::Dice& dice) {
-  return draw(drafter, dice.roll(Stream::draft));
+Token draw_draft(const Weights& drafter, const sampling::RandomStreams& rng) {
+  return draw(drafter, rng.uniform(Stream::draft));
 }
 
 Token accept_or_replace(Token draft, const Weights& drafter, const Weights& target,
-                        const sampling::Dice& dice) {
+                        const sampling::RandomStreams& rng) {
   const base::DefaultFloatMode mode;
-  const Shares p(target);
-  const Shares q(drafter);
-  if (dice.roll(Stream::acceptance).value() * q[draft] < p[draft]) {
+  const Probabilities p(target);
+  const Probabilities q(drafter);
+  if (rng.uniform(Stream::acceptance).value() * q[draft] < p[draft]) {
     return draft;
   }
   Weights residual = target;
   for (auto& [token, weight] : residual) {
     weight = static_cast<std::uint64_t>(std::max(p[token] - q[token], 0.0) * 0x1p62);
   }
-  return draw(residual, dice.roll(Stream::residual));
+  return draw(residual, rng.uniform(Stream::residual));
 }
 
 }  // namespace nextok::decoding

@@ -11,10 +11,10 @@ namespace nextok::decoding {
 
 using Weights = std::vector<TokenWeight>;
 
-Token draw_draft(const Weights& drafter, const sampling::Dice& dice);
+Token draw_draft(const Weights& drafter, const sampling::RandomStreams& rng);
 
 // The draft with probability min(1, p / q), and otherwise a draw from max(0, p - q).
 Token accept_or_replace(Token draft, const Weights& drafter, const Weights& target,
-                        const sampling::Dice& dice);
+                        const sampling::RandomStreams& rng);
 
 }  // namespace nextok::decoding

@@ -66,8 +66,8 @@ void SuffixIndex::add_edge(Index from, Token token, Index to) {
   }
 }
 
-// The node whose longest string is that of `from` and the token, split from a longer one if need
-// be.
+// Returns the node whose longest string is that of `from` plus the token. If there is none yet, it
+// is cloned from the node that the edge leads to.
 SuffixIndex::Index SuffixIndex::node_for(Index from, Token token) {
   const Index longer = edges_[find_edge(from, token)].to;
   const Node old = nodes_[longer];

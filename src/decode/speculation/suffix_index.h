@@ -20,7 +20,7 @@ class SuffixIndex {
   };
 
   SuffixIndex();
-  // Goes on from `base`, an index made with the other constructor, and stores only what changes.
+  // Extends `base`, which must come from the default constructor, and stores only what changes.
   explicit SuffixIndex(std::shared_ptr<const SuffixIndex> base);
 
   [[nodiscard]] std::size_t size() const { return nodes_[last_].length; }
@@ -43,10 +43,10 @@ class SuffixIndex {
     Index from = 0;
     Token token = 0;
     Index to = 0;
-    Index next = kNone;  // Of the same node.
+    Index next = kNone;  // The next edge from the same node.
   };
 
-  // A list that starts with another's items, and copies one of those only to change it.
+  // A copy-on-write list: it starts with the items of `base`, and copies one only to change it.
   template <class Item>
   struct Overlay {
     [[nodiscard]] const Item& operator[](Index index) const {

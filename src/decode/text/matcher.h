@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace nextok::decoding {
@@ -11,7 +13,12 @@ namespace nextok::decoding {
 class Matcher {
  public:
   Matcher() = default;
-  explicit Matcher(std::string pattern);
+  explicit Matcher(std::string pattern)
+      : pattern_(std::move(pattern)), borders_(pattern_.size() + 1) {
+    for (std::size_t length = 2; length <= pattern_.size(); ++length) {
+      borders_[length] = next(borders_[length - 1], pattern_[length - 1]);
+    }
+  }
 
   [[nodiscard]] std::uint32_t next(std::uint32_t matched, char byte) const {
     while (matched != 0 && (matched == pattern_.size() || pattern_[matched] != byte)) {
@@ -28,7 +35,7 @@ class Matcher {
 
  private:
   std::string pattern_;
-  std::vector<std::uint32_t> borders_;  // By prefix length: its longest end that is also a prefix.
+  std::vector<std::uint32_t> borders_;  // KMP's failure function, by prefix length.
 };
 
 }  // namespace nextok::decoding

@@ -17,7 +17,8 @@ Matcher marker_matcher(const std::string& marker) {
   return Matcher(marker);
 }
 
-// A chat's content starts after the last line break of the gap, and so keeps its indentation.
+// Whether a token is part of the white space between a closing marker and the answer. The answer
+// starts after the last line break there, so that it keeps its indentation.
 bool is_before_answer(const RegionState& state, std::string_view token) {
   return state.region == Region::visible && state.answer_bytes == 0 && !token.empty() &&
          (token.back() == '\n' || !state.gap_has_line_break);
@@ -42,7 +43,7 @@ Marker RegionTracker::step(RegionState& state, char byte) const {
     const Matcher& matcher = outside ? openers_[i] : closers_[i];
     state.matched[i] = matcher.next(state.matched[i], byte);
     if (matcher.found(state.matched[i])) {
-      if (outside) {  // The opener's bytes were taken for the answer's.
+      if (outside) {  // The opener's bytes were counted as answer, so undo that.
         state.answer_bytes -= static_cast<std::size_t>(
             std::ranges::count_if(matcher.pattern(), std::not_fn(is_gap_byte)));
       }
@@ -67,9 +68,9 @@ Region RegionTracker::take(RegionState& state, std::string_view text) const {
 }
 
 bool RegionTracker::is_marker(std::string_view text) const {
-  const auto spelled = [&](const Matcher& matcher) { return matcher.pattern() == text; };
+  const auto equals_text = [&](const Matcher& matcher) { return matcher.pattern() == text; };
   return !text.empty() &&
-         (std::ranges::any_of(openers_, spelled) || std::ranges::any_of(closers_, spelled));
+         (std::ranges::any_of(openers_, equals_text) || std::ranges::any_of(closers_, equals_text));
 }
 
 }  // namespace nextok::decoding

@@ -14,10 +14,10 @@ namespace nextok::decoding {
 // A plain value, so that a checkpoint is a copy.
 struct RegionState {
   Region region = Region::visible;
-  std::array<std::uint32_t, 2> matched = {};  // Of both openers, or of the region's closer.
+  std::array<std::uint32_t, 2> matched = {};  // Matcher states: of both openers, or of the closer.
   Region last_closed = Region::visible;
-  std::size_t answer_bytes = 0;  // Visible so far, less white space.
-  bool gap_has_line_break = false;
+  std::size_t answer_bytes = 0;     // Visible bytes so far, not counting white space.
+  bool gap_has_line_break = false;  // The gap is the white space before the answer.
 
   // How many of the last bytes may be the start of a marker.
   [[nodiscard]] std::size_t pending() const { return std::max(matched[0], matched[1]); }

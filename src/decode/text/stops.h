@@ -25,7 +25,7 @@ class StopFinder {
   // How many of the last bytes may be the start of a stop string.
   [[nodiscard]] std::size_t pending() const;
 
-  // No stop string spans this point.
+  // Forgets partial matches, so that no stop string spans this point.
   void restart();
 
   [[nodiscard]] bool is_stop(std::string_view text) const;

@@ -11,8 +11,10 @@ namespace nextok::decoding {
 
 // Where a reply's text begins, among the bytes of its tokens.
 struct TextStart {
-  std::size_t replayed = 0;  // A character that the prompt cuts is the reply's.
-  bool is_new = false;       // It continues no text.
+  // The bytes that only repeat what token healing took off the prompt. If the prompt ends inside a
+  // character, that character is not counted, since the reply emits it whole.
+  std::size_t replayed = 0;
+  bool is_new = false;  // The reply starts a new text, and does not continue the prompt's.
 };
 
 inline TextStart text_start_of(const DecodeRequest& request) {

@@ -13,8 +13,9 @@
 
 namespace nextok {
 
-// Characters go into one buffer and pass two cursors. Before `sorted_` they are known to be no
-// marker and have been searched for stop strings; before `delivered_` they have left as pieces.
+// Characters go into one buffer and pass two cursors. Bytes before `scanned_` can no longer become
+// part of a marker, and have been searched for stop strings. Bytes before `delivered_` have been
+// returned as pieces.
 class TextStream::State {
  public:
   State(const Vocabulary& vocabulary, const TextOptions& options)
@@ -46,8 +47,8 @@ class TextStream::State {
     const std::size_t first = buffer_.size();
     utf8_.push(bytes, buffer_);
     find_markers(first);
-    sort_up_to(buffer_.size() - regions_.pending(), regions_.region);
-    deliver_up_to(sorted_ - stops_.pending(), regions_.region);
+    scan_up_to(buffer_.size() - regions_.pending(), regions_.region);
+    deliver_up_to(scanned_ - stops_.pending(), regions_.region);
     return take_pieces();
   }
 
@@ -81,30 +82,30 @@ class TextStream::State {
         continue;
       }
       close_run(i + 1 - marker.length, before);
-      stopped_ = stopped_ || (may_stop_ && stops_.is_stop({&buffer_[sorted_], marker.length}));
-      sorted_ = i + 1;
+      stopped_ = stopped_ || (may_stop_ && stops_.is_stop({&buffer_[scanned_], marker.length}));
+      scanned_ = i + 1;
       after_marker_ = true;
-      deliver_up_to(sorted_, marker.region, true);
+      deliver_up_to(scanned_, marker.region, true);
     }
   }
 
   // The text of one region ends here, so nothing of it need be held any longer.
   void close_run(std::size_t end, Region region) {
-    sort_up_to(end, region);
+    scan_up_to(end, region);
     stops_.restart();
     deliver_up_to(end, region);
   }
 
-  void sort_up_to(std::size_t end, Region region) {
-    for (; sorted_ < end && !stopped_; ++sorted_) {
+  void scan_up_to(std::size_t end, Region region) {
+    for (; scanned_ < end && !stopped_; ++scanned_) {
       if (region != Region::visible) {
         continue;
       }
       // White space between a closing marker and the answer is no part of the answer.
-      has_answer_ = has_answer_ || !decoding::is_gap_byte(buffer_[sorted_]);
-      const std::size_t length = has_answer_ || !after_marker_ ? stops_.step(buffer_[sorted_]) : 0;
+      has_answer_ = has_answer_ || !decoding::is_gap_byte(buffer_[scanned_]);
+      const std::size_t length = has_answer_ || !after_marker_ ? stops_.step(buffer_[scanned_]) : 0;
       if (length != 0 && may_stop_) {
-        deliver_up_to(sorted_ + 1 - length, region);
+        deliver_up_to(scanned_ + 1 - length, region);
         stopped_ = true;
       }
     }
@@ -122,7 +123,7 @@ class TextStream::State {
     std::size_t start = text_.size();
     text_.append(buffer_, 0, delivered_);
     buffer_.erase(0, delivered_);
-    sorted_ -= std::exchange(delivered_, 0);
+    scanned_ -= std::exchange(delivered_, 0);
     pieces_.clear();
     for (const auto& [length, region, is_marker] : spans_) {
       pieces_.push_back(
@@ -143,10 +144,10 @@ class TextStream::State {
   bool may_stop_ = true;
   bool stopped_ = false;
   bool after_marker_ = false;
-  bool has_answer_ = false;  // Visible text that is not white space has been sorted.
+  bool has_answer_ = false;  // Visible text that is not white space has been scanned.
 
   std::string buffer_;
-  std::size_t sorted_ = 0;
+  std::size_t scanned_ = 0;
   std::size_t delivered_ = 0;
   std::vector<Span> spans_;
   std::vector<TextPiece> pieces_;

@@ -1,6 +1,6 @@
 // Attention over one span of keys. Affine codes are multiplied as they are, and their scales and
 // biases applied to the sums: q . (s c + b) = s (q . c) + b sum(q).
-// Every target gives the bits of kv/reference.h.
+// Every target gives the bits of kv/attention/reference.h.
 
 #if defined(NEXTOK_KV_SIMD_ATTEND_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef NEXTOK_KV_SIMD_ATTEND_INL_H
@@ -20,7 +20,7 @@ HWY_BEFORE_NAMESPACE();
 namespace nextok::kv::HWY_NAMESPACE {
 
 struct Scratch {
-  alignas(64) float scores[kMaxBlockQueries][kSpanTokens];  // Then the weights.
+  alignas(64) float scores[kMaxBlockQueries][kSpanTokens];  // Later overwritten by the weights.
   float query_sums[kMaxBlockQueries][kMaxGroups];
 };
 
@@ -29,16 +29,18 @@ struct Step {
   std::size_t query;
   std::size_t first_key;  // In the span.
   std::size_t keys;       // How many in this page the tile's last query sees.
-  Stream stream;
+  PrefetchedBlock stream;
 };
 
+// Loads the scales or the biases of consecutive keys.
 HWY_INLINE Vector load_grid(const Step& step, std::size_t offset, std::size_t key) {
   return load_units<Type::f16>(step.stream.block + offset + key * sizeof(Float16));
 }
 
-// Turns the first `seen` scores into weights, and clears the rest up to `end`.
-inline void weigh(float* scores, std::size_t seen, std::size_t end, float& peak, float& mass) {
-  const std::size_t padded = round_up(seen, kWidestTile);
+// Turns the first `seen` scores into unnormalised softmax weights, and clears the rest up to `end`.
+inline void softmax_weights(float* scores, std::size_t seen, std::size_t end, float& max_score,
+                            float& mass) {
+  const std::size_t padded = round_up(seen, kMaxTileColumns);
   std::fill(scores + seen, scores + padded, -std::numeric_limits<float>::infinity());
   std::fill(scores + padded, scores + end, 0.0F);
   Vector even = hn::Load(kTag, scores);
@@ -51,7 +53,7 @@ inline void weigh(float* scores, std::size_t seen, std::size_t end, float& peak,
   for (std::size_t i = 0; i < padded; i += kLanes) {
     hn::Store(exact::exp2(hn::Sub(hn::Load(kTag, scores + i), highest)), kTag, scores + i);
   }
-  peak = hn::GetLane(highest);
+  max_score = hn::GetLane(highest);
   mass = exact::sum(scores, padded);
 }
 
@@ -110,8 +112,8 @@ HWY_NOINLINE void score(const SpanWork& work, Step& step, Scratch& scratch) {
 
 // Adds a page's values, times their weights, to the sums of the channels from `first` to `end`.
 template <Type kType, std::size_t kRows>
-HWY_INLINE void blend_channels(const SpanWork& work, Step& step, const float* weights,
-                               std::size_t weight_stride, std::size_t first, std::size_t end) {
+HWY_INLINE void add_value_channels(const SpanWork& work, Step& step, const float* weights,
+                                   std::size_t weight_stride, std::size_t first, std::size_t end) {
   const std::size_t line = work.layout->code_bytes;
   const std::size_t stride = partial_stride(work.layout->head_size);
   for (std::size_t channel = first; channel < end; channel += kTileColumns) {
@@ -138,11 +140,11 @@ HWY_INLINE void blend_channels(const SpanWork& work, Step& step, const float* we
 }
 
 template <Type kType, std::size_t kRows>
-HWY_NOINLINE void blend(const SpanWork& work, Step& step, const Scratch& scratch) {
+HWY_NOINLINE void add_values(const SpanWork& work, Step& step, const Scratch& scratch) {
   const Layout& layout = *work.layout;
   if constexpr (!is_affine(kType)) {
-    blend_channels<kType, kRows>(work, step, &scratch.scores[step.query][step.first_key],
-                                 kSpanTokens, 0, layout.head_size);
+    add_value_channels<kType, kRows>(work, step, &scratch.scores[step.query][step.first_key],
+                                     kSpanTokens, 0, layout.head_size);
   } else {
     for (std::size_t group = 0; group < layout.groups; ++group) {
       const std::size_t first = group * layout.group;
@@ -164,7 +166,7 @@ HWY_NOINLINE void blend(const SpanWork& work, Step& step, const Scratch& scratch
           hn::StoreU(hn::Add(hn::LoadU(kTag, sums + channel), bias), kTag, sums + channel);
         }
       }
-      blend_channels<kType, kRows>(work, step, scaled[0], kPageTokens, first, end);
+      add_value_channels<kType, kRows>(work, step, scaled[0], kPageTokens, first, end);
     }
   }
 }
@@ -175,14 +177,14 @@ HWY_INLINE void run_step(std::size_t rows, const SpanWork& work, Step& step, Scr
     if constexpr (kPart == Part::keys) {
       score<kType, kRows>(work, step, scratch);
     } else {
-      blend<kType, kRows>(work, step, scratch);
+      add_values<kType, kRows>(work, step, scratch);
     }
   } else if constexpr (kRows > 1) {
     run_step<kType, kPart, kRows - 1>(rows, work, step, scratch);
   }
 }
 
-// Every tile of queries takes its turn on a block while that is in the nearest cache.
+// Runs every tile of queries over one stored block before the next, while it is in the L1 cache.
 template <Type kType, Part kPart>
 void multiply(const SpanWork& work, std::size_t pages, Scratch& scratch) {
   const Layout& layout = *work.layout;
@@ -191,9 +193,9 @@ void multiply(const SpanWork& work, std::size_t pages, Scratch& scratch) {
   const std::byte* after =
       kPart == Part::keys ? work.keys[0] + layout.block(0, Part::values) : work.keys[pages];
   for (std::size_t page = 0; page < pages; ++page) {
-    const Stream stream = {work.keys[page] + offset,
-                           page + 1 < pages ? work.keys[page + 1] + offset : after,
-                           layout.block_bytes};
+    const PrefetchedBlock stream = {work.keys[page] + offset,
+                                    page + 1 < pages ? work.keys[page + 1] + offset : after,
+                                    layout.block_bytes};
     for (std::size_t byte = layout.scales(0); byte < layout.block_bytes; byte += 64) {
       hwy::Prefetch(stream.next + byte);
     }
@@ -226,9 +228,9 @@ void attend_span(const SpanWork& work) {
   multiply<kType, Part::keys>(work, pages, scratch);
   for (std::size_t query = 0; query < work.count; ++query) {
     float* partial = work.partials + query * partial_stride(size);
-    std::fill_n(partial, peak_at(size), 0.0F);
-    weigh(scratch.scores[query], work.seen[query], pages * kPageTokens, partial[peak_at(size)],
-          partial[mass_at(size)]);
+    std::fill_n(partial, max_score_at(size), 0.0F);
+    softmax_weights(scratch.scores[query], work.seen[query], pages * kPageTokens,
+                    partial[max_score_at(size)], partial[weight_sum_at(size)]);
   }
   multiply<kType, Part::values>(work, pages, scratch);
 }

@@ -6,23 +6,25 @@
 #include <string_view>
 #include <vector>
 
-#include "kv/layout.h"
+#include "kv/storage/layout.h"
 
 namespace nextok::kv {
 
-// Keys are weighed in spans that begin at multiples of kSpanTokens. It fixes the order of
+// Attention takes the keys in spans that begin at multiples of kSpanTokens. It fixes the order of
 // accumulation, so changing it changes results.
 inline constexpr std::size_t kSpanPages = 4;
 inline constexpr std::size_t kSpanTokens = kSpanPages * kPageTokens;
 
 inline constexpr std::size_t kMaxBlockQueries = 24;
-inline constexpr std::size_t kWidestTile = 32;
+inline constexpr std::size_t kMaxTileColumns = 32;
 
 // One query's partial result for one span: the weighted sum of values, padded to whole tiles, then
 // the highest score, and the sum of the weights, each of which is 2^(score - highest).
-constexpr std::size_t peak_at(std::size_t head_size) { return round_up(head_size, kWidestTile); }
-constexpr std::size_t mass_at(std::size_t head_size) { return peak_at(head_size) + 1; }
-constexpr std::size_t partial_stride(std::size_t head_size) { return peak_at(head_size) + 16; }
+constexpr std::size_t max_score_at(std::size_t head_size) {
+  return round_up(head_size, kMaxTileColumns);
+}
+constexpr std::size_t weight_sum_at(std::size_t head_size) { return max_score_at(head_size) + 1; }
+constexpr std::size_t partial_stride(std::size_t head_size) { return max_score_at(head_size) + 16; }
 
 struct SpanWork {
   const Layout* layout;
@@ -38,8 +40,8 @@ struct SpanWork {
 // The kernels of one SIMD target. Every target gives the same bits.
 struct Kernels {
   std::string_view name;
-  // The place of the first number that is NaN or has a magnitude over `limit`; or else `count`.
-  std::size_t (*find_misfit)(const float* numbers, std::size_t count, float limit);
+  // The index of the first number that is NaN or has a magnitude over `limit`; or else `count`.
+  std::size_t (*find_out_of_range)(const float* numbers, std::size_t count, float limit);
   // To f16, for numbers that fit.
   void (*narrow)(const float* from, std::size_t count, std::byte* to);
   // The orthonormal Hadamard transform, which is its own inverse, on blocks of the largest power of

@@ -22,7 +22,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace nextok::kv::HWY_NAMESPACE {
 
-inline std::size_t find_misfit(const float* numbers, std::size_t count, float limit) {
+inline std::size_t find_out_of_range(const float* numbers, std::size_t count, float limit) {
   // Magnitudes order as their bits do, with NaN above all.
   auto highest = hn::Zero(kIntTag);
   std::size_t at = 0;
@@ -86,8 +86,8 @@ struct Fits {
 };
 
 template <class AnyTag>
-HWY_INLINE hn::Vec<AnyTag> nearest_code(AnyTag tag, hn::Vec<AnyTag> position, float top) {
-  const auto within = hn::Min(hn::Max(position, hn::Zero(tag)), hn::Set(tag, top));
+HWY_INLINE hn::Vec<AnyTag> nearest_code(AnyTag tag, hn::Vec<AnyTag> position, float max_code) {
+  const auto within = hn::Min(hn::Max(position, hn::Zero(tag)), hn::Set(tag, max_code));
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128  // Their Round() is slow.
   return hn::Sub(hn::Add(within, hn::Set(tag, kRounder)), hn::Set(tag, kRounder));
 #else
@@ -99,10 +99,10 @@ HWY_INLINE hn::Vec<AnyTag> nearest_code(AnyTag tag, hn::Vec<AnyTag> position, fl
 HWY_INLINE void fit_trials(const float* steps, std::size_t count, Fits& fits) {
   const hn::CappedTag<float, kTrials> tag;
   for (std::size_t first = 0; first < kTrials; first += hn::Lanes(tag)) {
-    const auto top = hn::Set(tag, kTop4);
+    const auto max_code = hn::Set(tag, kMaxCode4);
     const auto low = hn::LoadU(tag, &kLowMoves[first]);
-    const auto high = hn::Sub(top, hn::LoadU(tag, &kHighMoves[first]));
-    const auto stretch = hn::Div(top, hn::Sub(high, low));
+    const auto high = hn::Sub(max_code, hn::LoadU(tag, &kHighMoves[first]));
+    const auto stretch = hn::Div(max_code, hn::Sub(high, low));
     auto codes = hn::Zero(tag);
     auto numbers = codes;
     auto squares = codes;
@@ -110,7 +110,7 @@ HWY_INLINE void fit_trials(const float* steps, std::size_t count, Fits& fits) {
 #pragma GCC unroll 4
     for (std::size_t i = 0; i < count; ++i) {
       const auto number = hn::Set(tag, steps[i]);
-      const auto code = nearest_code(tag, hn::Mul(hn::Sub(number, low), stretch), kTop4);
+      const auto code = nearest_code(tag, hn::Mul(hn::Sub(number, low), stretch), kMaxCode4);
       codes = hn::Add(codes, code);
       numbers = hn::Add(numbers, number);
       squares = hn::MulAdd(code, code, squares);
@@ -138,7 +138,7 @@ struct Range {
 
 inline constexpr float kFinestScale = 0x1p-24F;
 
-HWY_INLINE Range find_range(const float* group, std::size_t count, float top) {
+HWY_INLINE Range find_range(const float* group, std::size_t count, float max_code) {
   Vector lows = hn::LoadU(kTag, group);
   Vector highs = lows;
   for (std::size_t i = kLanes; i < count; i += kLanes) {
@@ -147,7 +147,7 @@ HWY_INLINE Range find_range(const float* group, std::size_t count, float top) {
   }
   // Targets differ on whether -0 is below +0.
   const float lowest = hn::GetLane(hn::MinOfLanes(kTag, lows)) + 0.0F;
-  return {lowest, (hn::GetLane(hn::MaxOfLanes(kTag, highs)) - lowest) / top};
+  return {lowest, (hn::GetLane(hn::MaxOfLanes(kTag, highs)) - lowest) / max_code};
 }
 
 inline Grid plain_grid(Range range) {
@@ -167,12 +167,13 @@ HWY_INLINE Grid fitted_grid(Range range, const Fits& fits) {
 // Each stage ends in a long chain of dependent steps. It is done for every group before the next
 // stage begins, so that the processor overlaps the chains.
 template <std::size_t kSize>
-HWY_INLINE void choose_grids(const float* channels, std::size_t groups, float top, Grid* grids) {
+HWY_INLINE void choose_grids(const float* channels, std::size_t groups, float max_code,
+                             Grid* grids) {
   std::array<Range, kMaxGroups> ranges;
   for (std::size_t group = 0; group < groups; ++group) {
-    ranges[group] = find_range(channels + group * kSize, kSize, top);
+    ranges[group] = find_range(channels + group * kSize, kSize, max_code);
   }
-  if (top != kTop4) {  // At 8 bits, the error is too small for a search to pay.
+  if (max_code != kMaxCode4) {  // At 8 bits, the error is too small for a search to pay.
     std::transform(ranges.begin(), ranges.begin() + groups, grids, plain_grid);
     return;
   }
@@ -195,18 +196,18 @@ HWY_INLINE void choose_grids(const float* channels, std::size_t groups, float to
 }
 
 template <std::size_t kSize>
-HWY_INLINE void find_codes(const float* channels, std::size_t first, Grid grid, float top,
-                           bool steered, Coded& coded) {
+HWY_INLINE void find_codes(const float* channels, std::size_t first, Grid grid, float max_code,
+                           bool steered, Quantised& quantised) {
   const Vector scale = hn::Set(kTag, widen(grid.scale));
   const Vector bias = hn::Set(kTag, widen(grid.bias));
   const Vector inverse = hn::Set(kTag, grid.scale.bits == 0 ? 0.0F : 1.0F / widen(grid.scale));
-  std::fill_n(&coded.scales[first / kRun], kSize / kRun, widen(grid.scale));
+  std::fill_n(&quantised.scales[first / kRun], kSize / kRun, widen(grid.scale));
   for (std::size_t lane = 0, i = first; lane < kSize; lane += kLanes, i += kLanes) {
     const Vector above = hn::Sub(hn::LoadU(kTag, channels + i), bias);
-    const Vector code = nearest_code(kTag, hn::Mul(above, inverse), top);
-    hn::StoreU(code, kTag, &coded.codes[i]);
+    const Vector code = nearest_code(kTag, hn::Mul(above, inverse), max_code);
+    hn::StoreU(code, kTag, &quantised.codes[i]);
     if (steered) {
-      hn::StoreU(hn::Sub(hn::Mul(code, scale), above), kTag, &coded.errors[i]);
+      hn::StoreU(hn::Sub(hn::Mul(code, scale), above), kTag, &quantised.errors[i]);
     }
   }
 }
@@ -229,21 +230,21 @@ HWY_INLINE void store_codes(const Layout& layout, const float* codes, std::byte*
 template <std::size_t kSize>
 void quantise_groups(const Layout& layout, std::size_t heads, const float* channels,
                      const float* unrotated_keys, std::byte* records) {
-  const float top = layout.type == Type::affine4 ? kTop4 : kTop8;
+  const float max_code = layout.type == Type::affine4 ? kMaxCode4 : kMaxCode8;
   const bool steered = layout.type == Type::affine4 && unrotated_keys != nullptr;
   const std::size_t groups = heads * layout.groups;
   std::array<Grid, kMaxGroups> grids;
-  choose_grids<kSize>(channels, groups, top, grids.data());
-  Coded coded;
+  choose_grids<kSize>(channels, groups, max_code, grids.data());
+  Quantised quantised;
   for (std::size_t group = 0; group < groups; ++group) {
-    find_codes<kSize>(channels, group * kSize, grids[group], top, steered, coded);
+    find_codes<kSize>(channels, group * kSize, grids[group], max_code, steered, quantised);
   }
   if (steered) {
-    steer(unrotated_keys, groups * kSize, layout.head_size, coded);
+    steer(unrotated_keys, groups * kSize, layout.head_size, quantised);
   }
   for (std::size_t head = 0; head < heads; ++head) {
     std::byte* record = records + head * layout.record_bytes;
-    store_codes(layout, &coded.codes[head * layout.head_size], record);
+    store_codes(layout, &quantised.codes[head * layout.head_size], record);
     for (std::size_t group = 0; group < layout.groups; ++group) {
       const Grid& grid = grids[head * layout.groups + group];
       std::memcpy(record + layout.scale_in_record(group), &grid.scale, sizeof(Float16));

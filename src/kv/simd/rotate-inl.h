@@ -50,11 +50,12 @@ HWY_INLINE AnyVector exchange_lanes(AnyVector numbers) {
 
 // The stages whose pairs lie within a vector. A product with 1 or -1 is exact, fused or not.
 template <int kStage = 0>
-HWY_INLINE Vector mix_lanes(Vector numbers) {
+HWY_INLINE Vector butterfly_lanes(Vector numbers) {
   if constexpr ((1U << kStage) < kLanes) {
     const Vector upper = hn::BitCast(kTag, hn::ShiftLeft<31 - kStage>(hn::Iota(kIntTag, 0)));
     const Vector signs = hn::Or(hn::Set(kTag, 1.0F), hn::And(upper, hn::SignBit(kTag)));
-    return mix_lanes<kStage + 1>(hn::MulAdd(numbers, signs, exchange_lanes<1U << kStage>(numbers)));
+    return butterfly_lanes<kStage + 1>(
+        hn::MulAdd(numbers, signs, exchange_lanes<1U << kStage>(numbers)));
   } else {
     return numbers;
   }
@@ -62,13 +63,13 @@ HWY_INLINE Vector mix_lanes(Vector numbers) {
 
 // The stages whose pairs lie within kCount numbers, which stay in registers.
 template <std::size_t kCount>
-HWY_INLINE void mix_run(const float* from, Vector norm, Vector* mixed) {
+HWY_INLINE void butterfly_run(const float* from, Vector norm, Vector* mixed) {
   if constexpr (kCount == kLanes) {
-    *mixed = mix_lanes(hn::Mul(hn::LoadU(kTag, from), norm));
+    *mixed = butterfly_lanes(hn::Mul(hn::LoadU(kTag, from), norm));
   } else {
     constexpr std::size_t kHalf = kCount / 2 / kLanes;
-    mix_run<kCount / 2>(from, norm, mixed);
-    mix_run<kCount / 2>(from + kCount / 2, norm, mixed + kHalf);
+    butterfly_run<kCount / 2>(from, norm, mixed);
+    butterfly_run<kCount / 2>(from + kCount / 2, norm, mixed + kHalf);
     for (std::size_t i = 0; i < kHalf; ++i) {
       const Vector low = mixed[i];
       mixed[i] = hn::Add(low, mixed[kHalf + i]);
@@ -78,10 +79,10 @@ HWY_INLINE void mix_run(const float* from, Vector norm, Vector* mixed) {
 }
 
 template <std::size_t kCount>
-HWY_INLINE void mix_runs(const float* from, std::size_t size, float norm, float* to) {
+HWY_INLINE void butterfly_runs(const float* from, std::size_t size, float norm, float* to) {
   for (std::size_t first = 0; first < size; first += kCount) {
     Vector run[kCount / kLanes];
-    mix_run<kCount>(from + first, hn::Set(kTag, norm), run);
+    butterfly_run<kCount>(from + first, hn::Set(kTag, norm), run);
     for (std::size_t i = 0; i < std::size(run); ++i) {
       hn::StoreU(run[i], kTag, to + first + i * kLanes);
     }
@@ -96,10 +97,10 @@ inline void rotate_blocks(const float* from, std::size_t size, std::size_t block
                           float* to) {
   constexpr std::size_t kLongRun = kLanes < 8 ? kRun : 2 * kRun;  // What eight registers hold.
   if (block < kLongRun) {
-    mix_runs<kRun>(from, size, norm, to);
+    butterfly_runs<kRun>(from, size, norm, to);
     return;
   }
-  mix_runs<kLongRun>(from, size, norm, to);
+  butterfly_runs<kLongRun>(from, size, norm, to);
   for (std::size_t gap = kLongRun; gap < block; gap *= 2) {
     for (std::size_t first = 0; first < size; first += 2 * gap) {
       for (std::size_t i = first; i < first + gap; i += kLanes) {

@@ -17,17 +17,18 @@
 #include <array>
 #include <cmath>
 
-#include "kv/channels.h"
 #include "kv/simd/rotate-inl.h"
+#include "kv/storage/codec.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nextok::kv::HWY_NAMESPACE {
 
-// What every channel weighs besides, as a share of the mean weight. It bounds the plain error.
+// A weight that is added to every channel, as a share of the mean weight. It keeps the unweighted
+// error from growing much.
 inline constexpr float kEvenWeight = 0.5F;
 
 // Rotated heads, quantised.
-struct alignas(64) Coded {
+struct alignas(64) Quantised {
   Channels codes;
   Channels errors;                       // What the code stands for, less the number.
   std::array<float, kMaxGroups> scales;  // For each run of channels.
@@ -48,7 +49,7 @@ HWY_INLINE void weigh_pairs(const float* key, std::size_t size, float* weights) 
   }
 }
 
-// The cost around the present codes.
+// The quadratic cost, expanded around the current codes.
 struct alignas(64) Cost {
   Channels gradient;
   Channels coupling;                         // R w, from which each column of the matrix is read.
@@ -58,22 +59,23 @@ struct alignas(64) Cost {
 // The channel of a block whose code, moved a step against the gradient, cuts the cost most; or the
 // block's end, if none cuts it. With kBounded, a code may not leave its range.
 template <bool kBounded>
-HWY_INLINE std::size_t best_change(const Coded& coded, const float* gradient, std::size_t first,
-                                   std::size_t end, float curvature) {
+HWY_INLINE std::size_t best_change(const Quantised& quantised, const float* gradient,
+                                   std::size_t first, std::size_t end, float curvature) {
   constexpr int kIndexBits = kMaxHeadSize - 1;
   // Positive floats order as their bits do, and the lowest bits make room for the channel.
   auto best = hn::Zero(kIntTag);
   auto channel = hn::Add(hn::Iota(kIntTag, 0), hn::Set(kIntTag, static_cast<int>(first)));
   for (std::size_t run = first; run < end; run += kRun) {
-    const Vector scale = hn::Set(kTag, coded.scales[run / kRun]);
+    const Vector scale = hn::Set(kTag, quantised.scales[run / kRun]);
     const Vector least = hn::Mul(scale, hn::Set(kTag, curvature / 2));
     for (std::size_t lane = 0; lane < kRun; lane += kLanes) {
       const Vector slope = hn::LoadU(kTag, gradient + run + lane);
       Vector gain = hn::Mul(scale, hn::Sub(hn::Abs(slope), least));
       if constexpr (kBounded) {
-        const Vector middle = hn::Set(kTag, kTop4 / 2);
+        const Vector middle = hn::Set(kTag, kMaxCode4 / 2);
         const Vector bound = hn::Sub(middle, hn::CopySignToAbs(middle, slope));
-        gain = hn::IfThenZeroElse(hn::Eq(hn::LoadU(kTag, &coded.codes[run + lane]), bound), gain);
+        gain =
+            hn::IfThenZeroElse(hn::Eq(hn::LoadU(kTag, &quantised.codes[run + lane]), bound), gain);
       }
       const auto rank = hn::And(hn::BitCast(kIntTag, gain), hn::Set(kIntTag, ~kIndexBits));
       best = hn::Max(best, hn::Or(rank, channel));
@@ -85,14 +87,14 @@ HWY_INLINE std::size_t best_change(const Coded& coded, const float* gradient, st
 }
 
 HWY_INLINE void measure_cost(const float* keys, std::size_t count, std::size_t head_size,
-                             float norm, const Coded& coded, Cost& cost) {
+                             float norm, const Quantised& quantised, Cost& cost) {
   const std::size_t block = rotation_block(head_size);
   alignas(64) Channels weights;
   for (std::size_t first = 0; first < count; first += head_size) {
     weigh_pairs(keys + first, head_size, &weights[first]);
     rotate_blocks(&weights[first], head_size, block, norm, &cost.coupling[first]);
   }
-  rotate_blocks(coded.errors.data(), count, block, norm, cost.gradient.data());
+  rotate_blocks(quantised.errors.data(), count, block, norm, cost.gradient.data());
   for (std::size_t first = 0, index = 0; first < count; first += block, ++index) {
     const float even_weight = kEvenWeight * cost.coupling[first] * norm;
     cost.curvatures[index] = cost.coupling[first] * norm + even_weight;
@@ -107,11 +109,12 @@ HWY_INLINE void measure_cost(const float* keys, std::size_t count, std::size_t h
 
 // Changes some 4-bit codes of `keys`, which are `count` channels as they were before the rotation.
 // Each change waits for the one before in its block, so the blocks take turns.
-inline void steer(const float* keys, std::size_t count, std::size_t head_size, Coded& coded) {
+inline void steer(const float* keys, std::size_t count, std::size_t head_size,
+                  Quantised& quantised) {
   const std::size_t block = rotation_block(head_size);
   const float norm = rotation_norm(block);
   Cost cost;
-  measure_cost(keys, count, head_size, norm, coded, cost);
+  measure_cost(keys, count, head_size, norm, quantised, cost);
   float* gradient = cost.gradient.data();
   // A change moves a channel by `norm` steps, so this many can undo about half a step. On SmolLM2,
   // twice as many gain almost nothing.
@@ -119,21 +122,22 @@ inline void steer(const float* keys, std::size_t count, std::size_t head_size, C
     std::array<std::size_t, kMaxGroups> places;
     for (std::size_t first = 0, index = 0; first < count; first += block, ++index) {
       places[index] =
-          best_change<false>(coded, gradient, first, first + block, cost.curvatures[index]);
+          best_change<false>(quantised, gradient, first, first + block, cost.curvatures[index]);
     }
     for (std::size_t first = 0, index = 0; first < count; first += block, ++index) {
       const std::size_t end = first + block;
       std::size_t at = places[index];
       // The bounds are seldom in the way, and the search is quicker without them.
-      if (at != end && coded.codes[at] == kTop4 / 2 - std::copysign(kTop4 / 2, gradient[at])) {
-        at = best_change<true>(coded, gradient, first, end, cost.curvatures[index]);
+      if (at != end &&
+          quantised.codes[at] == kMaxCode4 / 2 - std::copysign(kMaxCode4 / 2, gradient[at])) {
+        at = best_change<true>(quantised, gradient, first, end, cost.curvatures[index]);
       }
       if (at == end) {
         continue;
       }
       const float direction = std::copysign(1.0F, -gradient[at]);
-      coded.codes[at] += direction;
-      const Vector move = hn::Set(kTag, direction * coded.scales[at / kRun] * norm);
+      quantised.codes[at] += direction;
+      const Vector move = hn::Set(kTag, direction * quantised.scales[at / kRun] * norm);
       for (std::size_t run = first; left != 0 && run < end; run += kRun) {
         for (std::size_t lane = 0; lane < kRun; lane += kLanes) {
           const Vector column = load_exchanged(cost.coupling.data(), run + lane, at - first);

@@ -30,7 +30,7 @@ inline constexpr hn::RebindToSigned<Tag> kIntTag;
 static_assert(kLanes <= kRunBytes);
 
 // Twelve sums keep two multiply-add units busy, and leave AVX2 the registers for their operands.
-inline constexpr std::size_t kTileVectors = std::min<std::size_t>(4, kWidestTile / kLanes);
+inline constexpr std::size_t kTileVectors = std::min<std::size_t>(4, kMaxTileColumns / kLanes);
 inline constexpr std::size_t kTileColumns = kTileVectors * kLanes;
 inline constexpr std::size_t kTileRows = 12 / kTileVectors;
 
@@ -61,7 +61,7 @@ HWY_INLINE Vector load_units(const std::byte* from, bool high_nibbles = false) {
 
 // A stored block, and how far the one that will be needed next has been prefetched. That goes in
 // address order, a byte for each byte used, which memory serves faster than the tiles' own order.
-struct Stream {
+struct PrefetchedBlock {
   const std::byte* block;
   const std::byte* next;
   std::size_t left;  // Bytes from `next` to the end of its block.
@@ -100,7 +100,7 @@ struct Tile {
   // Adds factors[row][k] times stored line k, for k below `lines`. Line k begins
   // first_byte + k * line_bytes into the block.
   template <Type kType, Nibbles kNibbles = Nibbles::low>
-  HWY_INLINE void add(const float* factors, std::size_t factor_stride, Stream& stream,
+  HWY_INLINE void add(const float* factors, std::size_t factor_stride, PrefetchedBlock& stream,
                       std::size_t first_byte, std::size_t line_bytes, std::size_t lines) {
     constexpr std::size_t kUsed =
         kTileColumns * unit_bytes(kType) / (kType == Type::affine4 ? 2 : 1);

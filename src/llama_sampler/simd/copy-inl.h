@@ -18,8 +18,8 @@ namespace nextok::llama::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// It waits for memory, and takes 1.3 times as long as reading the array: fewer shuffles gain
-// nothing.
+// This is bound by memory: it takes 1.3 times as long as just reading the array, so fewer shuffles
+// would gain nothing.
 inline std::size_t copy_ordered(const void* candidates, std::size_t count, float* logits) {
   constexpr hn::CappedTag<std::uint32_t, 16> kWord;
   constexpr hn::RebindToFloat<decltype(kWord)> kFloat;
@@ -27,18 +27,18 @@ inline std::size_t copy_ordered(const void* candidates, std::size_t count, float
   const auto* words = static_cast<const std::uint32_t*>(candidates);
   auto indices = hn::Iota(kWord, 0);
   std::size_t done = 0;
-  for (; done + kStretch <= count; done += kStretch) {
-    auto strays = hn::Zero(kWord);
-    for (std::size_t i = done; i < done + kStretch; i += kLanes) {
+  for (; done + kCopyBatch <= count; done += kCopyBatch) {
+    auto mismatches = hn::Zero(kWord);
+    for (std::size_t i = done; i < done + kCopyBatch; i += kLanes) {
       auto ids = hn::Zero(kWord);
       auto bits = ids;
       auto probabilities = ids;
       hn::LoadInterleaved3(kWord, words + 3 * i, ids, bits, probabilities);
       hn::StoreU(hn::BitCast(kFloat, bits), kFloat, logits + i);
-      strays = hn::Or(strays, hn::Xor(ids, indices));
+      mismatches = hn::Or(mismatches, hn::Xor(ids, indices));
       indices = hn::Add(indices, hn::Set(kWord, kLanes));
     }
-    if (!hn::AllTrue(kWord, hn::Eq(strays, hn::Zero(kWord)))) {
+    if (!hn::AllTrue(kWord, hn::Eq(mismatches, hn::Zero(kWord)))) {
       break;
     }
   }

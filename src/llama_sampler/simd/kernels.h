@@ -7,13 +7,13 @@
 namespace nextok::llama {
 
 // Candidates are copied this many at a time.
-inline constexpr std::size_t kStretch = 256;
+inline constexpr std::size_t kCopyBatch = 256;
 
 struct Kernels {
   std::string_view name;
 
-  // `candidates` are triples of an id, a logit and a probability. Copies the logits of whole
-  // stretches for as long as each id is its index, and returns how many that was.
+  // `candidates` are triples of an id, a logit and a probability. Copies the logits, a whole batch
+  // at a time, for as long as each id equals its index. Returns how many it copied.
   std::size_t (*copy_ordered)(const void* candidates, std::size_t count, float* logits);
 };
 

@@ -49,13 +49,13 @@ __device__ double noise_ceiling(double uniform) {
 }
 
 __device__ void race_slice(const PickJob& job, const Plan& plan, unsigned slice) {
-  const Dice dice = dice_of(job);
+  const RandomStreams rng = rng_of(job);
   const float temperature = sequence_of(job).rules.temperature;
   const double coldness = 1 / double{temperature};
   // With the best candidate's value to beat, few others need their logarithms.
-  Contender lead = contender_of(plan.best, plan.best, temperature, gumbel_uniform(dice, plan.best));
+  Contender lead = contender_of(plan.best, plan.best, temperature, gumbel_uniform(rng, plan.best));
   for_each_survivor(job, plan, slice, [&](Rank rank) {
-    const double uniform = gumbel_uniform(dice, rank);
+    const double uniform = gumbel_uniform(rng, rank);
     const double depth = (double{score_of(rank)} - double{score_of(plan.best)}) * coldness;
     if (depth + noise_ceiling(uniform) >= lead.value) {
       const Contender next = contender_of(rank, plan.best, temperature, uniform);

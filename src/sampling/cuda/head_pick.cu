@@ -104,14 +104,14 @@ class HeadChain {
   }
 
   [[nodiscard]] __device__ Token draw_cdf(unsigned kept) const {
-    const Dice dice = dice_of(job_);
+    const RandomStreams rng = rng_of(job_);
     const RunningSum sum = weigh(std::min(kept, head_.size), rules_.temperature);
     if (kept <= head_.size) {
-      return token_of(head_.ranks[first_reaching(sum, draw_target(dice, sum.total))]);
+      return token_of(head_.ranks[first_reaching(sum, draw_target(rng, sum.total))]);
     }
     const Bounds total = enclose(sum, rules_.top_k != 0 || rules_.has_min_p);
-    const unsigned earliest = first_reaching(sum, draw_target(dice, total.low));
-    const unsigned latest = first_reaching(sum, draw_target(dice, total.high));
+    const unsigned earliest = first_reaching(sum, draw_target(rng, total.low));
+    const unsigned latest = first_reaching(sum, draw_target(rng, total.high));
     return earliest == latest && latest < head_.size ? token_of(head_.ranks[latest]) : kUnsettled;
   }
 
@@ -121,7 +121,7 @@ class HeadChain {
     }
     Contender mine = no_contender();
     if (threadIdx.x < kept) {
-      mine = contender_of(mine_, best(), rules_.temperature, gumbel_uniform(dice_of(job_), mine_));
+      mine = contender_of(mine_, best(), rules_.temperature, gumbel_uniform(rng_of(job_), mine_));
     }
     return token_of(block_winner(mine).rank);
   }

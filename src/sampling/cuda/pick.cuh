@@ -15,7 +15,7 @@ __device__ inline const Sequence& sequence_of(const PickJob& job) {
   return job.store.sequences[job.request.first_sequence + blockIdx.y];
 }
 
-__device__ inline Dice dice_of(const PickJob& job) {
+__device__ inline RandomStreams rng_of(const PickJob& job) {
   const Sequence& sequence = sequence_of(job);
   const std::uint32_t* positions = job.request.positions;
   return {.seed = sequence.rules.seed,
@@ -28,12 +28,12 @@ __device__ inline Mass mass_of(Rank rank, Rank best, float temperature) {
 }
 
 // The running sum that the cdf draw's pick is the first to reach.
-__device__ inline Mass draw_target(const Dice& dice, Mass total) {
-  return dice.roll(Stream::cdf).share_of(total) + 1;
+__device__ inline Mass draw_target(const RandomStreams& rng, Mass total) {
+  return rng.uniform(Stream::cdf).share_of(total) + 1;
 }
 
-__device__ inline double gumbel_uniform(const Dice& dice, Rank rank) {
-  return dice.roll(Stream::gumbel, static_cast<std::uint32_t>(token_of(rank))).value();
+__device__ inline double gumbel_uniform(const RandomStreams& rng, Rank rank) {
+  return rng.uniform(Stream::gumbel, static_cast<std::uint32_t>(token_of(rank))).value();
 }
 
 __device__ inline Contender contender_of(Rank rank, Rank best, float temperature, double uniform) {

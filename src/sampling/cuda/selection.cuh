@@ -151,7 +151,7 @@ class Selection {
       return std::min(Mass{rules_.top_k}, total);
     }
     return plan_.goal == Goal::top_p ? nucleus_mass(rules_.top_p, total)
-                                     : draw_target(dice_of(job_), total);
+                                     : draw_target(rng_of(job_), total);
   }
 
   // A candidate that weighs nothing is never the first to reach a sum.

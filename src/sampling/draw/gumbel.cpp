@@ -8,13 +8,14 @@ namespace nextok::sampling {
 namespace {
 
 // The uniform numbers stop at 1 - 2^-53, so no noise is above 36.74.
-constexpr double kMostNoise = 37;
+constexpr double kMaxNoise = 37;
 
-// Keeps the candidate with the largest noisy value, and says who could still beat it.
-class Race {
+// The Gumbel-max trick: tracks the candidate with the largest score plus noise. Its bounds let the
+// callers skip most candidates without computing a logarithm.
+class GumbelMax {
  public:
-  Race(const Pick& pick, Rank best, float temperature)
-      : dice_(pick.dice),
+  GumbelMax(const Pick& pick, Rank best, float temperature)
+      : rng_(pick.rng),
         temperature_(temperature),
         best_(score_of(best)),
         leader_(best),
@@ -30,7 +31,7 @@ class Race {
     return 1 - std::exp(-deficit) * 1.001 - 0x1p-52;
   }
 
-  void enter(Rank rank, double least) {
+  void consider(Rank rank, double least) {
     const double uniform = uniform_of(rank);
     if (uniform < least) {
       return;
@@ -46,10 +47,10 @@ class Race {
 
  private:
   [[nodiscard]] double uniform_of(Rank rank) const {
-    return dice_.roll(Stream::gumbel, static_cast<std::uint32_t>(token_of(rank))).value();
+    return rng_.uniform(Stream::gumbel, static_cast<std::uint32_t>(token_of(rank))).value();
   }
 
-  Dice dice_;
+  RandomStreams rng_;
   float temperature_;
   float best_;
   Rank leader_;
@@ -59,43 +60,43 @@ class Race {
 }  // namespace
 
 Token draw_gumbel(const Pick& pick, Ranked survivors, float temperature) {
-  constexpr std::size_t kGroup = 8;  // These share the bound of their best, to save on exp().
-  Race race(pick, survivors.front(), temperature);
+  constexpr std::size_t kGroup = 8;  // A group uses its best score's bound, to save on exp().
+  GumbelMax gumbel(pick, survivors.front(), temperature);
   for (std::size_t first = 1; first < survivors.size(); first += kGroup) {
-    const double deficit = race.deficit(score_of(survivors[first]));
-    if (deficit > kMostNoise) {
+    const double deficit = gumbel.deficit(score_of(survivors[first]));
+    if (deficit > kMaxNoise) {
       break;
     }
-    const double least = Race::least_uniform(deficit);
+    const double least = GumbelMax::least_uniform(deficit);
     for (const Rank rank : survivors.subspan(first, std::min(kGroup, survivors.size() - first))) {
-      race.enter(rank, least);
+      gumbel.consider(rank, least);
     }
   }
-  return race.winner();
+  return gumbel.winner();
 }
 
 Token draw_gumbel(const Pick& pick, const ScoreRow& row, Rank best, float temperature) {
-  Race race(pick, best, temperature);
+  GumbelMax gumbel(pick, best, temperature);
   row.for_each_block(kLowestScore, [&](std::size_t block) {
-    const double deficit = race.deficit(std::min(row.bounds()[block], score_of(best)));
-    if (deficit > kMostNoise) {
+    const double deficit = gumbel.deficit(std::min(row.bounds()[block], score_of(best)));
+    if (deficit > kMaxNoise) {
       return;
     }
-    const double least = std::max(Race::least_uniform(deficit), 0.0);
-    std::array<std::uint64_t, kBlock / 64> lucky = {};
-    row.kernels().match_noise(pick.dice, block, static_cast<std::uint32_t>(least * 0x1p32),
-                              lucky.data());
-    if ((lucky[0] | lucky[1]) == 0) {
+    const double least = std::max(GumbelMax::least_uniform(deficit), 0.0);
+    std::array<std::uint64_t, kBlock / 64> high_noise = {};
+    row.kernels().match_noise(pick.rng, block, static_cast<std::uint32_t>(least * 0x1p32),
+                              high_noise.data());
+    if ((high_noise[0] | high_noise[1]) == 0) {
       return;
     }
     const float* scores = row.read(block);
-    for_each_bit(lucky, [&](std::size_t i) {
+    for_each_bit(high_noise, [&](std::size_t i) {
       if (scores[i] != kNoCandidate) {
-        race.enter(rank_of(scores[i], block * kBlock + i), least);
+        gumbel.consider(rank_of(scores[i], block * kBlock + i), least);
       }
     });
   });
-  return race.winner();
+  return gumbel.winner();
 }
 
 }  // namespace nextok::sampling

@@ -57,13 +57,14 @@ class Uniform {
   std::uint64_t numerator_;
 };
 
-// The random numbers of one pick.
-struct Dice {
+// The random streams of one pick. They have no state: each number is a function of these fields,
+// the stream and an id, so the order of draws does not matter.
+struct RandomStreams {
   std::uint64_t seed = 0;
   std::uint32_t position = 0;
   std::uint32_t choice = 0;
 
-  [[nodiscard]] constexpr Uniform roll(Stream stream, std::uint32_t id = 0) const {
+  [[nodiscard]] constexpr Uniform uniform(Stream stream, std::uint32_t id = 0) const {
     const PhiloxWords words =
         philox({position, choice, static_cast<std::uint32_t>(stream), id}, seed);
     return Uniform(std::uint64_t{words[0]} << 32U | words[1]);

@@ -1,7 +1,7 @@
 #pragma once
 
-// The arithmetic of docs/more-samplers.md. As in arithmetic.h, stored seeds depend on every
-// operation here, and on their order.
+// The arithmetic of top_n_sigma, typical_p, XTC and dynamic temperature. As in arithmetic.h, stored
+// seeds depend on every operation here, and on their order.
 
 #include <algorithm>
 #include <array>
@@ -25,8 +25,9 @@ constexpr float rounded_setting(double value) {
   return static_cast<float>(value > 0 ? std::max(value, kSmallest) : value);
 }
 
-// Sums of the candidates' gaps from the best score, and of their squares. Id i goes to sum
-// i % kGapSums, lower ids first: one order, which vectors of any width can keep.
+// For top_n_sigma's standard deviation: sums of each candidate's gap, score - best, and of its
+// square. Id i is added to sum i % kGapSums, lower ids first, since vectors of any width can keep
+// that order.
 inline constexpr std::size_t kGapSums = 16;
 
 struct GapSums {
@@ -45,12 +46,13 @@ struct GapSums {
   }
 };
 
-// A candidate's depth is minus its exponent. A weight is a whole f32, so it converts exactly.
+// weight * depth, where a candidate's depth is (best - score) / temperature, or minus its exponent.
+// Every weight came from an f32, so it converts back exactly.
 constexpr std::uint64_t moment_of(std::uint64_t weight, float exponent) {
   return static_cast<std::uint64_t>(static_cast<float>(weight) * -exponent);
 }
 
-// What a softmax needs of some candidates, in integers.
+// The integer sums that give the entropy of a set of candidates.
 struct Totals {
   std::size_t count = 0;
   std::uint64_t mass = 0;    // Of weight_of().
@@ -64,12 +66,12 @@ struct Totals {
   }
 };
 
-// The sum that typical_p's band must pass, for a typical_p below 1.
+// The mass that typical_p's survivors must exceed, for a typical_p below 1.
 inline std::uint64_t typical_mass(double typical_p, std::uint64_t total) {
   return std::min(static_cast<std::uint64_t>(typical_p * static_cast<double>(total)), total - 1);
 }
 
-// The least weight of a top choice, for a threshold up to 0.5.
+// The least weight that XTC counts as a top choice, for a threshold up to 0.5.
 inline std::uint64_t top_choice_weight(double threshold, std::uint64_t total) {
   return static_cast<std::uint64_t>(std::ceil(threshold * static_cast<double>(total)));
 }
@@ -93,19 +95,5 @@ struct DynamicTemperature {
     return positive_temperature(low + (high - low) * power);
   }
 };
-
-// A longer repeat counts as this long, so that finding repeats takes fixed memory.
-inline constexpr std::size_t kLongestRepeat = 65'536;
-
-// multiplier * base^excess, for a base of 1 or more. It never falls as the excess grows.
-constexpr float dry_penalty(float multiplier, float base, std::size_t excess) {
-  double power = 1;
-  for (double square = base; excess != 0; excess /= 2) {
-    power = excess % 2 == 1 ? power * square : power;
-    square = std::min(square * square, double{kHighestScore});
-  }
-  const double penalty = double{multiplier} * std::min(power, double{kHighestScore});
-  return static_cast<float>(std::min(penalty, double{kHighestScore}));
-}
 
 }  // namespace nextok::sampling

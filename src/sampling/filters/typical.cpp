@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "sampling/filters/mass_histogram.h"
-#include "sampling/filters/totals.h"
-#include "sampling/row/top.h"
+#include "sampling/filters/mass.h"
+#include "sampling/row/ranked.h"
 
 namespace nextok::sampling {
 namespace {
@@ -39,7 +38,8 @@ Band grow_band(const ScoreRow& row, Ranked list, float best, float temperature, 
 
 }  // namespace
 
-Ranked typical_of(const ScoreRow& row, Ranked candidates, double typical_p, float temperature) {
+Ranked typical_survivors(const ScoreRow& row, Ranked candidates, double typical_p,
+                         float temperature) {
   const Totals totals = totals_of(row, candidates, temperature);
   const Band band = grow_band(row, candidates, score_of(candidates.front()), temperature,
                               totals.mean_depth(), typical_mass(typical_p, totals.mass));
@@ -48,7 +48,7 @@ Ranked typical_of(const ScoreRow& row, Ranked candidates, double typical_p, floa
 
 // A histogram shows to within a bin how wide the band is, so only the bins at its edges are sorted.
 void keep_typical(ScoreRow& row, double typical_p, float temperature) {
-  const float best = score_of(top(row, 1).front());
+  const float best = score_of(top_k(row, 1).front());
   const Totals totals = totals_of(row, best, temperature);
   const std::uint64_t mass = typical_mass(typical_p, totals.mass);
   const MassHistogram masses(row, best, temperature);
@@ -69,7 +69,7 @@ void keep_typical(ScoreRow& row, double typical_p, float temperature) {
   const Band outer = within(radius + 2);
   const Band inner = radius >= 3 ? within(radius - 3) : Band{.first = centre, .end = centre};
 
-  Rank* const ranks = row.space().ranks.get();
+  Rank* const ranks = row.workspace().ranks.get();
   Rank* end = ranks;
   for (const Band bins : {Band{outer.first, inner.first}, Band{inner.end, outer.end}}) {
     if (bins.first != bins.end) {
@@ -84,9 +84,9 @@ void keep_typical(ScoreRow& row, double typical_p, float temperature) {
   row.drop_below(band.end < edges.size() ? edges[band.end] + 1
                                          : last_rank_of(masses.lowest_score_in(outer.end - 1)));
   if (band.first > 0) {
-    row.drop_down_to(edges[band.first - 1]);
+    row.drop_top(edges[band.first - 1]);
   } else if (outer.first > 0) {
-    row.drop_down_to(last_rank_of(masses.lowest_score_in(outer.first - 1)));
+    row.drop_top(last_rank_of(masses.lowest_score_in(outer.first - 1)));
   }
 }
 

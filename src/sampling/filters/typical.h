@@ -6,7 +6,8 @@
 // typical_p keeps the candidates whose depth is nearest the mean, so they are adjacent in rank.
 namespace nextok::sampling {
 
-Ranked typical_of(const ScoreRow& row, Ranked candidates, double typical_p, float temperature);
+Ranked typical_survivors(const ScoreRow& row, Ranked candidates, double typical_p,
+                         float temperature);
 
 // Drops the row's other candidates.
 void keep_typical(ScoreRow& row, double typical_p, float temperature);

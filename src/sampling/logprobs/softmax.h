@@ -12,13 +12,14 @@ namespace nextok::sampling {
 // may differ between CPUs; no pick depends on it.
 class Softmax {
  public:
-  // Over all of the row's candidates, of which the best has this score.
+  // Over all the row's candidates, whose highest score is `best`.
   Softmax(const ScoreRow& row, float best, float temperature);
   Softmax(const ScoreRow& row, Ranked candidates, float temperature);
 
   [[nodiscard]] double logprob(float score) const;
 
-  // Fills all but `out.logprob`, given the best two candidates or more (where there are two).
+  // Fills all but `out.logprob`. `best` lists the best `alternatives` candidates, and at least two
+  // for the margin, as far as there are so many.
   void describe(Ranked best, std::size_t alternatives, Logprobs& out) const;
 
  private:

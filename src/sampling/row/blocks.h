@@ -18,15 +18,15 @@ struct BiasPage {
   std::array<float, kBlock> bias = {};
 };
 
-// How often each token of a block stands in the two windows of the history.
+// How often each token of a block occurs in the history, within each penalty's window.
 struct CountPage {
-  std::array<std::int32_t, kBlock> repeats = {};
-  std::array<std::int32_t, kBlock> uses = {};
+  std::array<std::int32_t, kBlock> repeats = {};  // For repetition_penalty.
+  std::array<std::int32_t, kBlock> uses = {};     // For presence_penalty and frequency_penalty.
   std::size_t total = 0;
 };
 
-// A page for each block that has something to say, so that memory follows the ids in use while
-// applying a page stays one vector pass however full it is.
+// A sparse array over token ids, with a dense page for each block that has an entry. Memory grows
+// only with the ids in use, and applying a page is one SIMD pass however full it is.
 template <class Page>
 class BlockPages {
  public:

@@ -16,7 +16,7 @@ using Rank = std::int64_t;
 inline constexpr unsigned kIdBits = 20;
 inline constexpr std::uint64_t kIdMask = (std::uint64_t{1} << kIdBits) - 1;
 
-// Numbers the floats in their own order.
+// Maps a float to an unsigned integer with the same ordering. score_at() is the inverse.
 constexpr std::uint32_t ordinal_of(float score) {
   const auto bits = std::bit_cast<std::uint32_t>(score + 0.0F);  // Turns -0 into 0.
   return bits ^ (0x80000000U | (0U - (bits >> 31U)));

@@ -24,20 +24,36 @@ std::size_t checked_size(Logits logits) {
 
 }  // namespace
 
+Workspace& Workspace::for_row(std::size_t size) {
+  // On the heap, since large thread-local objects burden every thread of the host program.
+  thread_local const auto workspace = std::make_unique_for_overwrite<Workspace>();
+  if (size > workspace->capacity) {
+    const std::size_t padded = size + kWeightBatch;
+    // NOLINTBEGIN(modernize-avoid-c-arrays)
+    workspace->ranks = std::make_unique_for_overwrite<Rank[]>(padded);
+    workspace->spare_ranks = std::make_unique_for_overwrite<Rank[]>(padded);
+    workspace->sums = std::make_unique_for_overwrite<std::uint64_t[]>(padded);
+    workspace->dry_bias = std::make_unique_for_overwrite<float[]>(blocks_in(size) * kBlock);
+    // NOLINTEND(modernize-avoid-c-arrays)
+    workspace->capacity = size;
+  }
+  return *workspace;
+}
+
 ScoreRow::ScoreRow(const Kernels& kernels, Logits logits)
     : kernels_(&kernels),
-      space_(&Workspace::for_row(checked_size(logits))),
+      workspace_(&Workspace::for_row(checked_size(logits))),
       logits_(logits),
       blocks_(blocks_in(logits.size())) {
-  float* maxima = space_->bounds.data();
+  float* maxima = workspace_->bounds.data();
   const std::size_t whole = logits.size() / kBlock;
-  bool suspect = kernels.scan(logits.data(), logits.type(), whole, maxima);
+  bool may_have_nan = kernels.scan(logits.data(), logits.type(), whole, maxima);
   if (whole < blocks_) {
-    suspect = kernels.scan(read(whole), LogitType::f32, 1, maxima + whole) || suspect;
+    may_have_nan = kernels.scan(read(whole), LogitType::f32, 1, maxima + whole) || may_have_nan;
   }
   std::fill(maxima + blocks_, maxima + bounds().size(), kNoCandidate);
   highest_bound_ = kernels.max(maxima, bounds().size());
-  if (suspect || highest_bound_ == kInfinity) {
+  if (may_have_nan || highest_bound_ == kInfinity) {
     check_values(logits);
   }
 }
@@ -48,15 +64,15 @@ void ScoreRow::adjust(const Pick& pick) {
   penalties_ = chain.penalties;
   bias_ = chain.bias.blocks().empty() ? nullptr : &chain.bias;
   counts_ = pick.counts == nullptr || pick.counts->blocks().empty() ? nullptr : pick.counts;
-  has_dry_ = chain.dry.is_on() && chain.dry.find_penalties(pick.history, *space_);
+  has_dry_ = chain.dry.is_on() && chain.dry.find_penalties(pick.history, *workspace_);
 
-  // Whatever only lowers scores leaves the bounds true, and costs nothing until a block is read.
+  // Lowering scores keeps the bounds valid, so only blocks whose scores may rise are read now.
   for (const std::size_t block : chain.raised_blocks) {
-    measure(block);
+    update_bound(block);
   }
   if (counts_ != nullptr && chain.penalties_can_raise) {
     for (const std::size_t block : counts_->blocks()) {
-      measure(block);
+      update_bound(block);
     }
   }
 }
@@ -68,13 +84,13 @@ void ScoreRow::drop_below(Rank cut) {
   cut_ = cut;
   const float floor = score_of(cut);
   for (std::size_t first = 0; first < blocks_; first += kBlock) {
-    kernels_->apply_floor(floor, &space_->bounds[first]);
+    kernels_->apply_floor(floor, &workspace_->bounds[first]);
   }
 }
 
-void ScoreRow::drop_down_to(Rank last) {
-  last_dropped_ = last;
-  for_each_block(score_of(last), [&](std::size_t block) { measure(block); });
+void ScoreRow::drop_top(Rank last) {
+  top_cut_ = last;
+  for_each_block(score_of(last), [&](std::size_t block) { update_bound(block); });
   highest_bound_ = kernels_->max(bounds().data(), bounds().size());
 }
 
@@ -82,7 +98,7 @@ void ScoreRow::drop_masked_blocks() {
   for (std::size_t block = 0; block < blocks_ && !mask_.empty(); ++block) {
     const TokenMask words = mask_of(block, 1);
     const bool empty = std::reduce(words.begin(), words.end(), 0U, std::bit_or()) == 0;
-    space_->bounds[block] = empty ? kNoCandidate : space_->bounds[block];
+    workspace_->bounds[block] = empty ? kNoCandidate : workspace_->bounds[block];
   }
 }
 
@@ -92,9 +108,9 @@ const float* ScoreRow::read(std::size_t first_block, std::size_t blocks) const {
   const bool wide = logits_.type() == LogitType::f32;
   const void* source = static_cast<const std::byte*>(logits_.data()) + first * (wide ? 4 : 2);
 
-  // Where the scores are so far: in the row itself, until something has to change them.
+  // `current` points into the caller's row until a step has to change the scores.
   const auto* current = static_cast<const float*>(source);
-  float* scores = space_->scores.data();
+  float* scores = workspace_->scores.data();
   if (!wide || count < blocks * kBlock) {
     kernels_->widen(source, logits_.type(), count, scores);
     std::fill(scores + count, scores + blocks * kBlock, kNoCandidate);
@@ -104,7 +120,7 @@ const float* ScoreRow::read(std::size_t first_block, std::size_t blocks) const {
     kernels_->apply_mask(words.data(), current, words.size() * 32, scores);
     current = scores;
   }
-  if (cut_ == 0 && last_dropped_ == 0 && bias_ == nullptr && !is_penalised()) {
+  if (cut_ == 0 && top_cut_ == 0 && bias_ == nullptr && !is_penalised()) {
     return current;
   }
   for (std::size_t i = 0; i < blocks; ++i) {
@@ -141,7 +157,7 @@ TokenMask ScoreRow::mask_of(std::size_t first_block, std::size_t blocks) const {
 }
 
 bool ScoreRow::is_adjusted(std::size_t block) const {
-  return cut_ != 0 || last_dropped_ != 0 || (has_dry_ && space_->dry_blocks[block]) ||
+  return cut_ != 0 || top_cut_ != 0 || (has_dry_ && workspace_->dry_blocks[block]) ||
          (bias_ != nullptr && bias_->find(block) != nullptr) ||
          (counts_ != nullptr && counts_->find(block) != nullptr);
 }
@@ -153,31 +169,31 @@ void ScoreRow::adjust_block(std::size_t block, float* scores) const {
   if (const CountPage* page = counts_ == nullptr ? nullptr : counts_->find(block)) {
     kernels_->apply_penalties(*page, penalties_, scores);
   }
-  if (has_dry_ && space_->dry_blocks[block]) {
-    kernels_->apply_bias(&space_->dry_bias[block * kBlock], scores);
+  if (has_dry_ && workspace_->dry_blocks[block]) {
+    kernels_->apply_bias(&workspace_->dry_bias[block * kBlock], scores);
   }
   if (cut_ != 0) {
-    cut_block(block, scores);
+    drop_below_in_block(block, scores);
   }
-  if (last_dropped_ != 0) {
-    behead_block(block, scores);
+  if (top_cut_ != 0) {
+    drop_top_in_block(block, scores);
   }
 }
 
-void ScoreRow::behead_block(std::size_t block, float* scores) const {
+void ScoreRow::drop_top_in_block(std::size_t block, float* scores) const {
   std::array<std::uint64_t, kBlock / 64> high = {};
-  kernels_->match(scores, kBlock, score_of(last_dropped_), kInfinity, high.data());
+  kernels_->match(scores, kBlock, score_of(top_cut_), kInfinity, high.data());
   for_each_bit(high, [&](std::size_t i) {
-    scores[i] = rank_of(scores[i], block * kBlock + i) >= last_dropped_ ? kNoCandidate : scores[i];
+    scores[i] = rank_of(scores[i], block * kBlock + i) >= top_cut_ ? kNoCandidate : scores[i];
   });
 }
 
-// Scores that tie with the cut's stay up to its id, and go after it.
-void ScoreRow::cut_block(std::size_t block, float* scores) const {
+// Ties rank by id, so a score equal to the cut's is kept up to the cut's id and dropped after it.
+void ScoreRow::drop_below_in_block(std::size_t block, float* scores) const {
   const float floor = score_of(cut_);
-  const std::size_t cut_block = static_cast<std::size_t>(token_of(cut_)) / kBlock;
-  if (block != cut_block) {
-    kernels_->apply_floor(block < cut_block ? floor : next_above(floor), scores);
+  const std::size_t last_kept = static_cast<std::size_t>(token_of(cut_)) / kBlock;
+  if (block != last_kept) {
+    kernels_->apply_floor(block < last_kept ? floor : next_above(floor), scores);
     return;
   }
   for (std::size_t i = 0; i < kBlock; ++i) {
@@ -185,9 +201,9 @@ void ScoreRow::cut_block(std::size_t block, float* scores) const {
   }
 }
 
-void ScoreRow::measure(std::size_t block) {
-  space_->bounds[block] = kernels_->max(read(block), kBlock);
-  highest_bound_ = std::max(highest_bound_, space_->bounds[block]);
+void ScoreRow::update_bound(std::size_t block) {
+  workspace_->bounds[block] = kernels_->max(read(block), kBlock);
+  highest_bound_ = std::max(highest_bound_, workspace_->bounds[block]);
 }
 
 }  // namespace nextok::sampling

@@ -11,8 +11,8 @@
 #include "sampling/chain.h"
 #include "sampling/row/rank.h"
 #include "sampling/row/row_checks.h"
+#include "sampling/row/workspace.h"
 #include "sampling/simd/kernels.h"
-#include "sampling/workspace.h"
 
 namespace nextok::sampling {
 
@@ -30,23 +30,24 @@ void for_each_bit(std::span<const std::uint64_t> words, const Visit& visit) {
 // block an upper bound, and the rest is worked out only for the blocks that are read again.
 class ScoreRow {
  public:
-  // Makes the pass. Until adjust(), the scores are the raw logits.
+  // Scans the row for its block bounds. Until adjust(), the scores are the raw logits.
   ScoreRow(const Kernels& kernels, Logits logits);
 
+  // From now on, reads apply the pick's mask, bias and penalties.
   void adjust(const Pick& pick);
 
-  // From now on, candidates that rank below `cut` are none.
+  // Drops the candidates that rank below `cut`.
   void drop_below(Rank cut);
-  // The same for the candidates from the best down to `last`, inclusive.
-  void drop_down_to(Rank last);
+  // Drops the candidates from the best down to `last`, inclusive.
+  void drop_top(Rank last);
 
-  // Tightens the bounds, which pays when a mask allows few tokens.
+  // Sets the bound of each fully masked block to -inf, which pays when a mask allows few tokens.
   void drop_masked_blocks();
 
   // The scores of up to kChunk / kBlock blocks, padded with -inf. The next read may overwrite them.
   [[nodiscard]] const float* read(std::size_t first_block, std::size_t blocks = 1) const;
 
-  // Appends the ranks of those blocks' scores from low to high, in id order. Returns the new end.
+  // Appends the ranks of those blocks' scores in [low, high], in id order. Returns the new end.
   Rank* gather(std::size_t first_block, std::size_t blocks, float low, float high, Rank* end) const;
 
   // Calls visit(block) in order for each block whose bound reaches `low`.
@@ -73,9 +74,9 @@ class ScoreRow {
     }
   }
 
-  // By block, padded with -inf to a multiple of kBlock.
+  // An upper bound on each block's scores, padded with -inf to a multiple of kBlock.
   [[nodiscard]] std::span<const float> bounds() const {
-    return {space_->bounds.data(), blocks_in(blocks_) * kBlock};
+    return {workspace_->bounds.data(), blocks_in(blocks_) * kBlock};
   }
   [[nodiscard]] float highest_bound() const { return highest_bound_; }
   [[nodiscard]] std::size_t blocks_reaching(float low) const {
@@ -87,7 +88,7 @@ class ScoreRow {
   [[nodiscard]] std::size_t size() const { return logits_.size(); }
   [[nodiscard]] std::size_t blocks() const { return blocks_; }
   [[nodiscard]] const Kernels& kernels() const { return *kernels_; }
-  [[nodiscard]] Workspace& space() const { return *space_; }
+  [[nodiscard]] Workspace& workspace() const { return *workspace_; }
 
  private:
   using BlockBits = std::array<std::uint64_t, kMaxBlocks / 64>;
@@ -97,12 +98,12 @@ class ScoreRow {
   [[nodiscard]] TokenMask mask_of(std::size_t first_block, std::size_t blocks) const;
   [[nodiscard]] bool is_adjusted(std::size_t block) const;
   void adjust_block(std::size_t block, float* scores) const;
-  void cut_block(std::size_t block, float* scores) const;
-  void behead_block(std::size_t block, float* scores) const;
-  void measure(std::size_t block);
+  void drop_below_in_block(std::size_t block, float* scores) const;
+  void drop_top_in_block(std::size_t block, float* scores) const;
+  void update_bound(std::size_t block);
 
   const Kernels* kernels_;
-  Workspace* space_;
+  Workspace* workspace_;
   Logits logits_;
   std::size_t blocks_;
   float highest_bound_ = kNoCandidate;
@@ -112,8 +113,8 @@ class ScoreRow {
   const BlockPages<CountPage>* counts_ = nullptr;
   Penalties penalties_;
   bool has_dry_ = false;
-  Rank cut_ = 0;
-  Rank last_dropped_ = 0;  // From the top; 0 is none.
+  Rank cut_ = 0;      // Lower ranks are dropped; 0 is off.
+  Rank top_cut_ = 0;  // This rank and higher ones are dropped; 0 is off.
 };
 
 }  // namespace nextok::sampling

@@ -15,8 +15,9 @@
 namespace nextok::sampling {
 
 // The widest vector, in floats.
-inline constexpr std::size_t kWidest = 16;
-inline constexpr std::size_t kWeighed = 4 * kWidest;
+inline constexpr std::size_t kMaxLanes = 16;
+// running_sums() takes scores in multiples of this.
+inline constexpr std::size_t kWeightBatch = 4 * kMaxLanes;
 
 // The most scores that a summing kernel takes at once, which bounds its rounding error.
 inline constexpr std::size_t kChunk = 16 * kBlock;
@@ -32,16 +33,17 @@ struct Moments {
   double weighted = 0;  // The sum of y 2^y.
 };
 
-// The loops that run on vectors, for one instruction set.
+// The SIMD loops, compiled for one instruction set.
 struct Kernels {
   std::string_view name;
 
-  // The one pass: each whole block's maximum. Returns true if the blocks may hold a NaN.
+  // The one pass over the whole row, which finds each whole block's maximum. Returns true if the
+  // blocks may hold a NaN.
   bool (*scan)(const void* row, LogitType type, std::size_t blocks, float* maxima);
-  // Any count.
+  // Converts any number of logits to f32.
   void (*widen)(const void* row, LogitType type, std::size_t count, float* scores);
 
-  // These three take a multiple of kBlock. match() sets a bit for each score from low to high.
+  // These three take a multiple of kBlock. match() sets a bit for each score in [low, high].
   float (*max)(const float* scores, std::size_t count);
   std::size_t (*count_at_least)(const float* scores, std::size_t count, float low);
   void (*match)(const float* scores, std::size_t count, float low, float high, std::uint64_t* bits);
@@ -54,11 +56,11 @@ struct Kernels {
   void (*apply_penalties)(const CountPage& page, const Penalties& penalties, float* scores);
   void (*apply_floor)(float floor, float* scores);
 
-  // Best first, in quadratic time but with no branches. Any count; zeros follow the ranks up to a
-  // multiple of kWidest.
+  // Sorts best first, in quadratic time but with no branches. Any count; zeros must follow the
+  // ranks up to a multiple of kMaxLanes.
   void (*sort_few)(const Rank* ranks, std::size_t count, Rank* sorted);
 
-  // `before` plus the running sums of weight_of(), for a multiple of kWeighed scores.
+  // `before` plus the running sums of weight_of(), for a multiple of kWeightBatch scores.
   void (*running_sums)(const float* scores, std::size_t count, float best, float temperature,
                        std::uint64_t before, std::uint64_t* sums);
   // Adds each score's weight to the sum of its bin, for a multiple of kBlock scores.
@@ -73,7 +75,8 @@ struct Kernels {
   Moments (*moments)(const float* scores, std::size_t count, float best, float scale);
 
   // Sets a bit for each id of a block whose first Gumbel word is at least `word`.
-  void (*match_noise)(const Dice& dice, std::size_t block, std::uint32_t word, std::uint64_t* bits);
+  void (*match_noise)(const RandomStreams& rng, std::size_t block, std::uint32_t word,
+                      std::uint64_t* bits);
 };
 
 // Every set of kernels that this CPU can run, best first.

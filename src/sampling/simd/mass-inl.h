@@ -1,4 +1,5 @@
-// Sums of exponentials that no pick is defined by: a rough one for bounds, a fast one for logprobs.
+// Approximate sums of exponentials: a rough one for the fast path's bounds, and a closer one for
+// logprobs. Their last bits may differ between CPUs, and no pick depends on those bits.
 
 #if defined(NEXTOK_SAMPLING_SIMD_MASS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef NEXTOK_SAMPLING_SIMD_MASS_INL_H
@@ -18,7 +19,8 @@ namespace nextok::sampling::HWY_NAMESPACE {
 // Lower powers of 2 are raised to this one, which no sum can notice and which is not subnormal.
 inline constexpr float kLowestPower = -100;
 
-// Writes y straight into a float's exponent bits, which draws 2^y as chords between the integers.
+// Writes y straight into a float's exponent bits, which interpolates 2^y linearly between the
+// integers.
 HWY_INLINE Floats rough_power(const float* scores, Floats best, Floats scale) {
   const Floats bits = hn::MulAdd(hn::Sub(load(scores), best), scale, splat(127 * 0x1p23F));
   return hn::BitCast(kFloat, truncated(hn::Max(bits, splat((127 + kLowestPower) * 0x1p23F))));

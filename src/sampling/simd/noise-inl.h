@@ -15,28 +15,28 @@
 HWY_BEFORE_NAMESPACE();
 namespace nextok::sampling::HWY_NAMESPACE {
 
-inline void match_noise(const Dice& dice, std::size_t block, std::uint32_t word,
+inline void match_noise(const RandomStreams& rng, std::size_t block, std::uint32_t word,
                         std::uint64_t* bits) {
   constexpr auto kStream = static_cast<std::uint32_t>(Stream::gumbel);
   std::fill_n(bits, kBlock / 64, 0);
 #if HWY_TARGET == HWY_SCALAR
   for (std::size_t i = 0; i < kBlock; ++i) {
     const auto id = static_cast<std::uint32_t>(block * kBlock + i);
-    const bool large = philox({dice.position, dice.choice, kStream, id}, dice.seed)[0] >= word;
+    const bool large = philox({rng.position, rng.choice, kStream, id}, rng.seed)[0] >= word;
     bits[i / 64] |= static_cast<std::uint64_t>(large) << (i % 64);
   }
 #else
   // A word lives in the low half of a 64-bit lane. MulEven ignores what gathers in the high half.
-  const hn::CappedTag<std::uint64_t, kWidest / 2> wide;
+  const hn::CappedTag<std::uint64_t, kMaxLanes / 2> wide;
   const hn::Repartition<std::uint32_t, decltype(wide)> narrow;
   const hn::RebindToSigned<decltype(wide)> signed_wide;
   for (std::size_t i = 0; i < kBlock; i += hn::MaxLanes(wide)) {
-    auto word0 = hn::Set(wide, dice.position);
-    auto word1 = hn::Set(wide, dice.choice);
+    auto word0 = hn::Set(wide, rng.position);
+    auto word1 = hn::Set(wide, rng.choice);
     auto word2 = hn::Set(wide, kStream);
     auto word3 = hn::Add(hn::Iota(wide, 0), hn::Set(wide, block * kBlock + i));
-    auto key0 = static_cast<std::uint32_t>(dice.seed);
-    auto key1 = static_cast<std::uint32_t>(dice.seed >> 32U);
+    auto key0 = static_cast<std::uint32_t>(rng.seed);
+    auto key1 = static_cast<std::uint32_t>(rng.seed >> 32U);
     HWY_UNROLL(10)
     for (int round = 0; round < kPhiloxRounds; ++round) {
       const auto first =

@@ -79,7 +79,7 @@ inline bool scan_floats(const float* row, std::size_t blocks, float* maxima) {
 template <class Half>
 bool scan_halves(const std::int16_t* row, std::size_t blocks, float* maxima,
                  std::int16_t infinity) {
-  const hn::CappedTag<std::int16_t, 2 * kWidest> tag;
+  const hn::CappedTag<std::int16_t, 2 * kMaxLanes> tag;
   const auto magnitude = hn::Set(tag, 0x7FFF);
   auto largest_magnitude = hn::Zero(tag);
   for (std::size_t block = 0; block < blocks; ++block, row += kBlock) {

@@ -62,7 +62,7 @@ inline void match(const float* scores, std::size_t count, float low, float high,
 
 // Ranks are distinct, so each one's place is the number of better ones.
 inline void sort_few(const Rank* ranks, std::size_t count, Rank* sorted) {
-  const hn::CappedTag<Rank, kWidest / 2> tag;
+  const hn::CappedTag<Rank, kMaxLanes / 2> tag;
   constexpr std::size_t kRanks = hn::MaxLanes(tag);
   for (std::size_t first = 0; first < count; first += 2 * kRanks) {
     const auto own0 = hn::LoadU(tag, ranks + first);

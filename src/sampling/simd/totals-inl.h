@@ -35,7 +35,8 @@ inline void add_gaps(const float* scores, std::size_t count, float best, GapSums
   sums = local;
 }
 
-// Adds the whole parts of numbers up to 2^44 in two halves, so that a block's fit 32-bit lanes.
+// Adds the whole parts of numbers up to 2^44 in two halves, so that a block's sums fit in 32-bit
+// lanes.
 HWY_INLINE void add_whole(Floats value, Ints& highs, Ints& lows) {
   const Ints high = truncated(hn::Mul(value, splat(0x1p-22F)));
   const Floats low = hn::Sub(value, hn::Mul(hn::ConvertTo(kFloat, high), splat(0x1p22F)));

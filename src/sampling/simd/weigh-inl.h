@@ -1,4 +1,4 @@
-// The exact weights of the definition.
+// weight_of() of arithmetic.h on vectors, bit for bit.
 
 #if defined(NEXTOK_SAMPLING_SIMD_WEIGH_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef NEXTOK_SAMPLING_SIMD_WEIGH_INL_H
@@ -41,14 +41,14 @@ constexpr std::size_t stored_at(std::size_t index) {
   return index - lane + lane / 2 % 2 * (kLanes / 2) + lane / 4 * 2 + lane % 2;
 }
 
-struct Weighed {
+struct WeightGroup {
   alignas(64) std::array<std::uint64_t, kGroup> weights;  // By stored_at().
   alignas(64) std::array<std::int32_t, kGroup> bins;
 };
 
 // exponent_of() and weight_of(), for kGroup scores.
 template <bool kDivides>
-HWY_INLINE void weigh_group(const float* scores, float best, float temperature, Weighed& out) {
+HWY_INLINE void weigh_group(const float* scores, float best, float temperature, WeightGroup& out) {
   constexpr float kScale = 1U << kPowerBits;
   constexpr int kShiftOfBest = 32 + kPowerBits - kWeightBits;
   Group rounded;
@@ -80,7 +80,7 @@ HWY_INLINE void weigh_group(const float* scores, float best, float temperature, 
 
 inline void running_sums(const float* scores, std::size_t count, float best, float temperature,
                          std::uint64_t before, std::uint64_t* sums) {
-  Weighed group;
+  WeightGroup group;
   for (std::size_t first = 0; first < count; first += kGroup) {
     weigh_group<true>(scores + first, best, temperature, group);
     HWY_UNROLL(32)
@@ -91,7 +91,7 @@ inline void running_sums(const float* scores, std::size_t count, float best, flo
   }
 }
 
-HWY_INLINE void add_group(const Weighed& group, std::uint64_t* sums) {
+HWY_INLINE void add_group(const WeightGroup& group, std::uint64_t* sums) {
   HWY_UNROLL(64)
   for (std::size_t i = 0; i < kGroup; ++i) {
     sums[static_cast<std::uint32_t>(group.bins[i])] += group.weights[stored_at(i)];
@@ -102,9 +102,9 @@ HWY_INLINE void add_group(const Weighed& group, std::uint64_t* sums) {
 template <bool kDivides>
 void add_to_bins_at(const float* scores, std::size_t count, float best, float temperature,
                     std::uint64_t* sums) {
-  std::array<Weighed, 2> groups;
-  Weighed* full = groups.data();
-  Weighed* filling = &groups[1];
+  std::array<WeightGroup, 2> groups;
+  WeightGroup* full = groups.data();
+  WeightGroup* filling = &groups[1];
   weigh_group<kDivides>(scores, best, temperature, *full);
   for (std::size_t next = kGroup; next < count; next += kGroup) {
     weigh_group<kDivides>(scores + next, best, temperature, *filling);

@@ -68,9 +68,10 @@ void check_batch(const std::vector<RandomCase>& batch, std::uint32_t draws, std:
       const std::string what = "case " + std::to_string(seed) + " of size " + std::to_string(size) +
                                ", row " + std::to_string(i) + ", draw " + std::to_string(draw);
       const bool empty = survivors[i].empty();
-      const sampling::Dice dice = {.seed = chains[i].seed, .position = position, .choice = i};
+      const sampling::RandomStreams rng = {
+          .seed = chains[i].seed, .position = position, .choice = i};
       require_equal(picks[i].status, empty ? CudaStatus::no_candidate : CudaStatus::ok, what);
-      require_equal(picks[i].token, empty ? -1 : reference::draw(chains[i], survivors[i], dice),
+      require_equal(picks[i].token, empty ? -1 : reference::draw(chains[i], survivors[i], rng),
                     what);
     }
   }

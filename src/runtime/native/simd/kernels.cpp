@@ -2,15 +2,11 @@
 
 #include <utility>
 
-#include "base/simd_targets.h"
 #include "runtime/native/elementary.h"
 #include "runtime/native/simd/dot_extension.h"
 
-#undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/native/simd/kernels.cpp"
-#include <hwy/foreach_target.h>
-#include <hwy/highway.h>
-
+#include "base/simd_dispatch.h"
 #include "runtime/native/simd/multiply_blocks-inl.h"
 #include "runtime/native/simd/multiply_plain-inl.h"
 
@@ -49,49 +45,28 @@ constexpr Multiply kernel_for() {
 }
 
 template <class Dot, std::size_t... kIndex>
-Kernels kernels_with(std::index_sequence<kIndex...> /*formats*/) {
-  return {.lanes = kLanes,
+Kernels kernels_with(std::string_view target, std::string_view extension,
+                     std::index_sequence<kIndex...> /*formats*/) {
+  return {.name = target,
+          .extension = extension,
+          .lanes = kLanes,
           .convert = {convert<FloatBlock>, convert<WideBlock>, convert<PairedBlock>,
                       convert<NarrowBlock>, convert<NarrowSuperBlock>},
           .multiply = {kernel_for<kIndex, Dot>()...},
           .swiglu = swiglu};
 }
 
-Kernels plain_kernels() {
-  return kernels_with<PlainDot>(std::make_index_sequence<kFormats.size()>());
-}
-
-Kernels extended_kernels() {
-  return kernels_with<ExtendedDot>(std::make_index_sequence<kFormats.size()>());
+void add_kernels(std::string_view target, std::vector<Kernels>& tables) {
+  constexpr auto kEachFormat = std::make_index_sequence<kFormats.size()>();
+  if (const std::string_view extension = dot_extension(target); !extension.empty()) {
+    tables.push_back(kernels_with<ExtendedDot>(target, extension, kEachFormat));
+  }
+  tables.push_back(kernels_with<PlainDot>(target, {}, kEachFormat));
 }
 
 }  // namespace
 }  // namespace nextok::runtime::native::HWY_NAMESPACE
 
 #if HWY_ONCE
-namespace nextok::runtime::native {
-
-const std::vector<Kernels>& supported_kernels() {
-  static const auto tables = [] {
-    const auto plain = base::supported_tables<Kernels>(NEXTOK_FOR_EACH_TARGET(plain_kernels));
-    auto extended = base::supported_tables<Kernels>(NEXTOK_FOR_EACH_TARGET(extended_kernels));
-    std::vector<Kernels> all;
-    for (std::size_t target = 0; target < plain.size(); ++target) {
-      extended[target].extension = dot_extension(plain[target].name);
-      if (!extended[target].extension.empty()) {
-        all.push_back(extended[target]);
-      }
-      all.push_back(plain[target]);
-    }
-    return all;
-  }();
-  return tables;
-}
-
-const Kernels& active_kernels() {
-  static const Kernels& table = base::chosen_table(supported_kernels());
-  return table;
-}
-
-}  // namespace nextok::runtime::native
+NEXTOK_DEFINE_DISPATCH(nextok::runtime::native)
 #endif

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+
+#include "kv/simd/kernels.h"
+#include "kv/storage/row.h"
+#include "nextok/kv/attention.h"
+
+namespace nextok::kv {
+
+// The queries that read one cache head are numbered by token, then by query head, and a block is a
+// consecutive range of them. A block's queries share each load of a key or a value.
+class QueryBlock {
+ public:
+  // How many queries a block may have.
+  static std::size_t limit(std::size_t head_size);
+
+  QueryBlock(const Queries& work, const Row& row, std::size_t head, std::size_t first,
+             std::size_t count);
+
+  // How many spans the last query sees.
+  [[nodiscard]] std::size_t spans() const;
+  // The size of the partial results of one span.
+  [[nodiscard]] std::size_t partial_floats() const;
+
+  // Attends to every span and writes the output.
+  void run_whole() const;
+
+  // The same bits in steps, for several threads: call run_span() for each span, and then finish()
+  // with the partial results of all spans, in order. Blocks for which shares() is true can go into
+  // one run_span() call, with at most limit() queries in all.
+  struct SpanOutput {
+    const QueryBlock* block;
+    float* partials;
+  };
+  static void run_span(std::span<const SpanOutput> outputs, std::size_t span);
+  void finish(float* partials) const;
+
+  // Whether every query of both sees all of the span, in the very same pages, as forks do.
+  [[nodiscard]] bool shares(const QueryBlock& other, std::size_t span) const;
+  [[nodiscard]] std::size_t size() const { return count_; }
+
+ private:
+  // Room for a block's queries or partial results. See limit().
+  using Buffer = std::array<float, kMaxBlockQueries * partial_stride(128)>;
+
+  [[nodiscard]] std::size_t token_of(std::size_t query) const;
+  [[nodiscard]] std::size_t head_of(std::size_t query) const;
+  [[nodiscard]] std::size_t keys_seen(std::size_t query) const;
+  [[nodiscard]] std::size_t first_to_see(std::size_t span) const;
+
+  void prepare(float* queries) const;
+  void attend(const float* queries, std::size_t span, float* partials) const;
+  void attend(SpanWork& work, std::size_t span) const;
+  void merge(std::size_t span, const float* partials, float* totals) const;
+  void write(float* totals) const;
+
+  const Queries* work_;
+  const Row* row_;
+  Layout layout_;
+  std::size_t group_size_;  // Query heads for each cache head, as in grouped-query attention.
+  std::size_t head_;
+  std::size_t first_;
+  std::size_t count_;
+};
+
+}  // namespace nextok::kv
