@@ -30,7 +30,7 @@ include(cmake/Dependencies.cmake)
 
 set(NEXTOK_LAYERS sampling decode kv)
 if(NOT NEXTOK_CORE_ONLY)
-  list(APPEND NEXTOK_LAYERS json llama_sampler model runtime chat grammar engine server)
+  list(APPEND NEXTOK_LAYERS json llama_sampler model runtime grammar chat engine server)
 endif()
 
 add_subdirectory(src)

@@ -13,9 +13,9 @@ MAY_USE: dict[str, set[str]] = {
     "llama_sampler": {"sampling", "llama.cpp"},
     "model": {"json", "llama.cpp", "curl", "OpenSSL", "ICU"},
     "runtime": {"model", "kv"},
-    "chat": {"json"},
     "grammar": {"json", "llama.cpp"},
-    "engine": {"llama_sampler", "runtime", "chat", "grammar"},
+    "chat": {"grammar"},
+    "engine": {"llama_sampler", "runtime", "chat"},
     "server": {"engine", "cpp-httplib"},
     "nextok": {"server"},  # The target and the header that re-export the libraries.
     "cli": {"nextok", "CLI11"},

@@ -10,8 +10,8 @@
 namespace nextok {
 
 namespace grammar {
-class Builder;
-class Program;
+class CompiledGrammar;
+class Compiler;
 }  // namespace grammar
 
 // It is checked once, and serves any number of replies and models. Threads may share it, and copies
@@ -25,15 +25,15 @@ class Grammar {
 
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
-  // The rules that a reply is held to, in GBNF.
+  // The rules that constrain a reply, in GBNF.
   [[nodiscard]] std::string gbnf() const;
 
  private:
-  friend const std::shared_ptr<const grammar::Program>& program_of(const Grammar& given);
+  friend const std::shared_ptr<const grammar::CompiledGrammar>& compiled_of(const Grammar& given);
 
-  explicit Grammar(const grammar::Builder& builder);
+  explicit Grammar(const grammar::Compiler& compiler);
 
-  std::shared_ptr<const grammar::Program> program_;
+  std::shared_ptr<const grammar::CompiledGrammar> compiled_;
   std::vector<std::string> warnings_;
 };
 

@@ -1,6 +1,10 @@
 add_subdirectory(jinja)
 
 nextok_library(chat
-  SOURCES dialect.cpp fields.cpp json_call.cpp messages.cpp prompter.cpp reply_constraint.cpp
-          reply_grammar.cpp reply_parser.cpp tools.cpp xml_call.cpp
-  PUBLIC nextok::jinja nextok::json PRIVATE fmt::fmt)
+  SOURCES fields.cpp
+          formats/json_call.cpp formats/known_formats.cpp formats/xml_call.cpp formats/xml_schema.cpp
+          prompt/chat_template.cpp prompt/messages.cpp prompt/reasoning.cpp prompt/renderer.cpp
+          prompt/tools.cpp
+          reply/automaton.cpp reply/constraints.cpp reply/format_constraint.cpp reply/parser.cpp
+          reply/schemas.cpp reply/segmenter.cpp
+  PUBLIC nextok::grammar nextok::jinja nextok::json PRIVATE fmt::fmt)

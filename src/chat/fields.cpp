@@ -6,7 +6,7 @@
 namespace nextok::chat {
 namespace {
 
-constexpr std::size_t kMostWarnings = 32;
+constexpr std::size_t kMaxWarnings = 32;
 
 }  // namespace
 
@@ -46,16 +46,20 @@ std::size_t Field::list_size() const {
 }
 
 void Field::refuse(std::string_view valid) const {
-  throw InputError(given()
-                       ? fmt::format("{} must be {}, not {}", name_, valid, json::excerpt(*value_))
-                       : fmt::format("{} must be {}, and is missing", name_, valid));
+  fail(given() ? fmt::format("must be {}, not {}", valid, json::excerpt(*value_))
+               : fmt::format("must be {}, and is missing", valid));
 }
 
-void Ignored::add(const Field& field, std::string_view cause) {
+void Field::fail(std::string_view rest) const {
+  throw InputError(name_, fmt::format("{} {}", name_.empty() ? "the request" : name_, rest));
+}
+
+void IgnoredFields::add(const Field& field, std::string_view cause) {
   add(std::string(cause), fmt::format("{} has no effect: {}", field.name(), cause));
 }
 
-void Ignored::add_other_keys(const Field& object, std::initializer_list<std::string_view> known) {
+void IgnoredFields::add_other_keys(const Field& object,
+                                   std::initializer_list<std::string_view> known) {
   for (const auto& [key, value] : object.value().get_ref<const OrderedJson::object_t&>()) {
     if (!value.is_null() && std::ranges::count(known, key) == 0) {
       add(key, fmt::format("{} has the unknown key {}, which has no effect", object.name(),
@@ -64,12 +68,12 @@ void Ignored::add_other_keys(const Field& object, std::initializer_list<std::str
   }
 }
 
-void Ignored::add(std::string cause, std::string warning) {
-  if (warnings_.size() > kMostWarnings || std::ranges::count(causes_, cause) != 0) {
+void IgnoredFields::add(std::string cause, std::string warning) {
+  if (warnings_.size() > kMaxWarnings || std::ranges::count(causes_, cause) != 0) {
     return;
   }
   causes_.push_back(std::move(cause));
-  warnings_.push_back(warnings_.size() < kMostWarnings
+  warnings_.push_back(warnings_.size() < kMaxWarnings
                           ? std::move(warning)
                           : "more fields have no effect, and are too many to name");
 }

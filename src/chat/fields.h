@@ -10,13 +10,14 @@
 #include "json/text.h"
 #include "nextok/error.h"
 
-// Reading the fields of a request. Every error starts with the field's name.
+// Reading the fields of a request. Each error carries its field, and its message starts with it.
 namespace nextok::chat {
 
 using json::OrderedJson;
 using Warnings = std::vector<std::string>;
 
-// A value in a request, and its name for messages. An absent value is a null.
+// A value in a request and its path, such as `messages[2].role`. The request itself has an empty
+// path. An absent value is a null.
 class Field {
  public:
   Field(const OrderedJson& value, std::string name) : value_(&value), name_(std::move(name)) {}
@@ -37,17 +38,18 @@ class Field {
     return {(*value_)[index], fmt::format("{}[{}]", name_, index)};
   }
 
-  // `valid` follows "must be".
+  // Both throw InputError for this field: "NAME must be VALID, not VALUE", and "NAME REST".
   [[noreturn]] void refuse(std::string_view valid) const;
+  [[noreturn]] void fail(std::string_view rest) const;
 
  private:
   const OrderedJson* value_;
   std::string name_;
 };
 
-// Names what has no effect, once for each cause. A request may hold any number of unknown keys, so
-// only the first few are named.
-class Ignored {
+// Collects warnings about fields that have no effect, one for each cause. A request may hold any
+// number of unknown keys, so only the first few are named.
+class IgnoredFields {
  public:
   void add(const Field& field, std::string_view cause);
   void add_other_keys(const Field& object, std::initializer_list<std::string_view> known);

@@ -7,7 +7,7 @@ nextok_library(engine_core
   PUBLIC nextok::decode Threads::Threads PRIVATE fmt::fmt)
 
 nextok_library(engine SOURCES autocomplete/branches.cpp chat/chat.cpp autocomplete/complete.cpp model.cpp open.cpp prompt/prompt.cpp
-                              prompt/spelling.cpp reply/timings.cpp autocomplete/typed_prompt.cpp reply/answer_frame.cpp
+                              prompt/spelling.cpp reply/timings.cpp autocomplete/typed_prompt.cpp
                               autocomplete/last_typed.cpp scheduler/machine_memory.cpp model_hash.cpp
                               reply/structured.cpp
                PUBLIC nextok::engine_core nextok::grammar nextok::json nextok::runtime

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "chat/formats/markers.h"
 #include "model/vocabulary.h"
 #include "nextok/error.h"
 
@@ -34,10 +35,11 @@ Model::Model(const model::GgufFile& file, const std::optional<std::string>& chat
                                    : file.string("tokenizer.chat_template.tool_use")),
       chat_template_(chat_template ? chat_template : file.string("tokenizer.chat_template")),
       template_tokens_(model::template_tokens_of(file, tokenizer_)),
-      markers_(
-          model::markers_of(tokenizer_, chat_template_.value_or("") + tool_template_.value_or(""))),
-      vocabulary_(model::vocabulary_of(tokenizer_, markers_)),
-      trained_context_(read_trained_context(file)) {
+      markers_(chat::find_markers(model::added_tokens(tokenizer_),
+                                  chat_template_.value_or("") + tool_template_.value_or(""))),
+      vocabulary_(model::vocabulary_of(tokenizer_, markers_, chat::inner_markers())),
+      trained_context_(read_trained_context(file)),
+      constraints_(vocabulary_, markers_, tokenizer_.llama()) {
   for (Token token = 0; std::cmp_less(token, tokenizer_.size()); ++token) {
     if (tokenizer_.is_suppressed(token) && vocabulary_.kind(token) == TokenKind::text) {
       card_.warnings.push_back(fmt::format(

@@ -3,20 +3,15 @@
 #include <cstddef>
 #include <filesystem>
 #include <map>
-#include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
+#include "chat/reply/constraints.h"
 #include "model/card.h"
 #include "model/contents.h"
 #include "model/gguf_file.h"
 #include "model/tokenizer.h"
 #include "nextok/decode/vocabulary.h"
-
-namespace nextok::grammar {
-struct Lexicon;
-}
 
 namespace nextok::engine {
 
@@ -42,8 +37,7 @@ class Model {
   [[nodiscard]] const RegionMarkers& markers() const { return markers_; }
   [[nodiscard]] const Vocabulary& vocabulary() const { return vocabulary_; }
   [[nodiscard]] std::size_t trained_context() const { return trained_context_; }
-  // It sorts the vocabulary, so it is made for the first grammar.
-  [[nodiscard]] std::shared_ptr<const grammar::Lexicon> lexicon() const;
+  [[nodiscard]] const chat::ConstraintFactory& constraints() const { return constraints_; }
 
  private:
   Model(const model::GgufFile& file, const std::optional<std::string>& chat_template);
@@ -57,8 +51,7 @@ class Model {
   RegionMarkers markers_;
   Vocabulary vocabulary_;
   std::size_t trained_context_;
-  mutable std::once_flag lexicon_made_;
-  mutable std::shared_ptr<const grammar::Lexicon> lexicon_;
+  chat::ConstraintFactory constraints_;
 };
 
 }  // namespace nextok::engine

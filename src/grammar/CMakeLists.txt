@@ -1,5 +1,9 @@
 nextok_library(grammar
-  SOURCES rules/chars.cpp matcher/constraint.cpp syntax/gbnf.cpp schema/json_text.cpp matcher/lexicon.cpp matcher/llama_run.cpp schema/numbers.cpp
-          rules/program.cpp matcher/readings.cpp syntax/regex.cpp rules/rules.cpp schema/strings.cpp
-          grammar.cpp schema/schema.cpp schema/schema_reader.cpp schema/xml_arguments.cpp
+  SOURCES compiler.cpp
+          matcher/constraint.cpp matcher/llama_grammar.cpp matcher/parser_states.cpp
+          matcher/token_trie.cpp
+          rules/chars.cpp rules/compiled_grammar.cpp rules/rules.cpp
+          schema/containers.cpp schema/numbers.cpp schema/reader.cpp schema/strings.cpp
+          schema/writer.cpp
+          syntax/gbnf.cpp syntax/regex.cpp
   PUBLIC nextok::json PRIVATE fmt::fmt llama)

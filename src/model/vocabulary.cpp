@@ -1,9 +1,6 @@
 #include "model/vocabulary.h"
 
 #include <algorithm>
-#include <array>
-#include <set>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,50 +11,8 @@
 namespace nextok::model {
 namespace {
 
-using MarkerPair = std::pair<std::string_view, std::string_view>;
-
-constexpr auto kReasoningMarkers = std::to_array<MarkerPair>({
-    {"<think>", "</think>"},
-    {"[THINK]", "[/THINK]"},
-    {"<seed:think>", "</seed:think>"},
-    {"<|START_THINKING|>", "<|END_THINKING|>"},
-});
-
-constexpr auto kToolCallMarkers = std::to_array<MarkerPair>({
-    {"<tool_call>", "</tool_call>"},
-    {"<|tool_call|>", "<|/tool_call|>"},
-    {"<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>"},
-    {"<|START_ACTION|>", "<|END_ACTION|>"},
-    {"<|python_tag|>", ""},
-    {"[TOOL_CALLS]", ""},
-});
-
-// Control tokens that stand inside those regions, or that frame a model's channels.
-constexpr auto kInnerMarkers = std::to_array<std::string_view>(
-    {"<｜tool▁call▁begin｜>", "<｜tool▁sep｜>", "<｜tool▁call▁end｜>", "[ARGS]", "[CALL_ID]",
-     "<|START_RESPONSE|>", "<|END_RESPONSE|>", "<|start|>", "<|channel|>", "<|constrain|>",
-     "<|message|>", "<|end|>"});
-
-bool is_added(TokenKind kind) {
-  return kind == TokenKind::control || kind == TokenKind::user_defined;
-}
-
-// The template decides, since a fine-tuned model may keep tokens that it no longer uses.
-MarkerPair first_known(std::span<const MarkerPair> pairs, const std::set<std::string_view>& added,
-                       std::string_view chat_template) {
-  const auto is_used = [&](std::string_view marker) {
-    return !marker.empty() && chat_template.find(marker) != std::string_view::npos;
-  };
-  auto found = std::ranges::find_if(
-      pairs, [&](const MarkerPair& pair) { return is_used(pair.first) || is_used(pair.second); });
-  if (found == pairs.end()) {
-    found = std::ranges::find_if(
-        pairs, [&](const MarkerPair& pair) { return added.contains(pair.first); });
-  }
-  return found == pairs.end() ? MarkerPair() : *found;
-}
-
-nextok::TokenKind decoding_kind(const Tokenizer& tokenizer, Token token) {
+nextok::TokenKind decoding_kind(const Tokenizer& tokenizer, Token token,
+                                std::span<const std::string_view> as_text) {
   if (tokenizer.is_suppressed(token)) {
     return nextok::TokenKind::unused;
   }
@@ -66,9 +21,8 @@ nextok::TokenKind decoding_kind(const Tokenizer& tokenizer, Token token) {
   }
   switch (tokenizer.kind(token)) {
     case TokenKind::control:
-      return std::ranges::count(kInnerMarkers, tokenizer.bytes(token)) != 0
-                 ? nextok::TokenKind::text
-                 : nextok::TokenKind::control;
+      return std::ranges::count(as_text, tokenizer.bytes(token)) != 0 ? nextok::TokenKind::text
+                                                                      : nextok::TokenKind::control;
     case TokenKind::unknown:
     case TokenKind::unused:
       return nextok::TokenKind::unused;
@@ -79,19 +33,15 @@ nextok::TokenKind decoding_kind(const Tokenizer& tokenizer, Token token) {
 
 }  // namespace
 
-RegionMarkers markers_of(const Tokenizer& tokenizer, std::string_view chat_template) {
+std::set<std::string_view> added_tokens(const Tokenizer& tokenizer) {
   std::set<std::string_view> added;
   for (Token token = 0; std::cmp_less(token, tokenizer.size()); ++token) {
-    if (is_added(tokenizer.kind(token))) {
+    if (const TokenKind kind = tokenizer.kind(token);
+        kind == TokenKind::control || kind == TokenKind::user_defined) {
       added.insert(tokenizer.bytes(token));
     }
   }
-  const MarkerPair reasoning = first_known(kReasoningMarkers, added, chat_template);
-  const MarkerPair tool_call = first_known(kToolCallMarkers, added, chat_template);
-  return {.reasoning_open = std::string(reasoning.first),
-          .reasoning_close = std::string(reasoning.second),
-          .tool_call_open = std::string(tool_call.first),
-          .tool_call_close = std::string(tool_call.second)};
+  return added;
 }
 
 std::map<std::string, std::string> template_tokens_of(const GgufFile& file,
@@ -117,12 +67,13 @@ std::map<std::string, std::string> template_tokens_of(const GgufFile& file,
   return spellings;
 }
 
-Vocabulary vocabulary_of(const Tokenizer& tokenizer, const RegionMarkers& markers) {
+Vocabulary vocabulary_of(const Tokenizer& tokenizer, const RegionMarkers& markers,
+                         std::span<const std::string_view> as_text) {
   std::vector<TokenInfo> tokens;
   tokens.reserve(tokenizer.size());
   for (Token token = 0; std::cmp_less(token, tokenizer.size()); ++token) {
-    tokens.push_back(
-        {.bytes = std::string(tokenizer.bytes(token)), .kind = decoding_kind(tokenizer, token)});
+    tokens.push_back({.bytes = std::string(tokenizer.bytes(token)),
+                      .kind = decoding_kind(tokenizer, token, as_text)});
   }
   return Vocabulary(tokens,
                     {.markers = markers, .adds_space_prefix = tokenizer.drops_leading_space()});

@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "chat/prompter.h"
+#include "chat/prompt/renderer.h"
 #include "chat/reply_format.h"
 #include "server/reply.h"
 
@@ -106,8 +106,7 @@ class MessageWriter final : public ChoiceWriter {
 
 // Otherwise the reply would fail once a call had begun, with its stream under way.
 void check_calls_can_be_written(const Plan& plan, const chat::ReplyFormat& format) {
-  if (plan.settings.decoding.single_line && format.may_call() &&
-      chat::frame_of(format.tool_format).before_name.starts_with('\n')) {
+  if (plan.settings.decoding.single_line && format.calls_need_line_breaks()) {
     throw InputError(
         "single_line cannot go with tools, since this model's calls have line breaks, unless "
         "tool_choice is none");

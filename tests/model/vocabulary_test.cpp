@@ -24,7 +24,9 @@ constexpr std::int32_t kByte = 6;
 // A tokenizer of bytes, "a" and these added tokens, all of one type.
 class AddedTokens {
  public:
-  AddedTokens(const std::vector<std::string>& added, std::int32_t type) {
+  AddedTokens(const std::vector<std::string>& added, std::int32_t type,
+              const RegionMarkers& markers = {},
+              const std::vector<std::string_view>& as_text = {}) {
     std::vector<std::string> spellings = {"<unk>", "<s>", "</s>"};
     std::vector<std::int32_t> types = {kUnknown, kControl, kControl};
     constexpr std::string_view kDigits = "0123456789ABCDEF";
@@ -39,7 +41,8 @@ class AddedTokens {
     const Metadata metadata = {{"tokenizer.ggml.tokens", spellings},
                                {"tokenizer.ggml.token_type", types}};
     const model::Tokenizer tokenizer(model::GgufFile(TinyModel("llama", metadata).path()));
-    vocabulary = model::vocabulary_of(tokenizer, model::markers_of(tokenizer, ""));
+    vocabulary = model::vocabulary_of(tokenizer, markers, as_text);
+    has_first_added = model::added_tokens(tokenizer).contains(added.at(0));
   }
 
   static constexpr Token kLetter = 259;
@@ -63,6 +66,7 @@ class AddedTokens {
   }
 
   Vocabulary vocabulary;
+  bool has_first_added = false;
 };
 
 constexpr Token kLetter = AddedTokens::kLetter;
@@ -79,9 +83,11 @@ TEST(VocabularyOf, MasksAllButTextAndEndTokens) {
   EXPECT_EQ(model.vocabulary.kind(kEos), TokenKind::end);
 }
 
-TEST(VocabularyOf, FindsReasoningAndToolMarkersOfEitherType) {
+TEST(VocabularyOf, TakesReasoningAndToolMarkersOfEitherType) {
   for (const std::int32_t type : {kControl, kUserDefined}) {
-    const AddedTokens model({"<think>", "</think>", "<tool_call>", "</tool_call>"}, type);
+    const AddedTokens model({"<think>", "</think>", "<tool_call>", "</tool_call>"}, type,
+                            {"<think>", "</think>", "<tool_call>", "</tool_call>"});
+    EXPECT_TRUE(model.has_first_added);
     for (Token marker = kFirst; marker < kFirst + 4; ++marker) {
       EXPECT_TRUE(model.pickable(marker)) << marker;
     }
@@ -94,7 +100,8 @@ TEST(VocabularyOf, FindsReasoningAndToolMarkersOfEitherType) {
 }
 
 TEST(VocabularyOf, AToolCallWithNoCloserRunsToTheEndAndKeepsItsInnerMarkers) {
-  const AddedTokens model({"[TOOL_CALLS]", "[ARGS]", "[INST]"}, kControl);
+  const AddedTokens model({"[TOOL_CALLS]", "[ARGS]", "[INST]"}, kControl,
+                          {.tool_call_open = "[TOOL_CALLS]"}, {"[ARGS]"});
   EXPECT_TRUE(model.pickable(kFirst + 1));
   EXPECT_FALSE(model.pickable(kFirst + 2));
   EXPECT_EQ(model.regions_of({kFirst, kLetter, kFirst + 1, kLetter}),

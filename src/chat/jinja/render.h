@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "chat/jinja/budget.h"
-#include "chat/template.h"
+#include "chat/jinja/template.h"
 
 namespace nextok::chat::jinja {
 

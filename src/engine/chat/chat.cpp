@@ -4,16 +4,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <mutex>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/hash.h"
 #include "base/utf8.h"
-#include "chat/dialect.h"
-#include "chat/prompter.h"
-#include "chat/reply_constraint.h"
-#include "chat/reply_parser.h"
+#include "chat/prompt/chat_template.h"
+#include "chat/prompt/renderer.h"
+#include "chat/reply/parser.h"
 #include "engine/open.h"
 #include "engine/prompt/prompt.h"
 #include "engine/prompt/spelling.h"
@@ -26,15 +24,15 @@ namespace {
 
 using json::OrderedJson;
 
-chat::Prompter prompter_of(const Model& model, const ChatOptions& options) {
+chat::PromptRenderer renderer_of(const Model& model, const ChatOptions& options) {
   if (!model.chat_template()) {
     throw InputError("the model has no chat template; give it one, or use a raw prompt");
   }
-  return chat::Prompter({.source = *model.chat_template(),
-                         .tool_use_source = model.tool_template(),
-                         .tokens = model.template_tokens(),
-                         .markers = model.markers(),
-                         .default_kwargs = options.template_kwargs});
+  return chat::PromptRenderer({.source = *model.chat_template(),
+                               .tool_use_source = model.tool_template(),
+                               .tokens = model.template_tokens(),
+                               .markers = model.markers(),
+                               .default_kwargs = options.template_kwargs});
 }
 
 // A model that wants a start token gets one, whether its template writes none, one or two.
@@ -99,21 +97,10 @@ OrderedJson parse_request(std::string_view text) {
 
 struct Chat::State {
   State(std::shared_ptr<const Model> given, const ChatOptions& options)
-      : model(std::move(given)), prompter(prompter_of(*model, options)) {}
-
-  // It sorts the vocabulary, which a chat with no tools and no budget need not wait for.
-  std::shared_ptr<const chat::TokenIndex> token_index() const {
-    const std::scoped_lock lock(index_mutex);
-    if (!index) {
-      index = std::make_shared<chat::TokenIndex>(model->vocabulary(), model->markers());
-    }
-    return index;
-  }
+      : model(std::move(given)), renderer(renderer_of(*model, options)) {}
 
   std::shared_ptr<const Model> model;
-  chat::Prompter prompter;
-  mutable std::mutex index_mutex;
-  mutable std::shared_ptr<const chat::TokenIndex> index;
+  chat::PromptRenderer renderer;
 };
 
 Chat::Chat(std::shared_ptr<const Model> model, const ChatOptions& options)
@@ -121,7 +108,7 @@ Chat::Chat(std::shared_ptr<const Model> model, const ChatOptions& options)
 
 ChatTurn Chat::prepare(const OrderedJson& request, const PromptLimits& limits) const {
   const Model& model = *state_->model;
-  chat::Prompt rendered = state_->prompter.render(request, limits.cancel);
+  chat::Prompt rendered = state_->renderer.render(request, limits.cancel);
   Prompt prompt = {.tokens = encode_spans(model.tokenizer(), rendered.spans, limits),
                    .warnings = std::move(rendered.warnings)};
   if (prompt.tokens.empty()) {
@@ -139,10 +126,7 @@ ChatTurn Chat::prepare(const OrderedJson& request, const PromptLimits& limits) c
                   .starts_text = !rendered.continues},
       .warnings = std::move(prompt.warnings),
       .format = format};
-  if (chat::needs_constraint(*format)) {
-    turn.request.constraints = chat::constraint_maker(format, state_->token_index());
-  }
-  turn.request.constraints = both(turn.request.constraints, structure);
+  turn.request.constraints = structure;
   return turn;
 }
 

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/utf8.h"
-#include "chat/dialect.h"
+#include "chat/prompt/chat_template.h"
 
 namespace nextok::engine {
 namespace {

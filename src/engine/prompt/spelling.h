@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "chat/template.h"
+#include "chat/jinja/template.h"
 #include "engine/autocomplete/last_typed.h"
 #include "model/tokenizer.h"
 

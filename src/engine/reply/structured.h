@@ -17,9 +17,7 @@ namespace nextok::engine {
 inline constexpr auto kAnswerKeys = std::to_array<std::string_view>(
     {"response_format", "json_schema", "grammar", "allow_unenforced"});
 
-// What holds a reply to those keys of `fields`, and the arguments of its calls to the schemas under
-// `tools`. It is empty if nothing is to be held. `format` is told which tools are held, and the
-// types of their values in Qwen XML. Throws InputError, which starts with a field's name.
+// As chat::ConstraintFactory::for_turn().
 ConstraintMaker read_structure(const Model& model, const json::OrderedJson& fields,
                                chat::ReplyFormat& format, std::vector<std::string>& warnings);
 

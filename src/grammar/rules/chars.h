@@ -18,16 +18,17 @@ struct Range {
 
 using CharSet = std::vector<Range>;
 
-// Sorted and merged, and with no surrogates, which UTF-8 cannot spell. The others take such sets.
+// Sorts and merges the ranges, and drops surrogates, which UTF-8 cannot encode. The next three
+// functions take only such sets.
 CharSet normalised(CharSet set);
 CharSet complement(const CharSet& set);
 CharSet without(const CharSet& set, const CharSet& others);
 bool overlaps(const CharSet& set, Range range);
 
-// Takes so many hexadecimal digits off a text.
+// Removes so many hexadecimal digits from the start of a text, and returns their value.
 std::optional<char32_t> take_hex(std::string_view& text, std::size_t digits);
 
-// Takes decimal digits off a text. A number too large for any limit here saturates.
+// The same for all leading decimal digits. A number too large for any limit here saturates.
 std::optional<std::size_t> take_count(std::string_view& text);
 
 inline bool take_prefix(std::string_view& text, std::string_view prefix) {

@@ -12,11 +12,11 @@
 namespace nextok::grammar {
 namespace {
 
-constexpr std::size_t kMostWritingSteps = 5'000'000;
+constexpr std::size_t kMaxWritingSteps = 5'000'000;
 
-// `texts` are sorted, and share their first `depth` symbols.
-Symbol branch(Rules& rules, std::span<const Symbols> texts, std::size_t depth,
-              std::size_t nesting) {
+// Writes sorted texts as a trie. They all share their first `depth` symbols.
+Symbol write_trie(Rules& rules, std::span<const Symbols> texts, std::size_t depth,
+                  std::size_t nesting) {
   Choices choices;
   while (!texts.empty()) {
     const Symbols& first = texts.front();
@@ -24,7 +24,7 @@ Symbol branch(Rules& rules, std::span<const Symbols> texts, std::size_t depth,
       return at < first.size() && at < text.size() && text[at] == first[at];
     };
     std::size_t count = 1;
-    while (nesting < kMostNesting && count < texts.size() && agrees(texts[count], depth)) {
+    while (nesting < kMaxNesting && count < texts.size() && agrees(texts[count], depth)) {
       ++count;
     }
     Symbols& shared = choices.emplace_back();
@@ -32,7 +32,7 @@ Symbol branch(Rules& rules, std::span<const Symbols> texts, std::size_t depth,
       shared.push_back(first[at]);
     }
     if (count > 1) {
-      shared.push_back(branch(rules, texts.first(count), depth + shared.size(), nesting + 1));
+      shared.push_back(write_trie(rules, texts.first(count), depth + shared.size(), nesting + 1));
     }
     texts = texts.subspan(count);
   }
@@ -55,13 +55,13 @@ std::optional<Count> take_quantifier(std::string_view& text) {
     }
     return found;
   };
-  const std::optional<std::size_t> least = take("{") ? take_count(rest) : std::nullopt;
-  const std::optional<std::size_t> most = take(" ,") || take(",") ? take_count(rest) : least;
-  if (!least || !(take_prefix(rest, " }") || take("}"))) {
+  const std::optional<std::size_t> min = take("{") ? take_count(rest) : std::nullopt;
+  const std::optional<std::size_t> max = take(" ,") || take(",") ? take_count(rest) : min;
+  if (!min || !(take_prefix(rest, " }") || take("}"))) {
     return std::nullopt;
   }
   text = rest;
-  return Count{*least, most};
+  return Count{*min, max};
 }
 
 Symbol Rules::chars(CharSet set) {
@@ -76,7 +76,7 @@ Symbol Rules::chars(CharSet set) {
   return found->second;
 }
 
-// A long text has millions of these, so it is spared the making of a set for each.
+// A long text calls this millions of times, so the cache avoids making a set for each call.
 Symbol Rules::chars(char32_t only) {
   if (const auto found = known_characters_.find(only); found != known_characters_.end()) {
     spend(1);
@@ -85,7 +85,7 @@ Symbol Rules::chars(char32_t only) {
   return known_characters_[only] = chars(only, only);
 }
 
-Symbols Rules::spelling(std::string_view utf8) {
+Symbols Rules::symbols_of(std::string_view utf8) {
   Symbols symbols;
   while (!utf8.empty()) {
     symbols.push_back(chars(base::take_char(utf8)));
@@ -106,24 +106,24 @@ Symbol Rules::choice(Choices choices) {
 }
 
 Symbol Rules::repeat(Symbol symbol, Count count) {
-  if (const std::size_t most = std::max(count.least, count.most.value_or(0)); most > kMostRepeats) {
-    throw InputError(fmt::format("a repetition of {} is more than {}", most, kMostRepeats));
+  if (const std::size_t max = std::max(count.min, count.max.value_or(0)); max > kMaxRepeats) {
+    throw InputError(fmt::format("a repetition of {} is more than {}", max, kMaxRepeats));
   }
-  if (count.most && *count.most < count.least) {
+  if (count.max && *count.max < count.min) {
     return choice({});
   }
-  spend(count.least);
-  Symbols symbols(count.least, symbol);
-  if (!count.most) {
+  spend(count.min);
+  Symbols symbols(count.min, symbol);
+  if (!count.max) {
     const auto [loop, is_new] = known_loops_.try_emplace(symbol);
     if (is_new) {
       loop->second = declare();
       define(loop->second, {{symbol, loop->second}, {}});
     }
     symbols.push_back(loop->second);
-  } else if (*count.most > count.least) {
+  } else if (*count.max > count.min) {
     Symbol rest = optional({symbol});
-    for (std::size_t times = count.least + 1; times < *count.most; ++times) {
+    for (std::size_t times = count.min + 1; times < *count.max; ++times) {
       rest = optional({symbol, rest});
     }
     symbols.push_back(rest);
@@ -132,14 +132,14 @@ Symbol Rules::repeat(Symbol symbol, Count count) {
 }
 
 Symbol Rules::one_of(const std::vector<std::string>& texts) {
-  Choices spelled;
-  spelled.reserve(texts.size());
+  Choices choices;
+  choices.reserve(texts.size());
   for (const std::string& each : texts) {
-    spelled.push_back(spelling(each));
+    choices.push_back(symbols_of(each));
   }
-  std::ranges::sort(spelled);
-  spelled.erase(std::unique(spelled.begin(), spelled.end()), spelled.end());
-  return branch(*this, spelled, 0, 0);
+  std::ranges::sort(choices);
+  choices.erase(std::unique(choices.begin(), choices.end()), choices.end());
+  return write_trie(*this, choices, 0, 0);
 }
 
 Symbol Rules::declare(std::string name) {
@@ -161,8 +161,8 @@ void Rules::define(Symbol rule, Choices choices) {
 
 void Rules::spend(std::size_t steps) {
   spent_ += steps;
-  if (spent_ > kMostWritingSteps) {
-    throw InputError(fmt::format("it takes more than {} steps to read", kMostWritingSteps));
+  if (spent_ > kMaxWritingSteps) {
+    throw InputError(fmt::format("it takes more than {} steps to read", kMaxWritingSteps));
   }
 }
 
@@ -173,8 +173,8 @@ std::string Rules::name_of(std::uint32_t rule) const {
 
 void Rules::grow(std::size_t symbols) {
   size_ += symbols;
-  if (size_ > kMostSymbols) {
-    throw InputError(fmt::format("it comes to more than {} symbols", kMostSymbols));
+  if (size_ > kMaxSymbols) {
+    throw InputError(fmt::format("it comes to more than {} symbols", kMaxSymbols));
   }
 }
 

@@ -15,9 +15,9 @@
 namespace nextok::grammar {
 
 // docs/structured-output.md states these.
-inline constexpr std::size_t kMostSymbols = 250'000;
-inline constexpr std::size_t kMostRepeats = 10'000;
-inline constexpr std::size_t kMostNesting = 128;
+inline constexpr std::size_t kMaxSymbols = 250'000;
+inline constexpr std::size_t kMaxRepeats = 10'000;
+inline constexpr std::size_t kMaxNesting = 128;
 
 struct Symbol {
   enum class Kind : std::uint8_t { end, chars, rule };
@@ -29,41 +29,41 @@ struct Symbol {
 };
 
 using Symbols = std::vector<Symbol>;
-using Choices = std::vector<Symbols>;  // With none, a rule matches no text.
+using Choices = std::vector<Symbols>;  // A rule's alternatives. With none, it matches no text.
 
-// How often something comes.
+// Bounds on a number of repetitions, items or characters.
 struct Count {
-  std::size_t least = 0;
-  std::optional<std::size_t> most = {};
+  std::size_t min = 0;
+  std::optional<std::size_t> max = {};
 
   auto operator<=>(const Count&) const = default;
 };
 
-// Takes `*`, `+`, `?` or a count in braces off a text, which stays as it is if it has none.
+// Removes `*`, `+`, `?` or a count in braces from the start of a text, if it has one there.
 std::optional<Count> take_quantifier(std::string_view& text);
 
-// A context-free grammar while it is being written. Equal parts are shared. Each call throws
-// InputError once the grammar is past a limit.
+// Builds a context-free grammar. Equal rules and sets are stored once. Each call throws InputError
+// once the grammar is past a limit.
 class Rules {
  public:
   Symbol chars(CharSet set);
   Symbol chars(char32_t first, char32_t last) { return chars({{first, last}}); }
   Symbol chars(char32_t only);
-  Symbols spelling(std::string_view utf8);
-  Symbol text(std::string_view utf8) { return choice({spelling(utf8)}); }
+  Symbols symbols_of(std::string_view utf8);
+  Symbol text(std::string_view utf8) { return choice({symbols_of(utf8)}); }
 
   Symbol choice(Choices choices);
   Symbol optional(Symbols symbols) { return choice({std::move(symbols), {}}); }
   Symbol repeat(Symbol symbol, Count count);
 
-  // Any one of these texts. Those that start alike are read as one until they part.
+  // Any one of these texts. Common prefixes are factored out, so the parser keeps few stacks.
   Symbol one_of(const std::vector<std::string>& texts);
 
   // For a rule that is used before it is written.
   Symbol declare(std::string name = {});
   void define(Symbol rule, Choices choices);
 
-  // Counts work that leaves no symbols behind, so that it has a limit too.
+  // Counts work towards a limit, so that an input which adds few symbols cannot take for ever.
   void spend(std::size_t steps);
 
   [[nodiscard]] const std::vector<Choices>& rules() const { return rules_; }

@@ -2,16 +2,16 @@
 #include <map>
 #include <tuple>
 
-#include "grammar/schema/json_text.h"
+#include "grammar/schema/json_rules.h"
 
 namespace nextok::grammar {
 namespace {
 
-constexpr std::size_t kMostWholeDigits = 19;
+constexpr std::size_t kMaxIntegerDigits = 19;
 // Decimals of no more digits than this are distinct doubles, so none rounds onto a bound.
 constexpr std::size_t kExactDigits = 15;
 
-// A bound on a magnitude.
+// The digits of a bound, apart from its sign.
 struct Digits {
   std::string whole = "0";
   std::string fraction = {};
@@ -25,7 +25,7 @@ struct Digits {
     return index - whole.size() < fraction.size() ? fraction[index - whole.size()] : '0';
   }
 
-  // Whether a number that has its first digits, and no more, equals it.
+  // Whether its first `index` digits equal it, because only zeros follow.
   [[nodiscard]] bool ends_at(std::size_t index) const {
     return fraction.find_first_not_of('0', index - whole.size()) == std::string::npos;
   }
@@ -41,54 +41,54 @@ Digits digits_of(const Bound& bound) {
           .sign = text.find_first_not_of("0.") == std::string_view::npos ? 0 : sign};
 }
 
-// The numbers with no sign between two bounds, written a digit at a time. A bound matters only
-// while the digits so far are its own.
+// Writes the unsigned numbers between two bounds, a digit at a time. A bound limits the next digit
+// only while the digits so far equal its own, which `on_min` and `on_max` say.
 class Magnitudes {
  public:
-  Magnitudes(Rules& rules, bool is_integer, Digits least, std::optional<Digits> most)
-      : rules_(&rules), is_integer_(is_integer), least_(std::move(least)), most_(std::move(most)) {}
+  Magnitudes(Rules& rules, bool is_integer, Digits min, std::optional<Digits> max)
+      : rules_(&rules), is_integer_(is_integer), min_(std::move(min)), max_(std::move(max)) {}
 
   Symbol all() {
-    const std::size_t shortest = least_.whole.size();
-    const std::size_t longest = std::max(kMostWholeDigits, shortest + 1);
+    const std::size_t shortest = min_.whole.size();
+    const std::size_t longest = std::max(kMaxIntegerDigits, shortest + 1);
     Choices choices;
-    for (length_ = shortest; length_ <= longest && (!most_ || length_ <= most_->whole.size());
+    for (length_ = shortest; length_ <= longest && (!max_ || length_ <= max_->whole.size());
          ++length_) {
       known_.clear();
-      choices.push_back({from(0, length_ == shortest, most_ && length_ == most_->whole.size())});
+      choices.push_back({from(0, length_ == shortest, max_ && length_ == max_->whole.size())});
     }
     return rules_->choice(std::move(choices));
   }
 
  private:
-  Symbol from(std::size_t index, bool on_least, bool on_most) {
-    const auto key = std::tuple(index, on_least, on_most);
+  Symbol from(std::size_t index, bool on_min, bool on_max) {
+    const auto key = std::tuple(index, on_min, on_max);
     if (const auto found = known_.find(key); found != known_.end()) {
       return found->second;
     }
     Choices choices;
-    if (index >= length_ && may_end(index, on_least, on_most)) {
+    if (index >= length_ && may_end(index, on_min, on_max)) {
       choices.emplace_back();
     }
     if (index < length_ || (!is_integer_ && index < kExactDigits)) {
-      const Symbol digit = next_digit(index, on_least, on_most);
+      const Symbol digit = next_digit(index, on_min, on_max);
       choices.push_back(index == length_ ? Symbols{rules_->chars('.'), digit} : Symbols{digit});
     }
     return known_[key] = rules_->choice(std::move(choices));
   }
 
-  [[nodiscard]] bool may_end(std::size_t index, bool on_least, bool on_most) const {
-    return (!on_least || (least_.ends_at(index) && !least_.is_exclusive)) &&
-           (!on_most || !most_->ends_at(index) || !most_->is_exclusive);
+  [[nodiscard]] bool may_end(std::size_t index, bool on_min, bool on_max) const {
+    return (!on_min || (min_.ends_at(index) && !min_.is_exclusive)) &&
+           (!on_max || !max_->ends_at(index) || !max_->is_exclusive);
   }
 
-  Symbol next_digit(std::size_t index, bool on_least, bool on_most) {
+  Symbol next_digit(std::size_t index, bool on_min, bool on_max) {
     const char lowest = index == 0 && length_ > 1 ? '1' : '0';
-    const char first = on_least ? least_.at(index) : lowest;
-    const char last = on_most ? most_->at(index) : '9';
+    const char first = on_min ? min_.at(index) : lowest;
+    const char last = on_max ? max_->at(index) : '9';
     std::map<Symbol, CharSet> by_rest;
     for (char digit = first; digit <= last; ++digit) {
-      const Symbol rest = from(index + 1, on_least && digit == first, on_most && digit == last);
+      const Symbol rest = from(index + 1, on_min && digit == first, on_max && digit == last);
       by_rest[rest].push_back({static_cast<char32_t>(digit), static_cast<char32_t>(digit)});
     }
     Choices choices;
@@ -100,8 +100,8 @@ class Magnitudes {
 
   Rules* rules_;
   bool is_integer_;
-  Digits least_;
-  std::optional<Digits> most_;
+  Digits min_;
+  std::optional<Digits> max_;
   std::size_t length_ = 0;  // Of the part before the point.
   std::map<std::tuple<std::size_t, bool, bool>, Symbol> known_;
 };
@@ -111,7 +111,7 @@ Symbol unbounded_number(Rules& rules, bool is_integer) {
   Symbols symbols = {
       rules.optional({rules.chars('-')}),
       rules.choice({{rules.chars('0')},
-                    {rules.chars('1', '9'), rules.repeat(digit, {0, kMostWholeDigits - 1})}})};
+                    {rules.chars('1', '9'), rules.repeat(digit, {0, kMaxIntegerDigits - 1})}})};
   if (!is_integer) {
     symbols.push_back(rules.optional({rules.chars('.'), rules.repeat(digit, {1, 17})}));
     symbols.push_back(rules.optional(
@@ -122,13 +122,13 @@ Symbol unbounded_number(Rules& rules, bool is_integer) {
 
 }  // namespace
 
-Symbol json_number(Rules& rules, bool is_integer, const std::optional<Bound>& least,
-                   const std::optional<Bound>& most) {
-  if (!least && !most) {
+Symbol json_number(Rules& rules, bool is_integer, const std::optional<Bound>& min,
+                   const std::optional<Bound>& max) {
+  if (!min && !max) {
     return unbounded_number(rules, is_integer);
   }
-  const std::optional<Digits> low = least ? std::optional(digits_of(*least)) : std::nullopt;
-  const std::optional<Digits> high = most ? std::optional(digits_of(*most)) : std::nullopt;
+  const std::optional<Digits> low = min ? std::optional(digits_of(*min)) : std::nullopt;
+  const std::optional<Digits> high = max ? std::optional(digits_of(*max)) : std::nullopt;
   Choices choices;
   if (!high || high->sign >= 0) {
     choices.push_back(

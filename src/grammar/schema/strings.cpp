@@ -5,20 +5,20 @@
 #include <map>
 #include <utility>
 
-#include "grammar/matcher/readings.h"
-#include "grammar/schema/json_text.h"
+#include "grammar/matcher/parser_states.h"
+#include "grammar/schema/json_rules.h"
 #include "grammar/syntax/regex.h"
 #include "nextok/error.h"
 
 namespace nextok::grammar {
 namespace {
 
-constexpr std::size_t kMostStringStates = 8192;
-constexpr std::size_t kMostStringSteps = 1'500'000;
+constexpr std::size_t kMaxStringStates = 8192;
+constexpr std::size_t kMaxStringSteps = 1'500'000;
 
 CharSet must_be_escaped() { return {{0, 0x1F}, {'"', '"'}, {'\\', '\\'}}; }
 
-// Any character. A \u escape names one too, so a surrogate comes only in its pair.
+// Any character. A \u escape must name a whole character, so surrogates come only in pairs.
 Symbol any_json_char(Rules& rules) {
   const auto either_case = [&](char32_t first, char32_t last, CharSet more = {}) {
     more.insert(more.end(), {{first, last}, {first - 0x20, last - 0x20}});
@@ -52,12 +52,10 @@ Symbol json_char_of(Rules& rules, const CharSet& set) {
   return escapes.empty() ? plain : rules.choice({{plain}, {rules.one_of(escapes)}});
 }
 
-Symbol bare_char_of(Rules& rules, const CharSet& set) {
-  return rules.chars(without(set, {{0, 0}}));
-}
+Symbol raw_char_of(Rules& rules, const CharSet& set) { return rules.chars(without(set, {{0, 0}})); }
 
 Symbol enquoted(Rules& rules, Quoting quoting, Symbol text) {
-  return quoting == Quoting::bare ? text
+  return quoting == Quoting::none ? text
                                   : rules.choice({{rules.chars('"'), text, rules.chars('"')}});
 }
 
@@ -65,25 +63,22 @@ Symbol enquoted(Rules& rules, Quoting quoting, Symbol text) {
 class Intersection {
  public:
   struct Node {
-    bool is_whole = false;
+    bool is_accepting = false;
     std::map<std::size_t, CharSet> edges;
   };
 
-  Intersection(const Program& program, std::vector<Condition> conditions, Count length)
-      : program_(&program),
-        conditions_(std::move(conditions)),
-        length_(length),
-        readings_(program) {
-    readings_.allow(kMostStringSteps);
+  Intersection(const CompiledGrammar& grammar, std::vector<Condition> conditions, Count length)
+      : grammar_(&grammar), conditions_(std::move(conditions)), length_(length), parser_(grammar) {
+    parser_.set_budget(kMaxStringSteps);
   }
 
   // The first node is the start. Throws InputError if there are too many.
   std::vector<Node> explore() {
     Key start;
-    for (std::size_t part = 0; part < conditions_.size(); ++part) {
-      start.first.push_back(readings_.start(part).to);
+    for (std::size_t root = 0; root < conditions_.size(); ++root) {
+      start.first.push_back(parser_.start(root).to);
     }
-    number_of(start);
+    intern(start);
     std::vector<Node> nodes;
     while (nodes.size() < keys_.size()) {
       nodes.push_back(node_of(*keys_[nodes.size()]));
@@ -91,52 +86,54 @@ class Intersection {
     return nodes;
   }
 
-  [[nodiscard]] std::size_t spent() const { return steps_ + readings_.spent(); }
+  [[nodiscard]] std::size_t spent() const { return steps_ + parser_.spent(); }
 
  private:
-  using Key = std::pair<std::vector<Readings::State>, std::size_t>;  // And the length so far.
+  // The parser's state for each condition, and the length so far.
+  using Key = std::pair<std::vector<ParserStates::State>, std::size_t>;
 
-  std::size_t number_of(const Key& key) {
-    const auto [found, is_new] = numbers_.try_emplace(key, keys_.size());
+  std::size_t intern(const Key& key) {
+    const auto [found, is_new] = ids_.try_emplace(key, keys_.size());
     keys_.insert(keys_.end(), is_new ? 1 : 0, &found->first);
     return found->second;
   }
 
   Node node_of(const Key& key) {
-    const std::vector<char32_t>& borders = program_->borders();
-    steps_ += borders.size() * conditions_.size();
-    if (keys_.size() > kMostStringStates || steps_ > kMostStringSteps) {
+    const std::vector<char32_t>& class_starts = grammar_->class_starts();
+    steps_ += class_starts.size() * conditions_.size();
+    if (keys_.size() > kMaxStringStates || steps_ > kMaxStringSteps) {
       throw InputError("it is too complex");
     }
-    Node node = {.is_whole = key.second >= length_.least};
-    for (std::size_t part = 0; part < conditions_.size(); ++part) {
-      node.is_whole &= readings_.is_whole(key.first[part]) != conditions_[part].is_negated;
+    Node node = {.is_accepting = key.second >= length_.min};
+    for (std::size_t root = 0; root < conditions_.size(); ++root) {
+      node.is_accepting &= parser_.is_accepting(key.first[root]) != conditions_[root].is_negated;
     }
-    Key next = {key.first, length_.most ? key.second + 1 : std::min(key.second + 1, length_.least)};
-    for (std::size_t index = 0; index + 1 < borders.size() && key.second != length_.most; ++index) {
-      bool lives = true;
-      for (std::size_t part = 0; part < conditions_.size() && lives; ++part) {
-        next.first[part] = readings_.step(key.first[part], borders[index]).to;
-        lives = conditions_[part].is_negated || next.first[part] != Readings::kNone;
+    Key next = {key.first, length_.max ? key.second + 1 : std::min(key.second + 1, length_.min)};
+    for (std::size_t index = 0; index + 1 < class_starts.size() && key.second != length_.max;
+         ++index) {
+      bool is_alive = true;
+      for (std::size_t root = 0; root < conditions_.size() && is_alive; ++root) {
+        next.first[root] = parser_.step(key.first[root], class_starts[index]).to;
+        is_alive = conditions_[root].is_negated || next.first[root] != ParserStates::kDead;
       }
-      if (lives) {
-        node.edges[number_of(next)].push_back({borders[index], borders[index + 1] - 1});
+      if (is_alive) {
+        node.edges[intern(next)].push_back({class_starts[index], class_starts[index + 1] - 1});
       }
     }
     return node;
   }
 
-  const Program* program_;
+  const CompiledGrammar* grammar_;
   std::vector<Condition> conditions_;
   Count length_;
-  Readings readings_;
-  std::map<Key, std::size_t> numbers_;
+  ParserStates parser_;
+  std::map<Key, std::size_t> ids_;
   std::vector<const Key*> keys_;
   std::size_t steps_ = 0;
 };
 
-// Whether no path from the start is longer than this.
-bool is_within(const std::vector<Intersection::Node>& nodes, std::size_t most) {
+// Whether no path from the start is longer than `max`. It visits the nodes in topological order.
+bool is_within(const std::vector<Intersection::Node>& nodes, std::size_t max) {
   std::vector<std::size_t> waiting(nodes.size());
   for (const Intersection::Node& node : nodes) {
     for (const auto& edge : node.edges) {
@@ -151,22 +148,22 @@ bool is_within(const std::vector<Intersection::Node>& nodes, std::size_t most) {
       ready.insert(ready.end(), --waiting[edge.first] == 0 ? 1 : 0, edge.first);
     }
   }
-  return ready.size() == nodes.size() && std::ranges::max(longest) <= most;
+  return ready.size() == nodes.size() && std::ranges::max(longest) <= max;
 }
 
 Symbol write_automaton(Rules& rules, Quoting quoting,
                        const std::vector<Intersection::Node>& nodes) {
   Symbols symbols(nodes.size());
   std::ranges::generate(symbols, [&] { return rules.declare(); });
-  const auto char_of = quoting == Quoting::bare ? bare_char_of : json_char_of;
-  std::map<CharSet, Symbol> spelled;
+  const auto char_of = quoting == Quoting::none ? raw_char_of : json_char_of;
+  std::map<CharSet, Symbol> char_rules;
   for (std::size_t index = 0; index < nodes.size(); ++index) {
-    Choices choices(nodes[index].is_whole ? 1 : 0);
+    Choices choices(nodes[index].is_accepting ? 1 : 0);
     for (const auto& [target, set] : nodes[index].edges) {
-      if (!spelled.contains(set)) {
-        spelled[set] = char_of(rules, normalised(set));
+      if (!char_rules.contains(set)) {
+        char_rules[set] = char_of(rules, normalised(set));
       }
-      choices.push_back({spelled[set], symbols[target]});
+      choices.push_back({char_rules[set], symbols[target]});
     }
     rules.define(symbols[index], std::move(choices));
   }
@@ -209,39 +206,40 @@ std::map<std::string_view, std::string> format_patterns() {
 
 Symbol any_string(Rules& rules, Quoting quoting, Count length) {
   const Symbol each =
-      quoting == Quoting::bare ? bare_char_of(rules, complement({})) : any_json_char(rules);
+      quoting == Quoting::none ? raw_char_of(rules, complement({})) : any_json_char(rules);
   return enquoted(rules, quoting, rules.repeat(each, length));
 }
 
 std::optional<Symbol> matching_string(Rules& rules, Quoting quoting,
                                       const std::vector<std::string_view>& patterns, Count length,
                                       std::string& why_not) {
-  std::optional<Program> program;
+  std::optional<CompiledGrammar> grammar;
   std::optional<Intersection> intersection;
   std::vector<Intersection::Node> nodes;
   std::size_t spent = 0;
-  Rules own;
+  Rules scratch;
   try {
     std::vector<Condition> conditions;
     Symbols roots;
     for (const std::string_view pattern : patterns) {
-      for (const Condition& condition : read_regex(pattern, own)) {
+      for (const Condition& condition : read_regex(pattern, scratch)) {
         conditions.push_back(condition);
         roots.push_back(condition.symbol);
       }
     }
-    program.emplace(own, roots);
-    nodes = intersection.emplace(*program, conditions, Count{length.least}).explore();
+    grammar.emplace(scratch, roots);
+    nodes = intersection.emplace(*grammar, conditions, Count{length.min}).explore();
     // Counting up to a length multiplies the states, so it is left out where no text is that long.
-    if (length.most && !is_within(nodes, *length.most)) {
+    if (length.max && !is_within(nodes, *length.max)) {
       nodes.clear();
       spent = intersection->spent();
-      nodes = intersection.emplace(*program, conditions, length).explore();
+      nodes = intersection.emplace(*grammar, conditions, length).explore();
     }
   } catch (const InputError& error) {
-    why_not = program ? "it is too complex" : error.what();
+    why_not = grammar ? "it is too complex" : error.what();
   }
-  rules.spend(spent + own.spent() + own.size() + (intersection ? intersection->spent() : 0));
+  rules.spend(spent + scratch.spent() + scratch.size() +
+              (intersection ? intersection->spent() : 0));
   return nodes.empty() ? std::nullopt : std::optional(write_automaton(rules, quoting, nodes));
 }
 

@@ -75,7 +75,7 @@ class GbnfReader {
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"));
   }
 
-  // White space and comments.
+  // Skips white space and comments, and line breaks too if `lines` is set.
   void skip(bool lines) {
     for (bool more = true; more;) {
       take_until(rest_.find_first_not_of(lines ? " \t\r\n" : " \t"));
@@ -84,7 +84,7 @@ class GbnfReader {
     }
   }
 
-  // A rule may go on with a line that starts with a bar.
+  // A rule may continue on a line that starts with `|`.
   bool take_bar() {
     const std::string_view before = rest_;
     skip(true);
@@ -97,8 +97,8 @@ class GbnfReader {
   }
 
   Choices read_choices(std::size_t depth) {
-    if (depth > kMostNesting) {
-      throw InputError(fmt::format("groups nest more than {} deep", kMostNesting));
+    if (depth > kMaxNesting) {
+      throw InputError(fmt::format("groups nest more than {} deep", kMaxNesting));
     }
     Choices choices = {read_symbols(depth)};
     while (take_bar()) {
@@ -114,7 +114,7 @@ class GbnfReader {
       rules_->spend(1);
       skip(depth > 0);
       while (const std::optional<Count> count = take_quantifier(rest_)) {
-        if (count->most && *count->most < count->least) {
+        if (count->max && *count->max < count->min) {
           throw InputError("a repetition's bounds are the wrong way round");
         }
         item = Symbols{rules_->repeat(rules_->choice({*item}), *count)};

@@ -55,7 +55,8 @@ class RegexReader {
     }
   }
 
-  // The alternatives of the whole, where any text may stand in for a missing anchor.
+  // Reads the top-level alternatives. A pattern is searched for, so any text may come before it
+  // unless it has ^, and after it unless it has $.
   Choices read_anchored(bool at_start) {
     Choices choices;
     do {
@@ -74,7 +75,7 @@ class RegexReader {
       symbols.push_back(read_atom(depth));
       if (const std::optional<Count> count = take_quantifier(rest_)) {
         symbols.back() = rules_->repeat(symbols.back(), *count);
-        take_prefix(rest_, "?");  // A lazy one matches the same texts.
+        take_prefix(rest_, "?");  // A lazy quantifier matches the same texts.
       }
     }
     return symbols;
@@ -96,7 +97,7 @@ class RegexReader {
   }
 
   Symbol read_group(std::size_t depth) {
-    expect(depth <= kMostNesting, "groups nest too deep");
+    expect(depth <= kMaxNesting, "groups nest too deep");
     if (!rest_.starts_with("?<=") && !rest_.starts_with("?<!") &&
         (take_prefix(rest_, "?<") || take_prefix(rest_, "?P<"))) {
       expect(rest_.find('>') != std::string_view::npos, "a group's name is not closed");

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-#include "chat/template.h"
+#include "chat/jinja/template.h"
 #include "nextok/error.h"
 
 namespace {

@@ -1,4 +1,4 @@
-#include "chat/template.h"
+#include "chat/jinja/template.h"
 
 #include <gtest/gtest.h>
 

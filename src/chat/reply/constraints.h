@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "chat/reply_format.h"
+#include "json/text.h"
+#include "nextok/decode/constraint.h"
+#include "nextok/grammar.h"
+
+struct llama_model;
+
+namespace nextok::chat {
+
+struct ReplyGrammar;
+struct TokenIndex;
+
+// Turns what a request asks of its reply into constraints, for one model. Threads may share it.
+//
+// A request is an object with OpenAI's keys. Its answer is constrained by response_format,
+// json_schema or grammar, under allow_unenforced. Reasoning before the answer stays free. A bad
+// request throws InputError, with its field.
+class ConstraintFactory {
+ public:
+  // Each call of it makes the constraints for one reply. It is empty if any reply is allowed.
+  using Maker = std::function<std::vector<std::shared_ptr<Constraint>>()>;
+
+  // `llama` is as for grammar::TokenTrie.
+  ConstraintFactory(Vocabulary vocabulary, RegionMarkers markers,
+                    std::shared_ptr<const llama_model> llama);
+
+  // Also enforces `format`, from the request's rendered prompt, and the schemas of its tools. It
+  // updates `format`, so make the reply's parser afterwards.
+  [[nodiscard]] Maker for_turn(const json::OrderedJson& request, ReplyFormat& format,
+                               std::vector<std::string>& warnings) const;
+  [[nodiscard]] Maker for_raw_prompt(const json::OrderedJson& request,
+                                     std::vector<std::string>& warnings) const;
+  [[nodiscard]] Maker for_grammar(const Grammar& given) const;
+
+ private:
+  [[nodiscard]] Maker make(const ReplyFormat& format, ReplyGrammar rules) const;
+
+  Vocabulary vocabulary_;
+  RegionMarkers markers_;
+  std::shared_ptr<const llama_model> llama_;
+  // Building it sorts the vocabulary, so that waits for the first constraint.
+  mutable std::once_flag index_built_;
+  mutable std::shared_ptr<const TokenIndex> index_;
+};
+
+// The name of the field that asks for an answer in JSON, if there is one. Throws InputError.
+std::optional<std::string> json_field(const json::OrderedJson& request);
+
+}  // namespace nextok::chat

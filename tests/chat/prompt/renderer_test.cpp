@@ -1,0 +1,190 @@
+#include "chat/prompt/renderer.h"
+
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "chat/prompt/chat_template.h"
+#include "chat/replies.h"
+#include "json/text.h"
+#include "nextok/error.h"
+#include "support/expect_error.h"
+
+namespace nextok::test {
+namespace {
+
+const std::string kPlain =
+    "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}"
+    "{% if add_generation_prompt %}[assistant]{% endif %}";
+const std::string kHi = R"("messages": [{"role": "user", "content": "Hi"}])";
+const std::string kTools = R"("tools": [{"type": "function", "function": {"name": "f"}}])";
+
+// A template that writes each call as `call` does, where c is the call's function.
+std::string with_calls(const std::string& call) {
+  return "{{ tools | tojson }}{% for m in messages %}[{{ m.role }}]{{ m.content }}"
+         "{% for t in m.tool_calls or [] %}{% set c = t.function %}" +
+         call + "{% endfor %}{% endfor %}";
+}
+
+const std::string kHermesTemplate = with_calls("<tool_call>{{ c | tojson }}</tool_call>");
+
+chat::Prompt render(const std::string& source, const std::string& fields) {
+  return chat::PromptRenderer({.source = source, .markers = chat_markers()})
+      .render(json::parse_ordered("{" + fields + "}"));
+}
+
+std::string text(const std::string& source, const std::string& fields) {
+  const chat::Prompt prompt = render(source, fields);
+  EXPECT_EQ(prompt.warnings, std::vector<std::string>());
+  return chat::text_of(prompt.spans);
+}
+
+std::string warning(const std::string& source, const std::string& fields) {
+  const std::vector<std::string> warnings = render(source, fields).warnings;
+  EXPECT_EQ(warnings.size(), 1U);
+  return warnings.at(0);
+}
+
+TEST(PromptRenderer, HonoursNullContentPartsAndTheDeveloper) {
+  const std::string messages = R"("messages": [{"role": "developer", "content": "Be"},
+      {"role": "user", "content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]},
+      {"role": "assistant", "content": null, "refusal": null, "tool_calls": []}])";
+  EXPECT_EQ(text(kPlain, messages), "[system]Be[user]ab[assistant][assistant]");
+  EXPECT_TRUE(text("{% set r = 'developer' %}" + kPlain, messages).starts_with("[developer]Be"));
+  EXPECT_EQ(text("{% for p in messages[0].content %}{{ p.text }}{% endfor %}", kHi), "Hi");
+}
+
+TEST(PromptRenderer, ArgumentsAreAnObjectInTheirOwnOrder) {
+  EXPECT_EQ(text(kHermesTemplate, R"("messages": [{"role": "assistant", "tool_calls": [{"id": "1",
+      "function": {"name": "f", "arguments": "{\"z\":1,\"a\":2}"}}]},
+      {"role": "tool", "tool_call_id": "1", "content": "3"}])"),
+            R"(null[assistant]<tool_call>{"name": "f", "arguments": {"z": 1, "a": 2}})"
+            "</tool_call>[tool]3");
+}
+
+TEST(PromptRenderer, RefusesByTheFieldsName) {
+  const std::string hi = kHi + ",";
+  for (const auto& [fields, name] : std::vector<std::pair<std::string, std::string>>{
+           {"", "messages must be"},
+           {R"("messages": [1])", "messages[0] must be an object"},
+           {R"("messages": [{"role": "<|x|>"}])", "messages[0].role"},
+           {R"("messages": [{"role": "user", "content": 1}])", "messages[0].content"},
+           {R"("messages": [{"role": "user", "content": [{"type": "image_url"}]}])", "image_url"},
+           {R"("messages": [{"role": "assistant", "tool_calls": [{"function":
+               {"name": "f", "arguments": "{"}}]}])",
+            "messages[0].tool_calls[0].function.arguments"},
+           {hi + R"("tools": {})", "tools must be a list"},
+           {hi + R"("tools": [{"type": "custom"}])", "tools[0].type"},
+           {hi + R"("tools": [{"type": "function", "function": {"name": "a\"b"}}])", ".name"},
+           {hi + R"("tool_choice": "required")", "there are no tools"},
+           {hi + R"("tool_choice": "any")", "tool_choice must be"},
+           {hi + kTools + R"(, "tool_choice": {"type": "function", "function": {"name": "g"}})",
+            "tool_choice.function.name"},
+           {hi + R"("parallel_tool_calls": 0)", "parallel_tool_calls"},
+           {hi + R"("reasoning_budget": -2)", "reasoning_budget"},
+           {hi + R"("reasoning_budget": 1.5)", "reasoning_budget"},
+           {hi + R"("reasoning_effort": "some")", "reasoning_effort"},
+           {hi + R"("chat_template_kwargs": [])", "chat_template_kwargs"},
+           {hi + R"("chat_template_kwargs": {"messages": []})", "cannot set messages"},
+           {hi + R"("continue_final_message": true)", "continue_final_message"}}) {
+    EXPECT_TRUE(
+        throws<InputError>([&, &given = fields] { return render(kHermesTemplate, given); }, {name}))
+        << fields;
+  }
+}
+
+TEST(PromptRenderer, ErrorsCarryTheirField) {
+  const std::string hi = kHi + ",";
+  for (const auto& [fields, field] : std::vector<std::pair<std::string, std::string>>{
+           {"", "messages"},
+           {R"("messages": [{"role": "user"}, {"role": "x"}])", "messages[1].role"},
+           {R"("messages": [{"role": "assistant", "tool_calls": [{"function":
+               {"name": "f", "arguments": "{"}}]}])",
+            "messages[0].tool_calls[0].function.arguments"},
+           {hi + R"("tool_choice": "required")", "tool_choice"},
+           {hi + R"("chat_template_kwargs": {"tools": []})", "chat_template_kwargs"},
+           {hi + R"("continue_final_message": true)", "continue_final_message"},
+           {hi + R"("reasoning_effort": "low", "chat_template_kwargs": {"reasoning_effort": 1})",
+            "reasoning_effort"}}) {
+    const auto call = [&given = fields] { return render("{{ reasoning_effort }}", given); };
+    EXPECT_EQ(field_at_fault(call), field);
+  }
+  EXPECT_EQ(field_at_fault([] { return render("{{ raise_exception('No') }}", kHi); }), "messages");
+  const chat::PromptRenderer renderer({.source = kPlain});
+  EXPECT_EQ(field_at_fault([&] { return renderer.render(json::parse_ordered("[]")); }), "");
+}
+
+TEST(PromptRenderer, NamesWhatHasNoEffect) {
+  const std::string no_system =
+      "{% for m in messages if m.role == 'user' %}{{ m.content }}{% endfor %}";
+  EXPECT_EQ(warning(no_system, R"("messages": [{"role": "system"}, {"role": "user"}])"),
+            "messages[0] has no effect: the chat template shows no system message");
+  EXPECT_EQ(warning(kPlain, R"("messages": [{"role": "user", "x": 1}, {"role": "user", "x": 1}])"),
+            "messages[0] has the unknown key \"x\", which has no effect");
+  EXPECT_EQ(warning(kPlain, R"("messages": [{"role": "user", "name": "Ann"}])"),
+            "messages[0].name has no effect: the chat template shows no names");
+  EXPECT_TRUE(warning(kPlain, kHi + R"(, "chat_template_kwargs": {"x": 1})").ends_with("\"x\""));
+  EXPECT_TRUE(
+      warning(kPlain, kHi + R"(, "reasoning_effort": "low")").starts_with("reasoning_effort"));
+}
+
+TEST(PromptRenderer, ToolsNeedATemplateThatHasThem) {
+  EXPECT_EQ(text(kPlain, kHi + R"(, "tools": [])"), "[user]Hi[assistant]");
+  const std::string fields = kHi + "," + kTools;
+  EXPECT_EQ(warning(kPlain, fields), "tools has no effect: the chat template has no tools");
+  const std::string required = fields + R"(, "tool_choice": "required")";
+  EXPECT_TRUE(throws<InputError>([&] { return render(kPlain, required); }, {"has no tools"}));
+
+  const std::string other = with_calls("<call>{{ c.name }}({{ c.arguments.k }})</call>");
+  EXPECT_NE(warning(other, fields).find("<call>f(v)</call>"), std::string::npos);
+  EXPECT_TRUE(throws<InputError>([&] { return render(other, required); },
+                                 {"<call>f(v)", "none of Hermes JSON, Qwen XML and Llama 3"}));
+
+  const chat::PromptRenderer both({.source = kPlain, .tool_use_source = kHermesTemplate});
+  EXPECT_EQ(both.render(json::parse_ordered("{" + required + "}")).format.call_format,
+            kHermesFormat);
+}
+
+TEST(PromptRenderer, ReadsTheTypesOfParameters) {
+  const chat::Prompt prompt =
+      render(kHermesTemplate, kHi + R"(, "tools": [{"type": "function", "function":
+      {"name": "f", "parameters": {"$defs": {"A": {"enum": ["x"]}, "B": {"$ref": "#/$defs/B"}},
+       "properties": {"a": {"anyOf": [{"$ref": "#/$defs/A"}, {"type": "null"}]},
+                      "b": {"$ref": "#/$defs/B"}, "c": {"type": ["integer", "array"]}}}}}])");
+  const auto& parameters = prompt.format.tools.at("f").parameters;
+  EXPECT_EQ(parameters.at("a"), grammar::kString | grammar::kNull);
+  EXPECT_EQ(parameters.at("b"), 0U);
+  EXPECT_EQ(parameters.at("c"), grammar::kInteger | grammar::kArray);
+}
+
+TEST(PromptRenderer, AnEffortReachesTheTemplate) {
+  const std::string source = "{{ enable_thinking }}|{{ reasoning_effort }}";
+  const std::string none = kHi + R"(, "reasoning_effort": "none")";
+  EXPECT_EQ(text(source, none), "False|");
+  EXPECT_EQ(text(source, kHi + R"(, "reasoning_effort": "low")"), "|low");
+  EXPECT_EQ(render(kPlain, none).format.reasoning_budget, 0U);
+  EXPECT_TRUE(throws<InputError>(
+      [&] {
+        return render(source, none + R"(, "chat_template_kwargs": {"enable_thinking": true})");
+      },
+      {"contradicts", "enable_thinking"}));
+}
+
+TEST(PromptRenderer, ARequestsKwargsReplaceTheDefaults) {
+  const chat::PromptRenderer renderer(
+      {.source = "{{ a }}{{ b }}", .default_kwargs = R"({"a":1,"b":2})"});
+  const auto body = json::parse_ordered("{" + kHi + R"(, "chat_template_kwargs": {"b": 3}})");
+  EXPECT_EQ(chat::text_of(renderer.render(body).spans), "13");
+}
+
+TEST(PromptRenderer, ContinuesTheFinalMessage) {
+  const std::string fields =
+      R"("messages": [{"role": "assistant", "content": "So "}], "continue_final_message": true)";
+  EXPECT_EQ(text("[{{ messages[0].content }}]", fields), "[So ");
+  EXPECT_EQ(text("[{{ messages[0].content | trim }}]", fields), "[So");
+}
+
+}  // namespace
+}  // namespace nextok::test
