@@ -5,16 +5,17 @@ from pathlib import PurePath
 
 # A layer may use those named beside it, and what they use. Every layer may use EVERYWHERE.
 MAY_USE: dict[str, set[str]] = {
-    "base": {"Highway"},  # Headers only; sampling and kv share their choice of SIMD targets.
+    # Any layer may include a file of base, but only if it may use the libraries of that file.
+    "base": {"Highway", "fmt", "simdutf", "xxHash"},
     "sampling": {"Highway", "CUDA"},
     "decode": {"sampling"},
     "kv": {"Highway"},
     "json": {"decode", "nlohmann_json"},
     "llama_sampler": {"sampling", "llama.cpp"},
-    "model": {"json", "llama.cpp", "curl", "OpenSSL", "ICU"},
+    "model": {"json", "llama.cpp", "curl", "OpenSSL", "utf8proc"},
     "runtime": {"model", "kv"},
     "grammar": {"json", "llama.cpp"},
-    "chat": {"grammar"},
+    "chat": {"grammar", "utf8proc"},
     "engine": {"llama_sampler", "runtime", "chat"},
     "server": {"engine", "cpp-httplib"},
     "nextok": {"server"},  # The target and the header that re-export the libraries.
@@ -25,7 +26,7 @@ MAY_USE: dict[str, set[str]] = {
 }
 EVERYWHERE = {"base", "Threads"}
 CORE = {"base", "sampling", "decode", "kv"}
-OUTSIDE_THE_CORE = {"fmt"}
+OUTSIDE_THE_CORE = {"fmt", "simdutf", "xxHash"}
 TESTS = "tests"
 
 # Each library, with patterns for its CMake targets and for its headers.
@@ -34,7 +35,6 @@ LIBRARIES = {
     "CUDA": (r"CUDA::.+", r"cuda\w*\.h|(cub|cuda|thrust)/.+"),
     "GoogleTest": (r"GTest::.+", r"(gtest|gmock)/.+"),
     "Highway": (r"hwy::.+", r"hwy/.+"),
-    "ICU": (r"ICU::.+", r"unicode/.+"),
     "OpenSSL": (r"OpenSSL::.+", r"openssl/.+"),
     "Threads": (r"Threads::Threads", r"pthread\.h"),
     "cpp-httplib": (r"httplib::.+", r"httplib\.h"),
@@ -43,6 +43,9 @@ LIBRARIES = {
     "llama.cpp": (r"llama|ggml::.+", r"(llama|ggml|gguf)[\w-]*\.h"),
     "nanobind": (r"nanobind-.+|Python::.+", r"nanobind/.+"),
     "nlohmann_json": (r"nlohmann_json::.+", r"nlohmann/.+"),
+    "simdutf": (r"simdutf::.+", r"simdutf\.h"),
+    "utf8proc": (r"utf8proc::.+", r"utf8proc\.h"),
+    "xxHash": (r"xxHash::.+", r"xxhash\.h"),
 }
 
 # The headers of C, C++, the OS and the compiler. Any other that the checkout lacks is a library's.

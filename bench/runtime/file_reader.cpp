@@ -43,7 +43,8 @@ void read_lines(std::span<const std::byte> bytes) {
 }  // namespace
 
 FileReader::FileReader(const std::filesystem::path& gguf, std::size_t threads)
-    : file_(largest_part(gguf, model_bytes_)), pool_(threads) {}
+    : file_(base::File(largest_part(gguf, model_bytes_), "model file " + gguf.string())),
+      pool_(threads) {}
 
 double FileReader::time_whole_model() {
   const std::size_t size = std::min(kChunkBytes, file_.bytes().size());

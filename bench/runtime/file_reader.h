@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 
-#include "runtime/native/mapped_file.h"
+#include "base/file.h"
 #include "runtime/native/thread_pool.h"
 
 namespace nextok::bench {
@@ -19,7 +19,7 @@ class FileReader {
 
  private:
   std::size_t model_bytes_ = 0;
-  runtime::native::MappedFile file_;
+  base::MappedFile file_;
   runtime::native::ThreadPool pool_;
   std::size_t next_ = 0;
 };

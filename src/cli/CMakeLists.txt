@@ -4,7 +4,7 @@ nextok_library(cli_common
     files/text_input.cpp
     flags/engine_options.cpp flags/parser.cpp flags/setting_flags.cpp flags/shared.cpp
     terminal/console.cpp terminal/escape.cpp terminal/progress.cpp
-  PUBLIC nextok::engine
+  PUBLIC nextok::engine nextok::io
   PRIVATE CLI11::CLI11 fmt::fmt)
 
 nextok_program(nextok_cli

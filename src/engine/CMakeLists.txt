@@ -4,7 +4,7 @@ nextok_library(engine_core
           scheduler/batcher.cpp scheduler/caches.cpp core.cpp scheduler/decoder.cpp scheduler/draft_model.cpp engine.cpp fingerprint.cpp
           scheduler/batch.cpp scheduler/prompt_scorer.cpp reply/reply_state.cpp sequence.cpp snapshot/snapshot.cpp snapshot/snapshot_file.cpp
           snapshot/snapshot_upgrade.cpp prompt/truncation.cpp
-  PUBLIC nextok::decode Threads::Threads PRIVATE fmt::fmt)
+  PUBLIC nextok::decode nextok::io Threads::Threads PRIVATE fmt::fmt)
 
 nextok_library(engine SOURCES autocomplete/branches.cpp chat/chat.cpp autocomplete/complete.cpp model.cpp open.cpp prompt/prompt.cpp
                               prompt/spelling.cpp reply/timings.cpp autocomplete/typed_prompt.cpp

@@ -36,20 +36,20 @@ ModelHash::ModelHash(const Model& model, std::size_t threads)
                        .value()),
       threads_(threads) {
   for (const std::filesystem::path& path : model.contents().files) {
-    files_.emplace_back(path);
+    files_.emplace_back(path, "model file " + path.string());
   }
 }
 
 std::uint64_t ModelHash::of_files() const {
   std::vector<model::Contents::Extent> whole;
   whole.reserve(files_.size());
-  for (const OpenFile& file : files_) {
+  for (const base::File& file : files_) {
     whole.push_back({.file = whole.size(), .bytes = file.size()});
   }
   if (layout_.tensors_end > files_.front().size()) {
     throw InputError("the model's file changed while it was loading");
   }
-  const Pages first(files_.front());
+  const base::MappedFile first(files_.front());
   std::vector<std::byte> start = model::header_without_supplement(layout_, first.bytes());
   if (!start.empty()) {
     // Data fills up the header's last block, so that blocks fall as in a file with that header.
@@ -70,7 +70,7 @@ std::uint64_t ModelHash::of_contents(const std::atomic<bool>* cancel) const {
 std::uint64_t ModelHash::hash(std::span<const std::byte> start,
                               std::span<const model::Contents::Extent> extents,
                               const std::atomic<bool>* cancel) const {
-  const std::vector<Pages> mapped(files_.begin(), files_.end());
+  const std::vector<base::MappedFile> mapped(files_.begin(), files_.end());
   std::vector<std::span<const std::byte>> ranges = {start};
   for (const auto& [file, offset, bytes] : extents) {
     if (offset + bytes > files_[file].size()) {
@@ -79,7 +79,7 @@ std::uint64_t ModelHash::hash(std::span<const std::byte> start,
     ranges.emplace_back(mapped[file].bytes().subspan(offset, bytes));
   }
   return fingerprint_of(ranges, threads_, [&](std::span<const std::byte> block) {
-    for (const Pages& file : mapped) {
+    for (const base::MappedFile& file : mapped) {
       unmap_around(block, file.bytes());
     }
     if (cancel != nullptr && *cancel) {

@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "base/file.h"
 #include "engine/model.h"
-#include "engine/snapshot/snapshot_file.h"
 
 namespace nextok::engine {
 
@@ -31,7 +31,7 @@ class ModelHash {
                                    std::span<const model::Contents::Extent> extents,
                                    const std::atomic<bool>* cancel) const;
 
-  std::deque<OpenFile> files_;
+  std::deque<base::File> files_;
   std::vector<model::Contents::Extent> tensors_;
   model::GgufLayout layout_;
   std::uint64_t description_;

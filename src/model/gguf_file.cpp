@@ -6,12 +6,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <cerrno>
-#include <fstream>
-#include <system_error>
 #include <type_traits>
 #include <utility>
 
+#include "base/binary_reader.h"
 #include "nextok/error.h"
 
 namespace nextok::model {
@@ -24,85 +22,39 @@ constexpr std::uint64_t kMaxExtent = std::uint64_t{1} << 56U;
   throw InputError("model file " + path.string() + " " + why);
 }
 
-// Reads a file front to back, and never trusts a length that the file has no room for.
-class Reader {
- public:
-  explicit Reader(const std::filesystem::path& path) : path_(path) {
-    std::error_code error;
-    size_ = std::filesystem::file_size(path, error);
-    if (error) {
-      refuse(path, "cannot be read: " + error.message());
-    }
-    stream_.open(path, std::ios::binary);
-    if (!stream_) {
-      refuse(path, "cannot be read: " + std::generic_category().message(errno));
-    }
+[[noreturn]] void damaged(const std::filesystem::path& path, const std::string& why) {
+  refuse(path, "is damaged: " + why);
+}
+
+template <class Stored>
+Stored read_item(base::BinaryReader& reader) {
+  if constexpr (std::is_same_v<Stored, std::string>) {
+    return std::string(reader.text(reader.read<std::uint64_t>()));
+  } else {
+    return reader.read<Stored>();
   }
+}
 
-  [[nodiscard]] std::uint64_t size() const { return size_; }
-  [[nodiscard]] std::uint64_t offset() const { return offset_; }
-
-  [[noreturn]] void damaged(const std::string& why) const { refuse(path_, "is damaged: " + why); }
-
-  std::string bytes(std::uint64_t count) {
-    need(count, 1);
-    std::string text(count, '\0');
-    fill(text.data(), count);
-    return text;
+// One item, or a list of them.
+template <class Stored, class Kept = Stored>
+GgufValue read_items(base::BinaryReader& reader, const std::optional<GgufList>& list) {
+  if (!list) {
+    return static_cast<Kept>(read_item<Stored>(reader));
   }
-
-  template <class Stored>
-  Stored read() {
-    if constexpr (std::is_same_v<Stored, std::string>) {
-      return bytes(read<std::uint64_t>());
-    } else {
-      Stored value{};
-      need(1, sizeof value);
-      fill(reinterpret_cast<char*>(&value), sizeof value);
-      return value;
-    }
+  reader.require(list->size, std::min(sizeof(Stored), sizeof(std::uint64_t)));
+  std::vector<Kept> values;
+  values.reserve(std::min<std::uint64_t>(list->size, 1U << 20U));  // The count may be damaged.
+  for (std::uint64_t index = 0; index < list->size; ++index) {
+    values.push_back(static_cast<Kept>(read_item<Stored>(reader)));
   }
+  return values;
+}
 
-  template <class Stored, class Kept = Stored>
-  GgufValue value(const std::optional<GgufList>& list) {
-    if (!list) {
-      return static_cast<Kept>(read<Stored>());
-    }
-    const std::uint64_t count = list->size;
-    need(count, std::min(sizeof(Stored), sizeof(std::uint64_t)));
-    std::vector<Kept> values;
-    values.reserve(std::min<std::uint64_t>(count, 1U << 20U));  // The count may be damaged.
-    for (std::uint64_t index = 0; index < count; ++index) {
-      values.push_back(static_cast<Kept>(read<Stored>()));
-    }
-    return values;
-  }
-
- private:
-  void need(std::uint64_t count, std::uint64_t each) const {
-    if (count > (size_ - offset_) / each) {
-      refuse(path_, "is cut short or damaged: its " + std::to_string(size_) +
-                        " bytes end inside the header");
-    }
-  }
-
-  void fill(char* out, std::uint64_t count) {
-    if (!stream_.read(out, static_cast<std::streamsize>(count))) {
-      refuse(path_, "cannot be read at byte " + std::to_string(offset_));
-    }
-    offset_ += count;
-  }
-
-  std::filesystem::path path_;
-  std::ifstream stream_;
-  std::uint64_t size_ = 0;
-  std::uint64_t offset_ = 0;
-};
-
-GgufValue read_value(Reader& reader, const std::string& key, std::optional<GgufList>& list) {
+GgufValue read_value(base::BinaryReader& reader, const std::filesystem::path& path,
+                     const std::string& key, std::optional<GgufList>& list) {
   auto type = reader.read<std::uint32_t>();
   if (key == GGUF_KEY_GENERAL_ALIGNMENT && type != GGUF_TYPE_UINT32) {
-    reader.damaged(key + " is not a 32-bit unsigned integer");
+    damaged(path, key + " is not a 32-bit unsigned integer");
   }
   if (type == GGUF_TYPE_ARRAY) {
     type = reader.read<std::uint32_t>();
@@ -110,45 +62,45 @@ GgufValue read_value(Reader& reader, const std::string& key, std::optional<GgufL
   }
   switch (type) {
     case GGUF_TYPE_UINT8:
-      return reader.value<std::uint8_t, std::int64_t>(list);
+      return read_items<std::uint8_t, std::int64_t>(reader, list);
     case GGUF_TYPE_INT8:
-      return reader.value<std::int8_t, std::int64_t>(list);
+      return read_items<std::int8_t, std::int64_t>(reader, list);
     case GGUF_TYPE_UINT16:
-      return reader.value<std::uint16_t, std::int64_t>(list);
+      return read_items<std::uint16_t, std::int64_t>(reader, list);
     case GGUF_TYPE_INT16:
-      return reader.value<std::int16_t, std::int64_t>(list);
+      return read_items<std::int16_t, std::int64_t>(reader, list);
     case GGUF_TYPE_UINT32:
-      return reader.value<std::uint32_t, std::int64_t>(list);
+      return read_items<std::uint32_t, std::int64_t>(reader, list);
     case GGUF_TYPE_INT32:
-      return reader.value<std::int32_t, std::int64_t>(list);
+      return read_items<std::int32_t, std::int64_t>(reader, list);
     case GGUF_TYPE_UINT64:
     case GGUF_TYPE_INT64:
-      return reader.value<std::int64_t>(list);
+      return read_items<std::int64_t>(reader, list);
     case GGUF_TYPE_FLOAT32:
-      return reader.value<float>(list);
+      return read_items<float>(reader, list);
     case GGUF_TYPE_FLOAT64:
-      return reader.value<double>(list);
+      return read_items<double>(reader, list);
     case GGUF_TYPE_BOOL:
-      return reader.value<std::uint8_t, bool>(list);
+      return read_items<std::uint8_t, bool>(reader, list);
     case GGUF_TYPE_STRING:
-      return reader.value<std::string>(list);
+      return read_items<std::string>(reader, list);
     default:
-      reader.damaged("a metadata value has the unknown type " + std::to_string(type));
+      damaged(path, "a metadata value has the unknown type " + std::to_string(type));
   }
 }
 
 // Reads one tensor's description, whose offset is still within the data section.
-GgufTensor read_tensor(Reader& reader, const std::filesystem::path& path) {
-  GgufTensor tensor{.name = reader.read<std::string>()};
+GgufTensor read_tensor(base::BinaryReader& reader, const std::filesystem::path& path) {
+  GgufTensor tensor{.name = read_item<std::string>(reader)};
   const auto rank = reader.read<std::uint32_t>();
   if (rank > GGML_MAX_DIMS) {
-    reader.damaged("a tensor has " + std::to_string(rank) + " dimensions");
+    damaged(path, "a tensor has " + std::to_string(rank) + " dimensions");
   }
   std::uint64_t elements = 1;
   for (std::uint32_t axis = 0; axis < rank; ++axis) {
     const auto extent = reader.read<std::uint64_t>();
     if (extent == 0 || extent > kMaxExtent / elements) {
-      reader.damaged("a tensor has a dimension of " + std::to_string(extent));
+      damaged(path, "a tensor has a dimension of " + std::to_string(extent));
     }
     elements *= extent;
     tensor.shape.push_back(extent);
@@ -162,12 +114,12 @@ GgufTensor read_tensor(Reader& reader, const std::filesystem::path& path) {
   const auto type = static_cast<ggml_type>(code);
   const auto block = static_cast<std::uint64_t>(ggml_blck_size(type));
   if (const std::uint64_t columns = rank == 0 ? 1 : tensor.shape[0]; columns % block != 0) {
-    reader.damaged(fmt::format("the tensor {:.64?} has rows of {} weights, and {} has blocks of {}",
-                               tensor.name, columns, ggml_type_name(type), block));
+    damaged(path, fmt::format("the tensor {:.64?} has rows of {} weights, and {} has blocks of {}",
+                              tensor.name, columns, ggml_type_name(type), block));
   }
   const auto start = reader.read<std::uint64_t>();
   if (start > kMaxExtent) {
-    reader.damaged("a tensor starts at byte " + std::to_string(start));
+    damaged(path, "a tensor starts at byte " + std::to_string(start));
   }
   tensor.type = code;
   tensor.offset = start;
@@ -184,15 +136,18 @@ std::optional<Value> get(const GgufFile& file, std::string_view key, const char*
   if (const auto* typed = std::get_if<Value>(value)) {
     return *typed;
   }
-  refuse(file.path(), "is damaged: " + std::string(key) + " is not " + expected);
+  damaged(file.path(), std::string(key) + " is not " + expected);
 }
 
 }  // namespace
 
 GgufFile::GgufFile(std::filesystem::path path) : path_(std::move(path)) {
-  Reader reader(path_);
-  if (reader.size() < 4 || reader.bytes(4) != GGUF_MAGIC) {
-    refuse(path_, reader.size() == 0 ? "is empty" : "is not a GGUF file");
+  const base::File file(path_, "model file " + path_.string());
+  base::BinaryReader reader(
+      file, fmt::format("model file {} is cut short or damaged: its {} bytes end inside the header",
+                        path_.string(), file.size()));
+  if (file.size() < 4 || reader.text(4) != GGUF_MAGIC) {
+    refuse(path_, file.size() == 0 ? "is empty" : "is not a GGUF file");
   }
   const auto version = reader.read<std::uint32_t>();
   if (version < 2 || version > GGUF_VERSION) {
@@ -204,10 +159,10 @@ GgufFile::GgufFile(std::filesystem::path path) : path_(std::move(path)) {
   const auto key_count = reader.read<std::uint64_t>();
   for (std::uint64_t index = 0; index < key_count; ++index) {
     const std::uint64_t start = reader.offset();
-    const auto key = reader.read<std::string>();
+    const auto key = read_item<std::string>(reader);
     std::optional<GgufList> list;
-    if (key.empty() || !metadata_.emplace(key, read_value(reader, key, list)).second) {
-      reader.damaged("metadata key " + std::to_string(index) + " is empty or repeats another");
+    if (key.empty() || !metadata_.emplace(key, read_value(reader, path_, key, list)).second) {
+      damaged(path_, "metadata key " + std::to_string(index) + " is empty or repeats another");
     }
     if (list) {
       lists_.emplace(key, *list);
@@ -218,7 +173,7 @@ GgufFile::GgufFile(std::filesystem::path path) : path_(std::move(path)) {
   const auto alignment = static_cast<std::uint64_t>(
       integer(GGUF_KEY_GENERAL_ALIGNMENT).value_or(GGUF_DEFAULT_ALIGNMENT));
   if (!std::has_single_bit(alignment)) {
-    reader.damaged("its alignment, " + std::to_string(alignment) + ", is not a power of two");
+    damaged(path_, "its alignment, " + std::to_string(alignment) + ", is not a power of two");
   }
   std::uint64_t data_size = 0;
   for (std::uint64_t index = 0; index < tensor_count; ++index) {
@@ -233,8 +188,8 @@ GgufFile::GgufFile(std::filesystem::path path) : path_(std::move(path)) {
     tensor.offset += data_start;
   }
   const std::uint64_t end = data_start + data_size;
-  if (tensor_count > 0 && end > reader.size()) {
-    refuse(path_, "is cut short: it has " + std::to_string(reader.size()) + " of " +
+  if (tensor_count > 0 && end > file.size()) {
+    refuse(path_, "is cut short: it has " + std::to_string(file.size()) + " of " +
                       std::to_string(end) + " bytes");
   }
 }

@@ -1,107 +1,85 @@
 #include "model/nfc.h"
 
-#include <fmt/format.h>
-#include <unicode/bytestream.h>
-#include <unicode/normalizer2.h>
-#include <unicode/utf8.h>
+#include <utf8proc.h>
 
 #include <algorithm>
-#include <cstdint>
+#include <array>
+#include <iterator>
 #include <vector>
 
-#include "nextok/error.h"
+#include "base/utf8.h"
 
+// utf8proc_NFC() would do all this, but it sorts combining marks in quadratic time, and it refuses
+// a text with any byte that is not UTF-8.
 namespace nextok::model {
 namespace {
 
-constexpr UChar32 kFirstCombining = 0x300;
+using CodePoints = std::vector<utf8proc_int32_t>;
 
-// A few letters compose with their own kind, and ICU moves the rest of such a run for each pair.
-constexpr std::size_t kMaxJoinedLetters = 1024;
+int combining_class(utf8proc_int32_t code) { return utf8proc_get_property(code)->combining_class; }
 
-void require_success(UErrorCode status) {
-  if (U_FAILURE(status) != 0) {
-    throw Error(fmt::format("cannot normalize the text: {}", u_errorName(status)));
+void append_decomposed(CodePoints& codes, char32_t code) {
+  std::array<utf8proc_int32_t, 4> parts = {};  // No canonical decomposition is longer.
+  const utf8proc_ssize_t size =
+      utf8proc_decompose_char(static_cast<utf8proc_int32_t>(code), parts.data(), std::ssize(parts),
+                              UTF8PROC_DECOMPOSE, nullptr);
+  codes.insert(codes.end(), parts.begin(), parts.begin() + std::min(size, std::ssize(parts)));
+}
+
+// Puts each run of combining marks in canonical order.
+void sort_marks(CodePoints& codes) {
+  for (auto run = codes.begin(); run != codes.end();) {
+    const auto end = std::ranges::find(run, codes.end(), 0, combining_class);
+    if (end - run > 1) {
+      std::ranges::stable_sort(run, end, {}, combining_class);
+    }
+    run = end == codes.end() ? end : end + 1;
   }
 }
 
-// Takes the first character off a text. The result is negative for bytes that are not UTF-8.
-UChar32 take_character(std::string_view& text) {
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
-  const auto size = static_cast<std::int32_t>(std::min<std::size_t>(text.size(), U8_MAX_LENGTH));
-  std::int32_t used = 0;
-  UChar32 character = 0;
-  U8_NEXT(bytes, used, size, character);  // NOLINT(bugprone-inc-dec-in-conditions): ICU's macro
-  text.remove_prefix(static_cast<std::size_t>(used));
-  return character;
+// `text` is valid UTF-8. `codes` is scratch space.
+void append_composed(std::string& out, std::string_view text, CodePoints& codes) {
+  codes.clear();
+  while (!text.empty()) {
+    append_decomposed(codes, base::take_char(text));
+  }
+  sort_marks(codes);
+  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE);
+  codes.resize(
+      static_cast<std::size_t>(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options)));
+  for (const utf8proc_int32_t code : codes) {
+    base::append_utf8(out, static_cast<char32_t>(code));
+  }
 }
 
-// ICU sorts a run of combining marks by insertion, which is quadratic unless they are in order.
-class MarkRun {
- public:
-  explicit MarkRun(const icu::Normalizer2& nfd) : nfd_(&nfd) {}
-
-  void add(UChar32 mark) {
-    icu::UnicodeString parts;
-    if (nfd_->getDecomposition(mark, parts) == 0) {
-      parts.setTo(mark);
-    }
-    for (std::int32_t at = 0; at < parts.length(); at = parts.moveIndex32(at, 1)) {
-      marks_.push_back(parts.char32At(at));
-    }
-  }
-
-  void flush(std::string& out) {
-    if (marks_.empty()) {
-      return;
-    }
-    std::ranges::stable_sort(marks_, {}, [&](UChar32 c) { return nfd_->getCombiningClass(c); });
-    icu::UnicodeString::fromUTF32(marks_.data(), static_cast<std::int32_t>(marks_.size()))
-        .toUTF8String(out);
-    marks_.clear();
-  }
-
- private:
-  const icu::Normalizer2* nfd_;
-  std::vector<UChar32> marks_;
-};
+bool is_ascii(char byte) { return static_cast<unsigned char>(byte) < 0x80; }
 
 }  // namespace
 
 std::string to_nfc(std::string_view text) {
-  UErrorCode status = U_ZERO_ERROR;
-  const icu::Normalizer2* nfc = icu::Normalizer2::getNFCInstance(status);
-  const icu::Normalizer2* nfd = icu::Normalizer2::getNFDInstance(status);
-  require_success(status);
-  std::string composed;
-  std::string ordered;
-  const auto compose = [&] {
-    icu::StringByteSink<std::string> sink(&composed);
-    nfc->normalizeUTF8(0, ordered, sink, nullptr, status);
-    require_success(status);
-    ordered.clear();
-  };
-  MarkRun marks(*nfd);
-  std::size_t joined = 0;
+  std::string out;
+  out.reserve(text.size());
+  CodePoints codes;
   while (!text.empty()) {
-    const std::string_view from = text;
-    const UChar32 character = take_character(text);
-    const bool stands_alone = character < kFirstCombining || nfc->hasBoundaryBefore(character) != 0;
-    if (!stands_alone && nfd->hasBoundaryBefore(character) == 0) {
-      marks.add(character);
-      continue;
+    std::string_view valid = text.substr(0, base::valid_utf8_size(text));
+    text.remove_prefix(valid.size());
+    // Nothing composes with an ASCII character that follows it, so the text is cut before each.
+    while (!valid.empty()) {
+      const auto size = static_cast<std::size_t>(
+          std::find_if(valid.begin() + 1, valid.end(), is_ascii) - valid.begin());
+      if (size == 1) {
+        out += valid.front();
+      } else {
+        append_composed(out, valid.substr(0, size), codes);
+      }
+      valid.remove_prefix(size);
     }
-    marks.flush(ordered);
-    joined = stands_alone ? 0 : joined + 1;
-    if (joined > kMaxJoinedLetters) {
-      compose();
-      joined = 1;
+    if (!text.empty()) {
+      out += text.front();  // A byte that is not UTF-8.
+      text.remove_prefix(1);
     }
-    ordered += from.substr(0, from.size() - text.size());
   }
-  marks.flush(ordered);
-  compose();
-  return composed;
+  return out;
 }
 
 }  // namespace nextok::model

@@ -8,9 +8,8 @@ nextok_library(runtime
     llamacpp/llamacpp_runtime.cpp
     load.cpp
     native/architecture.cpp
-    native/mapped_file.cpp
     native/native_runtime.cpp
     native/weights.cpp
     saved_state.cpp
   PUBLIC nextok::model
-  PRIVATE nextok::transformer fmt::fmt llama)
+  PRIVATE nextok::io nextok::transformer fmt::fmt llama)

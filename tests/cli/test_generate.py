@@ -151,9 +151,8 @@ def test_a_huge_trained_context_is_not_allocated(generate, tiny):
         (codecs.BOM_UTF8, "utf-8", "\n"),
         (codecs.BOM_UTF16_LE, "utf-16-le", "\r\n"),
         (codecs.BOM_UTF16_BE, "utf-16-be", "\n"),
-        (b"", "utf-16-le", "\n"),
-        (b"", "utf-16-be", "\n"),
         (codecs.BOM_UTF32_LE, "utf-32-le", "\n"),
+        (codecs.BOM_UTF32_BE, "utf-32-be", "\r\n"),
     ],
 )
 def test_prompt_files_read_as_the_clean_text(generate, tiny, tmp_path, mark, encoding, line_end):
@@ -175,6 +174,11 @@ def test_prompt_files_read_as_the_clean_text(generate, tiny, tmp_path, mark, enc
         (b"some text\0", "0x00"),
         (b"\xff\xfea\0b", "UTF-16"),
         (b"\xff\xfe\x00\xd8a\0", "UTF-16"),
+        (codecs.BOM_UTF32_BE + b"\0\x11\0\0", "broken UTF-32 at byte 4"),
+        ("some text".encode("utf-16-le"), "needs a byte order mark"),
+        ("été".encode("utf-16-le"), "needs a byte order mark"),
+        ("some text".encode("utf-16-be"), "needs a byte order mark"),
+        (codecs.BOM_UTF16_LE, "empty"),
         (codecs.BOM_UTF8, "empty"),
     ],
 )

@@ -1,7 +1,5 @@
-#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -253,19 +251,12 @@ TEST(SnapshotFile, KeepsItsBytesWhileAWriterEmptiesIt) {
   const engine::SnapshotOrigin origin = {.runtime = "fake", .kv = "tokens"};
   const Bytes saved = base::collect(
       engine::write_snapshot({}, base::stream_of(Bytes(20000, std::byte{7})), origin));
-  const auto open_to_write = [&] { return open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC); };
-  for (const bool writer_is_first : {true, false}) {
-    engine::write_atomically(path, base::stream_of(saved));
-    int writer = writer_is_first ? open_to_write() : -1;
-    {
-      const engine::Pages pages = engine::read_snapshot_file(path, origin);
-      writer = writer_is_first ? writer : open_to_write();
-      EXPECT_TRUE(writer < 0 ? errno == EWOULDBLOCK : ftruncate(writer, 0) == 0);
-      EXPECT_TRUE(std::ranges::equal(pages.bytes(), saved));
-    }
-    writer = writer < 0 ? open_to_write() : writer;
-    EXPECT_EQ(close(writer), 0) << "the file is free again";
-  }
+  engine::write_atomically(path, base::stream_of(saved));
+  const base::MappedFile copy = engine::read_snapshot_file(path, origin);
+  const base::File opened(path, "it");
+  std::filesystem::resize_file(path, 0);
+  EXPECT_TRUE(std::ranges::equal(copy.bytes(), saved));
+  EXPECT_TRUE(throws<InputError>([&] { return base::MappedFile::copy_of(opened); }, {"cut short"}));
 }
 
 void mutate(Bytes& bytes, Random& random) {

@@ -1,8 +1,9 @@
 #include <gtest/gtest.h>
-#include <unicode/normalizer2.h>
+#include <utf8proc.h>
 
 #include <array>
 #include <atomic>
+#include <cstdlib>
 
 #include "model/byte_bpe.h"
 #include "model/large_stack.h"
@@ -113,28 +114,34 @@ TEST(LongText, TheContextBoundsTheComposedText) {
   EXPECT_EQ(tokenizer.encode(text, {.limits = {.context = 15000}}).size(), 15000U);
 }
 
-// ICU alone takes minutes over this.
+// utf8proc_NFC() takes minutes over this.
 TEST(Nfc, OrdersAMillionMarks) {
   constexpr std::size_t kPairs = 500000;
   EXPECT_TRUE(model::to_nfc("a" + repeat("\u0301\u0316", kPairs)) ==
               "\u00E1" + repeat("\u0316", kPairs) + repeat("\u0301", kPairs - 1));
 }
 
-TEST(Nfc, AgreesWithIcu) {
+TEST(Nfc, ComposesAndKeepsBytesThatAreNotUtf8) {
+  EXPECT_EQ(model::to_nfc("e\u0302\u0323 \u212B"), "\u1EC7 \u00C5");
+  EXPECT_EQ(model::to_nfc("\u1112\u1161\u11AB\uAC00\u11A7"), "\uD55C\uAC00\u11A7");
+  EXPECT_EQ(model::to_nfc("\u0958"), "\u0915\u093C");  // It is excluded from composition.
+  EXPECT_EQ(model::to_nfc("e\xFF\u0301 e\u0301\xCC"), "e\xFF\u0301 \u00E9\xCC");
+}
+
+TEST(Nfc, AgreesWithTheLibrarysOwnCall) {
   constexpr auto kParts = std::to_array<std::string_view>(
       {"a", "e", "\u00E9", "\u1EC7", "\u0301", "\u0316", "\u0323", "\u0344", "\u0F73", "\u0F72",
-       "\u1112", "\u1161", "\u11AB", "\u212B", "\u09C7", "\u09BE", "\U0001D165", "\xFF", "\xCC"});
-  UErrorCode status = U_ZERO_ERROR;
-  const icu::Normalizer2* nfc = icu::Normalizer2::getNFCInstance(status);
+       "\u1112", "\u1161", "\u11AB", "\u212B", "\u09C7", "\u09BE", "\U0001D165"});
   Random random(5);
   for (int trial = 0; trial < 2000; ++trial) {
     std::string text;
     for (int part = 0; part < 12; ++part) {
       text += kParts.at(random.below(kParts.size()));
     }
-    std::string expected;
-    icu::StringByteSink<std::string> sink(&expected);
-    nfc->normalizeUTF8(0, text, sink, nullptr, status);
+    utf8proc_uint8_t* composed =
+        utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str()));
+    const std::string expected = reinterpret_cast<const char*>(composed);
+    std::free(composed);
     ASSERT_EQ(model::to_nfc(text), expected) << text;
   }
 }

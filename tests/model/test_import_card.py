@@ -47,6 +47,14 @@ def test_do_sample_decides_the_temperature(generate, tmp_path, card, temperature
     assert from_model(reply).get("temperature") == temperature
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+def test_json_files_may_have_a_byte_order_mark(generate, tmp_path, encoding):
+    folder = make_checkpoint(tmp_path, card={"top_k": 7})
+    for file in folder.glob("*.json"):
+        file.write_bytes(("\ufeff" + file.read_text(encoding="utf-8")).encode(encoding))
+    assert from_model(generate(folder)) == {"top_k": 7}
+
+
 def test_bad_keys_warn_once_on_every_use(generate, tmp_path):
     bad = {"top_h": 0.9, "top_p": 7, "top_k": "many", "temperature": 1e300, "do_sample": "yes"}
     folder = make_checkpoint(tmp_path, card=bad | {"min_p": 0.1})

@@ -124,8 +124,8 @@ def test_bad_values(refusal, folder, name, change, named):
 @pytest.mark.parametrize("name", ["config.json", "generation_config.json", "tokenizer.json"])
 @pytest.mark.parametrize(
     "content",
-    [b"", b'{"a": ', b"[]", b'{"a": 1e999}', b'{"a": "\xff"}', b"[" * 10**6, "{}".encode("utf-16")],
-    ids=["empty", "cut", "list", "huge_number", "not_utf8", "deep", "utf16"],
+    [b"", b'{"a": ', b"[]", b'{"a": 1e999}', b'{"a": "\xff"}', b"[" * 10**6, b"{\0}\0"],
+    ids=["empty", "cut", "list", "huge_number", "not_utf8", "deep", "utf16_without_a_mark"],
 )
 def test_bad_json(refusal, folder, name, content):
     (folder / name).write_bytes(content)

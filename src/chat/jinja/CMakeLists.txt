@@ -4,4 +4,4 @@ nextok_library(jinja
           loops.cpp members.cpp names.cpp numbers.cpp operators.cpp parser.cpp print.cpp
           statements.cpp string_methods.cpp strings.cpp template.cpp text.cpp text_filters.cpp
           unicode.cpp value.cpp
-  PUBLIC nlohmann_json::nlohmann_json PRIVATE fmt::fmt)
+  PUBLIC nlohmann_json::nlohmann_json PRIVATE fmt::fmt utf8proc::utf8proc)

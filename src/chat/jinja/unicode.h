@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-// Characters as Python sees them. All text here is valid UTF-8.
+// Python's character classes and case mappings, on utf8proc's data. All text here is valid UTF-8.
 namespace nextok::chat::jinja {
 
 inline constexpr std::size_t kNowhere = std::string_view::npos;

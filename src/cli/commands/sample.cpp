@@ -36,7 +36,8 @@ class Rows {
     if (!arguments.masks) {
       return;
     }
-    masks_ = NpyReader(*arguments.masks, "mask file", {"u4", "i4"});
+    masks_.emplace(*arguments.masks, "mask file",
+                   std::initializer_list<std::string_view>{"u4", "i4"});
     const std::size_t words = mask_words(vocabulary());
     if (masks_->columns() != words || (masks_->rows() != 1 && masks_->rows() != size())) {
       throw InputError(fmt::format("{} has the shape ({}, {}); these logits need ({}, {}) or ({},)",

@@ -9,10 +9,10 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
-#include <filesystem>
 #include <sstream>
 #include <system_error>
 
+#include "base/binary_reader.h"
 #include "cli/terminal/console.h"
 #include "nextok/error.h"
 
@@ -65,16 +65,8 @@ bool make_private(const std::string& path) {
 
 NpyReader::NpyReader(const std::string& path, std::string_view role,
                      std::initializer_list<std::string_view> types)
-    : name_(fmt::format("{} {}", role, path)) {
-  std::error_code error;
-  const std::uint64_t file_size = std::filesystem::file_size(path, error);
-  if (!error) {
-    stream_.open(path, std::ios::binary);
-  }
-  if (!stream_.is_open()) {
-    refuse("cannot be read: " + (error ? error.message() : last_error()));
-  }
-  const std::string header = read_header(file_size);
+    : name_(fmt::format("{} {}", role, path)), file_(path, name_) {
+  const std::string header = read_header();
   const std::string order = between(header, "'fortran_order':", ",}");
   if ((order != "True" && order != "False") || header.find("'shape':(") == std::string::npos) {
     refuse("has a damaged header");
@@ -96,7 +88,7 @@ NpyReader::NpyReader(const std::string& path, std::string_view role,
   if (order == "True" && rows_ > 1 && columns_ > 1) {
     refuse("is in Fortran order; save numpy.ascontiguousarray() of it");
   }
-  const std::uint64_t bytes = file_size - data_offset_;
+  const std::uint64_t bytes = file_.size() - data_offset_;
   if (columns_ > bytes / element_size_ / rows_) {
     refuse(fmt::format("is cut short: {} bytes are too few for {} rows of {}", bytes, rows_,
                        columns_));
@@ -110,29 +102,21 @@ void NpyReader::refuse(std::string_view why) const {
   throw InputError(fmt::format("{} {}", name_, why));
 }
 
-std::string NpyReader::read_header(std::uint64_t file_size) {
-  std::string magic(kMagic.size(), '\0');
-  stream_.read(magic.data(), std::ssize(magic));
-  if (magic != kMagic) {
+std::string NpyReader::read_header() {
+  base::BinaryReader reader(file_, name_ + " is cut short inside its header");
+  if (const std::string_view magic = reader.text(std::min(kMagic.size(), file_.size()));
+      magic != kMagic) {
     refuse(magic.starts_with("PK") ? "is a zip archive such as .npz, not a .npy file"
                                    : "is not a .npy file");
   }
-  const int major = stream_.get();
-  const int minor = stream_.get();
-  if (stream_ && (major < 1 || major > 3)) {
+  const int major = reader.read<std::uint8_t>();
+  const int minor = reader.read<std::uint8_t>();
+  if (major < 1 || major > 3) {
     refuse(fmt::format("has the unknown .npy version {}.{}", major, minor));
   }
-  const unsigned length_bytes = major == 1 ? 2 : 4;
-  std::uint64_t length = 0;
-  for (unsigned index = 0; index < length_bytes; ++index) {
-    length |= std::uint64_t{static_cast<unsigned char>(stream_.get())} << (8 * index);
-  }
-  data_offset_ = kMagic.size() + 2 + length_bytes + length;
-  if (data_offset_ > file_size) {
-    refuse("is cut short inside its header");
-  }
-  std::string header(length, '\0');
-  stream_.read(header.data(), std::ssize(header));
+  std::string header(
+      reader.text(major == 1 ? reader.read<std::uint16_t>() : reader.read<std::uint32_t>()));
+  data_offset_ = reader.offset();
   std::erase(header, ' ');
   std::ranges::replace(header, '"', '\'');
   return header;
@@ -160,10 +144,7 @@ void NpyReader::read_bytes(std::size_t row, std::span<std::byte> out) {
   if (row >= rows_) {
     refuse(fmt::format("has no row {}: its rows are 0 to {}", row, rows_ - 1));
   }
-  stream_.seekg(static_cast<std::streamoff>(data_offset_ + row * out.size()));
-  if (!stream_.read(reinterpret_cast<char*>(out.data()), std::ssize(out))) {
-    refuse(fmt::format("cannot be read at row {}", row));
-  }
+  file_.read(data_offset_ + row * out.size(), out);
   for (std::size_t start = 0; swapped_ && start < out.size(); start += element_size_) {
     std::ranges::reverse(out.subspan(start, element_size_));
   }

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/file.h"
+
 namespace nextok::cli {
 
 // Reads the rows of a NumPy file of one or two dimensions, in either byte order.
@@ -34,12 +36,12 @@ class NpyReader {
 
  private:
   [[noreturn]] void refuse(std::string_view why) const;
-  std::string read_header(std::uint64_t file_size);
+  std::string read_header();
   void read_shape(const std::string& shape);
   void read_bytes(std::size_t row, std::span<std::byte> out);
 
   std::string name_;
-  std::ifstream stream_;
+  base::File file_;
   std::uint64_t data_offset_ = 0;
   std::size_t rows_ = 0;
   std::size_t columns_ = 0;

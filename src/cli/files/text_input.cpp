@@ -12,21 +12,14 @@
 #include <functional>
 #include <memory>
 #include <system_error>
+#include <utility>
 
+#include "base/text_encoding.h"
 #include "base/utf8.h"
 #include "cli/terminal/console.h"
 
 namespace nextok::cli {
 namespace {
-
-using std::string_view_literals::operator""sv;
-
-constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
-
-struct Encoding {
-  std::size_t unit = 1;  // In bytes.
-  bool big_endian = false;
-};
 
 [[noreturn]] void refuse_read(const std::string& name) {
   throw InputError(fmt::format("cannot read {}: {}", name, std::generic_category().message(errno)));
@@ -53,7 +46,7 @@ bool read_more(
   return count != 0;
 }
 
-// Passes over whole strides of a regular file, but leaves at least two. Returns how many bytes.
+// Skips whole strides of a regular file, leaving at least two. Returns the bytes skipped.
 std::size_t seek_strides(int file, std::size_t stride) {
   struct stat status = {};
   const off_t here = lseek(file, 0, SEEK_CUR);
@@ -68,10 +61,11 @@ std::size_t seek_strides(int file, std::size_t stride) {
 struct FileBytes {
   std::string bytes;
   std::size_t unread = 0;
-  std::string start;  // Where the start is unread, enough of it to tell the encoding.
+  std::string start;  // The first bytes, which may be a byte order mark.
 };
 
-// With `keep_end`, the start goes in strides, so that a file and a pipe lose the same bytes.
+// With `keep_end`, the start is dropped in strides of half the limit, so that a file and a pipe
+// with the same contents keep the same end.
 FileBytes read_bytes(const std::string& path, const std::string& name, std::size_t max_bytes,
                      bool keep_end) {
   const auto close = [](std::FILE* file) { std::fclose(file); };
@@ -96,9 +90,9 @@ FileBytes read_bytes(const std::string& path, const std::string& name, std::size
       continue;
     }
     if (read.unread == 0) {
-      read.start.assign(read.bytes, 0, kReadBlock);
+      read.start.assign(read.bytes, 0, 4);
     }
-    // The bytes from before a seek do not join those after it, but two strides push them all out.
+    // A seek leaves a gap in the buffer, but the two strides still to be read push it out.
     read.unread += seek_strides(fileno(file), stride);
     if (read.bytes.size() > max_bytes) {
       read.bytes.erase(0, stride);
@@ -108,57 +102,7 @@ FileBytes read_bytes(const std::string& path, const std::string& name, std::size
   return read;
 }
 
-Encoding detect_encoding(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) {
-    return {4, bytes[0] == '\0'};
-  }
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    return {2, bytes[0] == '\xFE'};
-  }
-  // With no mark, UTF-16 shows as a NUL in most units, always on the same side.
-  std::array<std::size_t, 2> nuls{};
-  for (std::size_t index = 0; index < bytes.size(); ++index) {
-    nuls[index % 2] += bytes[index] == '\0' ? 1 : 0;
-  }
-  const auto [fewer, more] = std::minmax(nuls[0], nuls[1]);
-  return more > bytes.size() / 4 && fewer * 8 < more ? Encoding{2, nuls[0] > nuls[1]} : Encoding{};
-}
-
-std::string decode(std::string_view bytes, Encoding encoding, const std::string& name) {
-  std::size_t offset = 0;
-  const auto refuse = [&] {
-    throw InputError(
-        fmt::format("{} is broken UTF-{} at byte {}", name, encoding.unit * 8, offset));
-  };
-  const auto next_unit = [&] {
-    if (bytes.size() - offset < encoding.unit) {
-      refuse();
-    }
-    char32_t unit = 0;
-    for (std::size_t index = 0; index < encoding.unit; ++index) {
-      const std::size_t from = encoding.big_endian ? index : encoding.unit - 1 - index;
-      unit = unit << 8U | static_cast<unsigned char>(bytes[offset + from]);
-    }
-    offset += encoding.unit;
-    return unit;
-  };
-  std::string text;
-  while (offset < bytes.size()) {
-    char32_t code = next_unit();
-    if (encoding.unit == 2 && code >= 0xD800 && code < 0xDC00) {
-      if (const char32_t low = next_unit(); low >= 0xDC00 && low <= 0xDFFF) {
-        code = 0x10000 + ((code - 0xD800) << 10U) + (low - 0xDC00);
-      }
-    }
-    if (!base::is_scalar_value(code)) {
-      refuse();
-    }
-    base::append_utf8(text, code);
-  }
-  return text;
-}
-
-// CRs before an LF go. A lone CR is a line end only in a file that has no LF.
+// Removes CRs before an LF. A lone CR is a line end only in a file that has no LF.
 std::string with_lf_line_ends(std::string_view text) {
   const bool has_lf = text.find('\n') != std::string_view::npos;
   std::string out;
@@ -171,33 +115,13 @@ std::string with_lf_line_ends(std::string_view text) {
   return out;
 }
 
-// How many bytes at the start are the rest of a character that was cut.
-std::size_t cut_character_size(std::string_view bytes, Encoding encoding) {
-  const auto byte = [&](std::size_t index) { return static_cast<unsigned char>(bytes[index]); };
-  if (encoding.unit == 2) {
-    return (byte(encoding.big_endian ? 0 : 1) & 0xFCU) == 0xDC ? 2 : 0;
-  }
-  return encoding.unit == 1 ? base::next_char_start(bytes, 0) : 0;
-}
-
 TextEnd read_decoded(const std::string& path, std::string_view role, std::size_t max_bytes,
                      bool keep_end) {
   const std::string name = path == "-" ? "standard input" : fmt::format("{} {}", role, path);
-  auto [text, unread, start] = read_bytes(path, name, max_bytes, keep_end);
-  const Encoding encoding = detect_encoding(unread == 0 ? text : start);
-  if (unread != 0) {
-    const std::size_t cut = cut_character_size(text, encoding);
-    text.erase(0, cut);
-    unread += cut;
-  }
-  if (encoding.unit > 1) {
-    text = decode(text, encoding, name);
-  }
-  std::string_view rest = text;
-  while (rest.starts_with(kUtf8Mark)) {
-    rest.remove_prefix(kUtf8Mark.size());
-  }
-  return {.text = with_lf_line_ends(rest), .unread_bytes = unread};
+  auto [bytes, unread, start] = read_bytes(path, name, max_bytes, keep_end);
+  const auto [text, skipped] =
+      base::decode_text(std::move(bytes), name, unread == 0 ? std::string_view() : start);
+  return {.text = with_lf_line_ends(text), .unread_bytes = unread + skipped};
 }
 
 }  // namespace
@@ -237,6 +161,7 @@ std::optional<std::string> InputLines::next() {
   std::string line = pending_.substr(0, end);
   pending_.erase(0, line.size() + 1);
   line.erase(line.find_last_not_of('\r') + 1);
+  constexpr std::string_view kUtf8Mark = "\uFEFF";
   return line.substr(line.starts_with(kUtf8Mark) ? kUtf8Mark.size() : 0);
 }
 

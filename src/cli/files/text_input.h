@@ -12,9 +12,9 @@ namespace nextok::cli {
 inline constexpr std::size_t kMaxTextBytes = std::size_t{16} << 20U;
 
 // A text file, or standard input for "-", as UTF-8 with no byte order mark and with LF line ends.
-// It may be UTF-8, UTF-16 or UTF-32. `role` says what the file is in errors. Bytes that are not
-// UTF-8 are passed on, so that the caller can refuse one line or the whole. More than `max_bytes`
-// are refused unread.
+// UTF-16 and UTF-32 need such a mark. `role` says what the file is in errors. Bytes that are not
+// UTF-8 are passed on, so that the caller can refuse one line or the whole. A file of more than
+// `max_bytes` is refused without being read to its end.
 std::string read_text(const std::string& path, std::string_view role,
                       std::size_t max_bytes = kMaxTextBytes);
 

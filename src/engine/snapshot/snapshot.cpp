@@ -96,16 +96,16 @@ namespace {
 constexpr std::string_view kMagic = "NEXTOKSS";
 constexpr std::uint64_t kVersion = 2;
 constexpr std::size_t kNameSize = 16;
-constexpr std::size_t kSumSize = sizeof(std::uint64_t);
+constexpr std::size_t kChecksumSize = sizeof(std::uint64_t);
 
 std::span<const std::byte> bytes_of(std::string_view text) {
   return std::as_bytes(std::span(text));
 }
 
-bool sum_matches(std::span<const std::byte> bytes) {
+bool checksum_matches(std::span<const std::byte> bytes) {
   std::uint64_t sum = 0;
-  wire::Reader(bytes.last(kSumSize))(sum);
-  return sum == base::hash(bytes.first(bytes.size() - kSumSize));
+  wire::Reader(bytes.last(kChecksumSize))(sum);
+  return sum == base::hash(bytes.first(bytes.size() - kChecksumSize));
 }
 
 std::vector<std::byte> header_of(std::size_t size, const SnapshotOrigin& origin) {
@@ -121,8 +121,7 @@ std::vector<std::byte> header_of(std::size_t size, const SnapshotOrigin& origin)
 }
 
 std::string_view read_name(wire::Reader& wire) {
-  const std::string_view name(reinterpret_cast<const char*>(wire.take(kNameSize).data()),
-                              kNameSize);
+  const std::string_view name = wire.text(kNameSize);
   return name.substr(0, name.find('\0'));
 }
 
@@ -133,7 +132,7 @@ void check_name(std::string_view what, std::string_view name, std::string_view w
   }
 }
 
-void check_sense(const Snapshot& snapshot) {
+void check_consistency(const Snapshot& snapshot) {
   const Transcript& transcript = snapshot.transcript;
   std::size_t length = 0;
   const bool ascend = std::ranges::all_of(snapshot.checkpoints, [&](const Checkpoint& each) {
@@ -155,7 +154,7 @@ base::ByteStream write_snapshot(const Snapshot& snapshot, base::ByteStream cache
   wire(snapshot);
   head.resize(head.size() - sizeof cache.size);  // The last field is the cache, after its size.
   wire(cache.size);
-  const std::size_t size = head.size() + cache.size + kSumSize;
+  const std::size_t size = head.size() + cache.size + kChecksumSize;
   std::ranges::copy(header_of(size, origin), head.begin());
   return {size, [head = std::move(head), cache = std::move(cache)](const base::ByteSink& sink) {
             const std::uint64_t sum = base::write_hashed(head, cache, sink);
@@ -169,7 +168,7 @@ bool check_snapshot_header(std::span<const std::byte> start, std::size_t whole_s
   if (!std::ranges::equal(start.first(compared), bytes_of(kMagic).first(compared))) {
     throw InputError("it is not a nextok snapshot");
   }
-  if (start.size() < kSnapshotHeaderSize || whole_size < kSnapshotHeaderSize + kSumSize) {
+  if (start.size() < kSnapshotHeaderSize || whole_size < kSnapshotHeaderSize + kChecksumSize) {
     throw InputError(fmt::format("it is cut short, at {} bytes", whole_size));
   }
   wire::Reader wire(start.subspan(kMagic.size()));
@@ -177,7 +176,7 @@ bool check_snapshot_header(std::span<const std::byte> start, std::size_t whole_s
   std::size_t size = 0;
   std::uint64_t fingerprint = 0;
   wire(version, size, fingerprint);
-  if (!sum_matches(start.first(kSnapshotHeaderSize))) {
+  if (!checksum_matches(start.first(kSnapshotHeaderSize))) {
     throw InputError("it is damaged: the checksum of its header does not match");
   }
   if (version < 1 || version > kVersion) {
@@ -204,16 +203,16 @@ bool check_snapshot_header(std::span<const std::byte> start, std::size_t whole_s
 
 Snapshot read_snapshot(std::span<const std::byte> bytes, const SnapshotOrigin& origin) {
   const bool same_runtime = check_snapshot_header(bytes, bytes.size(), origin);
-  if (!sum_matches(bytes)) {
+  if (!checksum_matches(bytes)) {
     throw InputError("it is damaged: its checksum does not match");
   }
-  wire::Reader wire(bytes.first(bytes.size() - kSumSize).subspan(kSnapshotHeaderSize));
+  wire::Reader wire(bytes.first(bytes.size() - kChecksumSize).subspan(kSnapshotHeaderSize));
   Snapshot snapshot;
   wire(snapshot);
-  if (!wire.at_end()) {
+  if (wire.remaining() != 0) {
     throw InputError("it is damaged: there are bytes after its last field");
   }
-  check_sense(snapshot);
+  check_consistency(snapshot);
   wire::Reader(bytes.subspan(kMagic.size()))(snapshot.version);
   snapshot.from_another_runtime = !same_runtime;
   return snapshot;

@@ -3,26 +3,16 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#ifdef __linux__
-#include <linux/magic.h>
-#include <sys/vfs.h>
-#endif
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <new>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
-#include <utility>
 #include <vector>
 
 #include "nextok/error.h"
@@ -46,15 +36,16 @@ void write_all(int descriptor, std::span<const std::byte> bytes) {
   }
 }
 
-constexpr std::string_view kDraftPrefix = ".nextok-draft-";
+constexpr std::string_view kTemporaryPrefix = ".nextok-draft-";
 
-// A writer holds a lock on its draft, and the kernel lets it go however the writer ends.
-void remove_abandoned_drafts(const std::filesystem::path& folder) {
+// Removes the temporary files of writers that were killed. A live writer holds a lock on its file,
+// which the kernel releases however the process ends.
+void remove_abandoned_files(const std::filesystem::path& folder) {
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     const std::filesystem::path& path = entry->path();
-    if (!path.filename().string().starts_with(kDraftPrefix)) {
+    if (!path.filename().string().starts_with(kTemporaryPrefix)) {
       continue;
     }
     const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
@@ -68,15 +59,15 @@ void remove_abandoned_drafts(const std::filesystem::path& folder) {
   }
 }
 
-// Returns the descriptor of a new, locked draft and sets `name`, or returns -1.
-int open_draft(const std::filesystem::path& folder, std::string& name) {
+// Returns the descriptor of a new, locked temporary file and sets `name`, or returns -1.
+int open_temporary(const std::filesystem::path& folder, std::string& name) {
   for (;;) {
-    name = (folder / kDraftPrefix).string() + "XXXXXX";
+    name = (folder / kTemporaryPrefix).string() + "XXXXXX";
     const int descriptor = mkostemp(name.data(), O_CLOEXEC);
     if (descriptor < 0) {
       return descriptor;
     }
-    // Where the file system has no locks, nobody gets the one that removing a draft needs either.
+    // A failure is harmless: without locks, remove_abandoned_files() removes nothing.
     while (flock(descriptor, LOCK_EX) != 0 && errno == EINTR) {
     }
     // Another writer may have removed it before it was locked.
@@ -87,91 +78,16 @@ int open_draft(const std::filesystem::path& folder, std::string& name) {
   }
 }
 
-// The file's own pages, if it is certain not to change while they are mapped. A read lease makes
-// whoever opens it for writing wait until they are unmapped, and binds this machine alone.
-std::optional<Pages> map_unchanging([[maybe_unused]] const OpenFile& file) {
-#if defined(__linux__) && defined(MADV_POPULATE_READ)
-  constexpr auto kLocal = std::to_array<std::uint32_t>(
-      {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC, TMPFS_MAGIC});
-  const int descriptor = file.descriptor();
-  struct statfs system = {};
-  // The holder hears of a writer by a signal. SIGURG is ignored by default, and SIGIO would kill.
-  if (fstatfs(descriptor, &system) != 0 ||
-      std::ranges::count(kLocal, static_cast<std::uint32_t>(system.f_type)) == 0 ||
-      fcntl(descriptor, F_SETSIG, SIGURG) != 0 || fcntl(descriptor, F_SETLEASE, F_RDLCK) != 0) {
-    return std::nullopt;
-  }
-  fcntl(descriptor, F_SETOWN, 0);
-  // This reports a page that cannot be read, where touching it would raise SIGBUS.
-  if (Pages pages(file); madvise(pages.bytes().data(), file.size(), MADV_POPULATE_READ) == 0) {
-    return pages;
-  }
-#endif
-  return std::nullopt;
-}
-
 }  // namespace
 
-// Without O_NONBLOCK, opening a pipe would wait for a writer.
-OpenFile::OpenFile(const std::filesystem::path& path)
-    : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  if (descriptor_ < 0) {
-    throw InputError(last_error());
-  }
-  struct stat status = {};
-  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
-    close(descriptor_);
-    throw InputError("it is not a regular file");
-  }
-  size_ = static_cast<std::size_t>(status.st_size);
-}
-
-OpenFile::~OpenFile() { close(descriptor_); }
-
-void OpenFile::read(std::size_t offset, std::span<std::byte> into) const {
-  for (std::size_t done = 0; done < into.size();) {
-    const ssize_t count =
-        pread(descriptor_, &into[done], into.size() - done, static_cast<off_t>(offset + done));
-    if (count > 0) {
-      done += static_cast<std::size_t>(count);
-    } else if (count == 0 || errno != EINTR) {
-      throw InputError(count == 0 ? "a file was cut short while it was read" : last_error());
-    }
-  }
-}
-
-Pages::Pages(std::size_t size, int protection, int flags, int descriptor) {
-  void* const start = mmap(nullptr, size, protection, flags, descriptor, 0);
-  if (start == MAP_FAILED) {
-    throw std::bad_alloc();
-  }
-  start_ = {static_cast<std::byte*>(start), Unmap{size}};
-}
-
-Pages::Pages(std::size_t size)
-    : Pages(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1) {
-#ifdef MADV_HUGEPAGE
-  // Faults on small pages would take longer than the read that fills them.
-  madvise(start_.get(), size, MADV_HUGEPAGE);
-#endif
-}
-
-Pages::Pages(const OpenFile& file) : Pages(file.size(), PROT_READ, MAP_SHARED, file.descriptor()) {}
-
-void Pages::Unmap::operator()(std::byte* start) const { munmap(start, size); }
-
-Pages read_snapshot_file(const std::filesystem::path& path, const SnapshotOrigin& origin) {
-  const OpenFile file(path);
+base::MappedFile read_snapshot_file(const std::filesystem::path& path,
+                                    const SnapshotOrigin& origin) {
+  const base::File file(path, "it");
   std::vector<std::byte> header(std::min(file.size(), kSnapshotHeaderSize));
   file.read(0, header);
   check_snapshot_header(header, file.size(), origin);
-  if (std::optional<Pages> pages = map_unchanging(file)) {
-    return std::move(*pages);
-  }
-  // A copy, since the file could change between its checksum and its use.
-  Pages pages(file.size());
-  file.read(0, pages.bytes());
-  return pages;
+  // A mapping of the file itself could change after its checksum is verified, or raise SIGBUS.
+  return base::MappedFile::copy_of(file);
 }
 
 std::filesystem::path link_target(std::filesystem::path path) {
@@ -203,19 +119,19 @@ void write_atomically(const std::filesystem::path& path, const base::ByteStream&
   }
   const std::filesystem::path target = link_target(path);
   const std::filesystem::path folder = target.has_parent_path() ? target.parent_path() : ".";
-  remove_abandoned_drafts(folder);
-  std::string draft;
-  const int descriptor = open_draft(folder, draft);
+  remove_abandoned_files(folder);
+  std::string temporary;
+  const int descriptor = open_temporary(folder, temporary);
   if (descriptor < 0) {
     throw InputError(failure(last_error()));
   }
   const auto discard = [&] {
-    unlink(draft.c_str());
+    unlink(temporary.c_str());
     close(descriptor);
   };
   try {
     bytes.write([&](std::span<const std::byte> piece) { write_all(descriptor, piece); });
-    check_call(fsync(descriptor) == 0 && std::rename(draft.c_str(), target.c_str()) == 0);
+    check_call(fsync(descriptor) == 0 && std::rename(temporary.c_str(), target.c_str()) == 0);
   } catch (const std::system_error& error) {
     discard();
     throw Error(failure(error.code().message()));

@@ -1,15 +1,14 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <span>
 #include <string>
 #include <type_traits>
 #include <vector>
 
+#include "base/binary_reader.h"
 #include "nextok/error.h"
 
 // Values as a snapshot stores them. Writer and Reader take the same calls, so that one function
@@ -74,51 +73,38 @@ class Writer {
 };
 
 // Throws InputError for what a Writer cannot have written. It allocates only for what it has read.
-class Reader {
+class Reader : public base::BinaryReader {
  public:
-  explicit Reader(std::span<const std::byte> bytes) : rest_(bytes) {}
+  explicit Reader(std::span<const std::byte> bytes)
+      : BinaryReader(bytes, "it is damaged: a field runs past its end") {}
 
   template <class... Values>
   void operator()(Values&... values) {
     (get(values), ...);
   }
 
-  [[nodiscard]] bool at_end() const { return rest_.empty(); }
-
-  std::span<const std::byte> take(std::size_t size) {
-    if (size > rest_.size()) {
-      throw InputError("it is damaged: a field runs past its end");
-    }
-    const std::span<const std::byte> taken = rest_.first(size);
-    rest_ = rest_.subspan(size);
-    return taken;
-  }
-
  private:
   template <class Value>
   void get(Value& value) {
     if constexpr (std::is_same_v<Value, bool>) {
-      value = choice(1) != 0;
+      value = read_choice(1) != 0;
     } else if constexpr (std::is_enum_v<Value>) {
-      value = static_cast<Value>(choice(static_cast<std::uint8_t>(last_of(*this, value))));
+      value = static_cast<Value>(read_choice(static_cast<std::uint8_t>(last_of(*this, value))));
     } else if constexpr (Scalar<Value>) {
-      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+      value = read<Value>();
     } else {
       fields(*this, value);
     }
   }
 
-  void get(std::span<const std::byte>& blob) { blob = take(count()); }
+  void get(std::span<const std::byte>& blob) { blob = bytes(read<std::size_t>()); }
 
-  void get(std::string& text) {
-    const std::span<const std::byte> blob = take(count());
-    text.assign(reinterpret_cast<const char*>(blob.data()), blob.size());
-  }
+  void get(std::string& value) { value = text(read<std::size_t>()); }
 
   template <class Item>
   void get(std::vector<Item>& items) {
     items.clear();
-    for (std::size_t left = count(); left != 0; --left) {
+    for (auto left = read<std::size_t>(); left != 0; --left) {
       get(items.emplace_back());
     }
   }
@@ -126,26 +112,19 @@ class Reader {
   template <class Value>
   void get(std::optional<Value>& value) {
     value.reset();
-    if (choice(1) != 0) {
+    if (read_choice(1) != 0) {
       get(value.emplace());
     }
   }
 
-  std::size_t count() {
-    std::size_t value = 0;
-    get(value);
-    return value;
-  }
-
-  std::uint8_t choice(std::uint8_t last) {
-    const auto value = static_cast<std::uint8_t>(take(1).front());
+  // A bool or an enum, whose values go from 0 to `last`.
+  std::uint8_t read_choice(std::uint8_t last) {
+    const auto value = read<std::uint8_t>();
     if (value > last) {
       throw InputError("it is damaged: a field has the unknown value " + std::to_string(value));
     }
     return value;
   }
-
-  std::span<const std::byte> rest_;
 };
 
 }  // namespace nextok::engine::wire

@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
 #include <limits>
+#include <span>
+#include <utility>
 
+#include "base/file.h"
+#include "base/text_encoding.h"
 #include "nextok/error.h"
 
 namespace nextok::model {
@@ -36,24 +39,16 @@ bool nests_too_deeply(std::string_view text) {
 }  // namespace
 
 std::string read_checkpoint_text(const std::filesystem::path& path) {
-  std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(path, error);
-  if (error) {
-    throw InputError(fmt::format("cannot read {}: {}", path.string(), error.message()));
+  const base::File file(path, path.string());
+  if (file.size() > kMaxTextBytes) {
+    throw InputError(fmt::format("{} has {} bytes, more than the limit of {}", path.string(),
+                                 file.size(), kMaxTextBytes));
   }
-  if (size > kMaxTextBytes) {
-    throw InputError(fmt::format("{} has {} bytes, more than the limit of {}", path.string(), size,
-                                 kMaxTextBytes));
-  }
-  std::string text(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(text.data(), std::ssize(text))) {
-    throw InputError(fmt::format("cannot read {}", path.string()));
-  }
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw InputError(fmt::format("{} is UTF-16 text; save it as UTF-8", path.string()));
-  }
+  std::string bytes(file.size(), '\0');
+  file.read(0, std::as_writable_bytes(std::span(bytes)));
+  std::string text = base::decode_text(std::move(bytes), path.string()).text;
   std::size_t kept = 0;
-  for (std::size_t i = text.starts_with("\xEF\xBB\xBF") ? 3 : 0; i < text.size(); ++i) {
+  for (std::size_t i = 0; i < text.size(); ++i) {
     if (text[i] != '\r' || text[i + 1] != '\n') {
       text[kept++] = text[i];
     }
@@ -98,9 +93,9 @@ const Json& member(const Json& object, std::string_view key) {
 }
 
 std::string excerpt(const Json& value) {
-  constexpr std::size_t kLongest = 200;
+  constexpr std::size_t kMaxLength = 200;
   const std::string text = value.dump(-1, ' ', true, Json::error_handler_t::replace);
-  return text.size() <= kLongest ? text : text.substr(0, kLongest) + "...";
+  return text.size() <= kMaxLength ? text : text.substr(0, kMaxLength) + "...";
 }
 
 std::uint32_t JsonFields::count(std::string_view key) const {

@@ -10,7 +10,7 @@ namespace nextok::model {
 
 using Json = nlohmann::json;
 
-// A checkpoint's text file, without a UTF-8 byte order mark and with LF for CRLF.
+// A checkpoint's text file as UTF-8, without a byte order mark and with LF for CRLF.
 std::string read_checkpoint_text(const std::filesystem::path& path);
 
 // `origin` names the text in errors.

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <set>
 
+#include "base/binary_reader.h"
 #include "model/import/json_file.h"
 #include "model/import/refusal.h"
 #include "nextok/half.h"
@@ -14,8 +14,6 @@ namespace nextok::model {
 namespace {
 
 namespace fs = std::filesystem;
-
-static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
 
 // A header takes about 100 bytes a tensor, and a model that can be imported has a few thousand.
 constexpr std::uint64_t kMaxHeaderBytes = std::uint64_t{16} << 20U;
@@ -79,23 +77,16 @@ StoredTensor parse_entry(const fs::path& file, const std::string& name, const Js
   return tensor;
 }
 
-std::string read_header(const fs::path& file, std::uint64_t file_bytes) {
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream) {
-    throw InputError(fmt::format("cannot open {}", file.string()));
+// The JSON at the start of a file, after its length.
+std::string read_header(const fs::path& path, const base::File& file) {
+  base::BinaryReader reader(
+      file, fmt::format("{} is not a whole safetensors file: it has only {} bytes", path.string(),
+                        file.size()));
+  const auto size = reader.read<std::uint64_t>();
+  if (size > reader.remaining() || size > kMaxHeaderBytes) {
+    reject(path, fmt::format("its header claims {} bytes, in a file of {}", size, file.size()));
   }
-  std::uint64_t bytes = 0;
-  if (!stream.read(reinterpret_cast<char*>(&bytes), sizeof bytes)) {
-    reject(file, fmt::format("it has only {} bytes", file_bytes));
-  }
-  if (bytes > file_bytes - sizeof bytes || bytes > kMaxHeaderBytes) {
-    reject(file, fmt::format("its header claims {} bytes, in a file of {}", bytes, file_bytes));
-  }
-  std::string header(bytes, '\0');
-  if (!stream.read(header.data(), std::ssize(header))) {
-    reject(file, "its header cannot be read");
-  }
-  return header;
+  return std::string(reader.text(size));
 }
 
 // The format has the tensors fill the data exactly, which also bounds what a header can claim.
@@ -118,12 +109,9 @@ void check_layout(const fs::path& file, std::vector<StoredTensor>& tensors, std:
 }
 
 void add_file(const fs::path& file, StoredTensors& all) {
-  std::error_code error;
-  const std::uint64_t file_bytes = fs::file_size(file, error);
-  if (error) {
-    throw InputError(fmt::format("cannot read {}: {}", file.string(), error.message()));
-  }
-  const std::string text = read_header(file, file_bytes);
+  const base::File opened(file, file.string());
+  const std::uint64_t file_bytes = opened.size();
+  const std::string text = read_header(file, opened);
   const Json header = parse_json_object(text, "the header of " + file.string());
   const std::uint64_t data_start = sizeof(std::uint64_t) + text.size();
   std::vector<StoredTensor> tensors;
@@ -181,16 +169,12 @@ StoredTensors list_tensors(const fs::path& folder) {
 }
 
 TensorReader::TensorReader(const StoredTensor& tensor)
-    : tensor_(tensor), file_(tensor.file, std::ios::binary) {
-  file_.seekg(static_cast<std::streamoff>(tensor.offset));
-}
+    : type_(tensor.type), file_(tensor.file, tensor.file.string()), offset_(tensor.offset) {}
 
 template <class Stored>
 void TensorReader::read_as(std::span<Stored> values) {
-  if (!file_.read(reinterpret_cast<char*>(values.data()),
-                  static_cast<std::streamsize>(values.size_bytes()))) {
-    reject(tensor_.file, excerpt(tensor_.name) + " cannot be read");
-  }
+  file_.read(offset_, std::as_writable_bytes(values));
+  offset_ += values.size_bytes();
 }
 
 template <class Half>
@@ -201,7 +185,7 @@ void TensorReader::read_widened(std::span<float> values) {
 }
 
 void TensorReader::read(std::span<float> values) {
-  switch (tensor_.type) {
+  switch (type_) {
     case StoredTensor::Type::f32:
       read_as(values);
       break;

@@ -2,11 +2,12 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <span>
 #include <string>
 #include <vector>
+
+#include "base/file.h"
 
 namespace nextok::model {
 
@@ -40,8 +41,9 @@ class TensorReader {
   template <class Half>
   void read_widened(std::span<float> values);
 
-  const StoredTensor& tensor_;
-  std::ifstream file_;
+  StoredTensor::Type type_;
+  base::File file_;
+  std::uint64_t offset_;
 };
 
 }  // namespace nextok::model

@@ -3,15 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <deque>
 #include <istream>
 #include <ostream>
 #include <vector>
 
+#include "base/file.h"
 #include "base/float_mode.h"
 #include "runtime/checks.h"
 #include "runtime/native/byte_buffers.h"
-#include "runtime/native/mapped_file.h"
 #include "runtime/native/transformer.h"
 #include "runtime/native/unsupported.h"
 #include "runtime/saved_state.h"
@@ -64,7 +63,7 @@ class NativeRuntime final : public Runtime {
         format_(cache_format(shape_, options)),
         sequences_(options.sequences, empty_caches()),
         transformer_(shape_, weights_, thread_count(options), options.cancel, active_kernels()) {
-    std::ranges::for_each(files_, &MappedFile::read_ahead);
+    std::ranges::for_each(files_, &base::MappedFile::read_ahead);
   }
 
   std::string_view name() const override { return "native"; }
@@ -208,7 +207,7 @@ class NativeRuntime final : public Runtime {
   }
 
   Architecture shape_;
-  std::deque<MappedFile> files_;
+  std::vector<base::MappedFile> files_;
   Weights weights_;
   kv::Format format_;
   std::vector<Caches> sequences_;

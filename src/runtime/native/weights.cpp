@@ -117,12 +117,14 @@ Layer find_layer(Tensors& tensors, const std::string& prefix, const Architecture
 }  // namespace
 
 Weights map_weights(const model::GgufFile& file, const Architecture& shape,
-                    std::deque<MappedFile>& mapped) {
+                    std::vector<base::MappedFile>& mapped) {
   Tensors tensors;
-  tensors.add(file, mapped.emplace_back(file.path()).bytes());
-  for (const model::GgufFile& part : model::later_parts(file)) {
-    tensors.add(part, mapped.emplace_back(part.path()).bytes());
-  }
+  const auto add = [&](const model::GgufFile& part) {
+    const base::File opened(part.path(), "model file " + part.path().string());
+    tensors.add(part, mapped.emplace_back(opened).bytes());
+  };
+  add(file);
+  std::ranges::for_each(model::later_parts(file), add);
   Weights weights;
   weights.embedding = tensors.matrix("token_embd.weight", shape.vocabulary, shape.width);
   for (std::size_t index = 0; index < shape.layers; ++index) {

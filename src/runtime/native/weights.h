@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstddef>
-#include <deque>
 #include <vector>
 
+#include "base/file.h"
 #include "model/gguf_file.h"
 #include "runtime/native/architecture.h"
-#include "runtime/native/mapped_file.h"
 #include "runtime/native/matrix.h"
 
 namespace nextok::runtime::native {
@@ -43,6 +42,6 @@ struct Weights {
 // Maps each part of the model into `mapped`, which must outlive the weights. Throws Unsupported for
 // a tensor that is missing, left over, or of another shape or type.
 Weights map_weights(const model::GgufFile& file, const Architecture& shape,
-                    std::deque<MappedFile>& mapped);
+                    std::vector<base::MappedFile>& mapped);
 
 }  // namespace nextok::runtime::native

@@ -3,8 +3,8 @@
 import copy
 import itertools
 import random
-import subprocess
 import sys
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -112,6 +112,10 @@ def test_white_space_around_tags(bin_dir):
 
 def test_every_character_is_cased_split_and_quoted_as_in_python(bin_dir):
     codes = [*range(0xD800), *range(0xE000, 0x20100), *range(0x20100, sys.maxunicode, 97)]
+    # utf8proc has a later Unicode than Python, which adds characters and has changed these.
+    changed = {0x19B, 0x264, 0x295, 0xA7D3, 0xA7D5, 0x1171E}
+    codes = [c for c in codes if unicodedata.category(chr(c)) != "Cn" and c not in changed]
+    codes += [0xFDD0, 0xFFFF, sys.maxunicode]  # These will never be assigned.
     data = {"text": "".join(map(chr, codes)), "sigmas": "".join(f"{c:c}Σ {c:c}a " for c in codes)}
     forms = "[text] text|tojson text|tojson(true) text|upper text|title text.split() text[::-3]"
     forms += " text.splitlines() sigmas|lower sigmas.title()"
@@ -127,10 +131,3 @@ def test_floats_print_as_in_python(bin_dir):
     data = {"x": numbers + [10.0**power for power in range(-30, 30)]}
     [[result]] = render_all(bin_dir, ["{{ x }}"], [({}, data)])
     assert result.text == str(data["x"])
-
-
-@pytest.mark.full
-def test_the_unicode_tables_are_this_pythons():
-    root = HERE.parents[2]
-    made = subprocess.check_output([sys.executable, root / "scripts/unicode_tables.py"], text=True)
-    assert made == (root / "src/chat/jinja/unicode_tables.h").read_text()
