@@ -13,11 +13,11 @@
 namespace nextok::model {
 namespace {
 
-// The file's text is anyone's, and a warning is one line for a terminal.
+// The file's text is untrusted, and a warning must be one line that is safe in a terminal.
 std::string printable(std::string text) {
-  constexpr std::size_t kLongest = 200;
-  if (text.size() > kLongest) {
-    text = text.substr(0, kLongest) + "...";
+  constexpr std::size_t kMaxLength = 200;
+  if (text.size() > kMaxLength) {
+    text = text.substr(0, kMaxLength) + "...";
   }
   std::replace_if(
       text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
@@ -28,7 +28,7 @@ std::string describe(const GgufValue& value) {
   return printable(std::visit([](const auto& held) { return fmt::format("{}", held); }, value));
 }
 
-// NaN, which no setting accepts, for what is not a number.
+// A value that is not a number gives NaN, which no setting accepts.
 double as_number(const GgufValue& value) {
   if (const auto* single = std::get_if<float>(&value); single && std::isfinite(*single)) {
     // The shortest decimal that rounds to the float is what its author wrote: 0.8, not 0.800000012.

@@ -10,16 +10,16 @@
 
 namespace nextok::model {
 
-// What a model's makers say of how to generate with it.
+// The generation defaults that a model's makers recommend.
 struct Card {
   nlohmann::json settings = nlohmann::json::object();  // Valid values, by sampling setting's name.
   std::vector<std::string> warnings;                   // One for each value that was dropped.
-  std::vector<Token> end_tokens;                       // Beside those that the standard keys name.
+  std::vector<Token> end_tokens;                       // In addition to the standard keys' tokens.
 };
 
 // A card key that is unsupported or has an invalid value warns, and never fails.
 Card read_card(const GgufFile& file);
-// Throws InputError for a file that is no whole GGUF.
+// Throws InputError for a file that is not a complete GGUF.
 Card read_card(const std::filesystem::path& gguf);
 
 }  // namespace nextok::model

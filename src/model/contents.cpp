@@ -19,7 +19,7 @@ bool can_change_text(std::string_view key) {
     return key == "general.architecture" || key == "general.name" ||
            key.starts_with(kStandardCardPrefix);
   }
-  // Of the templates, only those in use count, and the caller knows which they are.
+  // Chat templates are left to the caller, which knows the ones in use.
   return !key.starts_with("split.") && !key.starts_with("quantize.") && key != kImportVersionKey &&
          !key.starts_with("tokenizer.chat_template");
 }

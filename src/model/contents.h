@@ -10,7 +10,7 @@
 
 namespace nextok::model {
 
-// What a GGUF model computes with, apart from how it is packed into files and labelled.
+// What decides a GGUF model's output, however it is split into files and labelled.
 struct Contents {
   struct Extent {
     std::size_t file = 0;
@@ -20,7 +20,7 @@ struct Contents {
 
   std::vector<std::filesystem::path> files;  // Several, if the model is split.
   std::vector<Extent> tensors;               // In the order of their names.
-  // Of the tensors' names, types and shapes, and of the metadata that can change a text. The
+  // A hash of the tensors' names, types and shapes, and of the metadata that can change a text. The
   // default chat template is left out, since a user may replace it.
   std::uint64_t description_hash = 0;
   GgufLayout layout;  // Of the first file.
@@ -29,8 +29,8 @@ struct Contents {
 // Reads no weights. Throws InputError for a split model whose parts are not all there.
 Contents read_contents(const GgufFile& first);
 
-// The header that this file would have without an import's supplement, padded up to the tensors'
-// data. Empty if it has no supplement.
+// The header that this file would have without the keys of import/supplement.h, padded up to the
+// tensors' data. Empty if it has no such keys.
 std::vector<std::byte> header_without_supplement(const GgufLayout& layout,
                                                  std::span<const std::byte> file);
 

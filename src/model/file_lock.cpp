@@ -15,7 +15,7 @@ namespace nextok::model {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval{50};
-constexpr mode_t kSharedMode = 0666;  // the umask decides who shares a cache
+constexpr mode_t kSharedMode = 0666;  // The umask decides who shares a cache.
 
 [[noreturn]] void fail(const std::filesystem::path& path, int code) {
   throw Error(

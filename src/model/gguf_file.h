@@ -21,7 +21,7 @@ using GgufValue = std::variant<bool, std::int64_t, float, double, std::string, s
 
 struct GgufTensor {
   std::string name;
-  std::vector<std::uint64_t> shape;  // The axis whose neighbours are adjacent comes first.
+  std::vector<std::uint64_t> shape;  // The contiguous axis comes first.
   std::uint32_t type = 0;            // A ggml_type.
   std::uint64_t offset = 0;          // From the start of the file.
   std::uint64_t bytes = 0;
@@ -37,7 +37,7 @@ struct GgufList {
 struct GgufLayout {
   std::vector<std::pair<std::string, std::uint64_t>> keys;  // In the file's order.
   std::uint64_t keys_end = 0;
-  std::uint64_t tensors_end = 0;  // Of their descriptions. Padding follows.
+  std::uint64_t tensors_end = 0;  // The end of their descriptions, before the padding.
   std::uint64_t alignment = 0;
   std::uint64_t data_start = 0;
 };

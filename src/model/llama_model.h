@@ -11,7 +11,8 @@ namespace nextok::model {
 // Starts llama.cpp, once, with its log captured: nothing that it says is printed.
 void start_llama();
 
-// Hears all that llama.cpp logs once it is started, on whichever thread logs it. Null is nobody.
+// Receives all that llama.cpp logs once it is started, on the thread that logs it. Null removes the
+// listener.
 using LlamaListener = void (*)(ggml_log_level level, const char* text);
 void listen_to_llama(LlamaListener listener);
 

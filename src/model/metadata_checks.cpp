@@ -24,7 +24,7 @@ constexpr std::int64_t kMaxCount = std::numeric_limits<std::int32_t>::max();
 constexpr std::int64_t kMaxWidth = 1 << 24;
 
 struct CountRule {
-  std::string_view name;  // After the architecture's.
+  std::string_view name;  // The key, after the architecture's name.
   std::int64_t min;
   std::int64_t max;
 };
@@ -218,7 +218,7 @@ void check_hyperparameters(const GgufFile& file) {
     }
   }
   check_heads(file, prefix);
-  // As one number, it says that every so many layers one attends to the whole context.
+  // A single number n means that every nth layer attends to the whole context.
   if (const std::string key = prefix + "attention.sliding_window_pattern"; !file.list(key)) {
     check_range(file, key, 1, file.integer(prefix + "block_count").value_or(kMaxCount));
   }

@@ -20,7 +20,7 @@ struct PromptLimits {
   std::size_t context = 0;
   const std::atomic<bool>* cancel = nullptr;  // Cancelled is thrown soon after it is set.
 
-  // For work that is not finished, and has made `tokens` so far.
+  // Throws if unfinished work, which has made `tokens` so far, should stop.
   void check(std::size_t tokens) const;
 };
 

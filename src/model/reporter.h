@@ -9,7 +9,8 @@
 
 namespace nextok::model {
 
-// How slow work speaks to its caller, since a library never prints. Every member is optional.
+// Callbacks for the progress and warnings of slow work, since a library never prints. Every member
+// is optional.
 struct Reporter {
   // `task` is such as "downloading model.safetensors". Amounts are bytes; a total of 0 is unknown.
   std::function<void(std::string_view task, std::uint64_t done, std::uint64_t total)> on_progress;

@@ -9,12 +9,12 @@
 namespace nextok::model {
 namespace {
 
-// Those of llama.cpp's spellings that ordinary text may hold. Its others, such as <|im_end|>, are
-// end tokens that some converters mistyped.
+// The spellings that llama.cpp takes for end tokens, but that ordinary text may hold. Its others,
+// such as <|im_end|>, are real end tokens that some converters gave the wrong type.
 constexpr auto kOrdinarySpellings = std::to_array<std::string_view>(
     {"</s>", "<eos>", "<EOT>", "[EOT]", "[EOS]", "<PAD>", "[PAD]", "<REPO>"});
 
-// What stands around the number. llama.cpp names an empty token [EMPTY_N].
+// The text before and after a placeholder's number. llama.cpp names an empty token [EMPTY_N].
 constexpr auto kPlaceholders = std::to_array<std::pair<std::string_view, char>>(
     {{"<unused", '>'}, {"<dummy", '>'}, {"[PAD", ']'}, {"[EMPTY_", ']'}});
 

@@ -6,7 +6,7 @@
 #include "model/gguf_file.h"
 #include "model/tokenizer.h"
 
-// Where a token's role is not the one that llama.cpp gives it.
+// Corrections to the roles that llama.cpp gives to tokens.
 namespace nextok::model {
 
 // llama.cpp takes some tokens for end tokens by their spelling alone, such as </s>, which is also

@@ -46,8 +46,8 @@ bool is_between_words(char before, char after) {
   return before > ' ' && before <= '~' && after == ' ';
 }
 
-// These split a text by patterns that never look back, or join a space to a word before it, and
-// then encode each piece alone. An added token could still reach across.
+// These pre-tokenizers never look back and never join a space to the word before it, so a text can
+// be cut after a word. An added token could still span the cut.
 bool cuts_between_words(const GgufFile& file, const llama_vocab* vocab) {
   constexpr auto kKnown =
       std::to_array<std::string_view>({"gpt-2", "smollm", "llama-bpe", "smaug-bpe", "qwen2"});
@@ -160,7 +160,8 @@ std::vector<Token> Tokenizer::encode(std::string_view text, EncodeOptions option
   limits.check(text.size() / longest_token_);
   const bool needs_nfc = wants_nfc_ && to_nfc(text) != text;
   if (needs_nfc) {
-    // The text may have far more tokens before it is composed, so the context bounds the other.
+    // The text may have far more tokens before NFC than after, so only the normalized text is
+    // checked against the context.
     if (limits.context != 0 && text.size() > limits.context) {
       static_cast<void>(split(to_nfc(text), options));
     }

@@ -64,7 +64,8 @@ class Tokenizer {
   // Throws InputError for text that the tokenizer cannot take, and what the limits throw.
   [[nodiscard]] std::vector<Token> encode(std::string_view text, EncodeOptions options = {}) const;
 
-  // The inverse, with control tokens spelled out, and U+FFFD for bytes that are not UTF-8.
+  // The inverse of encode(). Control tokens are spelled out, and bytes that are not UTF-8 become
+  // U+FFFD.
   [[nodiscard]] std::string decode(std::span<const Token> tokens) const;
 
   // True only where it is certain that the text's tokens are those of its first `at` bytes and
@@ -79,7 +80,8 @@ class Tokenizer {
   [[nodiscard]] std::string_view bytes(Token token) const { return entry(token).bytes; }
   [[nodiscard]] TokenKind kind(Token token) const { return entry(token).kind; }
   [[nodiscard]] bool ends_generation(Token token) const { return entry(token).ends_generation; }
-  // The model is not to write it: the file lists it so, or it is a placeholder such as <unused32>.
+  // Whether the token must never be generated: the file says so, or it is a placeholder such as
+  // <unused32>.
   [[nodiscard]] bool is_suppressed(Token token) const { return entry(token).is_suppressed; }
 
   // The token that the model wants at the start of a sequence, if any.
@@ -87,7 +89,7 @@ class Tokenizer {
 
   [[nodiscard]] const NamedTokens& named() const { return named_; }
 
-  // If the model has all three. Their kind is `control`, whatever the file says.
+  // Nothing unless the model has all three. Their kind is `control`, whatever the file says.
   [[nodiscard]] const std::optional<InfillTokens>& infill() const { return infill_; }
 
   // True where encode() puts a space before the text, as SentencePiece does, so that the first

@@ -48,7 +48,7 @@ Tokens tokens_of(const llama_vocab* vocab, std::string_view text, bool parse_spe
   return tokens;
 }
 
-// After a word, if one ends in the window's second half, so that no shorter run is seen in part.
+// A window ends after a word if one ends in its second half, so that only a very long word is cut.
 std::size_t window_end(std::string_view text) {
   for (std::size_t at = kWindowBytes; at > kWindowBytes / 2; --at) {
     if (static_cast<unsigned char>(text[at - 1]) > ' ' && (text[at] == ' ' || text[at] == '\n')) {
@@ -83,7 +83,8 @@ class Windows {
   }
 
  private:
-  // SentencePiece puts a space before a text. Inside one, a line break goes first, to take it.
+  // SentencePiece puts a space before a text. A later piece must not get one, so it is encoded
+  // after a line break, whose tokens are then dropped.
   [[nodiscard]] Tokens encode_piece(std::string_view piece, bool starts_text) const {
     if (!starts_text && tokenizer_->drops_leading_space()) {
       const Tokens lead = tokens_of(vocab_, "\n", false);

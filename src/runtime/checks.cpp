@@ -19,9 +19,9 @@ void check_capacity(std::size_t sequences, std::size_t most_sequences, std::size
     throw InputError(
         fmt::format("sequences must be from 1 to {}, not {}", most_sequences, sequences));
   }
-  const std::size_t most = std::numeric_limits<std::int32_t>::max() / sequences;
-  if (context == 0 || context > most) {
-    throw InputError(fmt::format("context must be from 1 to {}, not {}", most, context));
+  const std::size_t limit = std::numeric_limits<std::int32_t>::max() / sequences;
+  if (context == 0 || context > limit) {
+    throw InputError(fmt::format("context must be from 1 to {}, not {}", limit, context));
   }
 }
 
@@ -77,9 +77,10 @@ std::span<const float> logits_row(std::span<const float> rows, std::size_t vocab
 }
 
 std::size_t thread_count(const Options& options) {
-  constexpr std::size_t kMost = 512;  // ggml's limit.
-  if (options.threads > kMost) {
-    throw InputError(fmt::format("threads must be at most {}, not {}", kMost, options.threads));
+  constexpr std::size_t kMaxThreads = 512;  // ggml's limit.
+  if (options.threads > kMaxThreads) {
+    throw InputError(
+        fmt::format("threads must be at most {}, not {}", kMaxThreads, options.threads));
   }
   if (options.threads != 0) {
     return options.threads;
@@ -90,7 +91,7 @@ std::size_t thread_count(const Options& options) {
     cores = static_cast<std::size_t>(CPU_COUNT(&allowed));
   }
 #endif
-  return std::clamp<std::size_t>(cores, 1, kMost);
+  return std::clamp<std::size_t>(cores, 1, kMaxThreads);
 }
 
 }  // namespace nextok::runtime

@@ -25,8 +25,8 @@ inline constexpr std::array<std::string_view, 7> kCacheTypes = {
 
 struct Options {
   std::size_t threads = 0;        // 0 is one for each core.
-  std::size_t context = 0;        // Tokens a sequence; 0 is the model's own limit.
-  std::size_t paged_context = 0;  // Unless it is 0, a runtime that has paging takes this instead.
+  std::size_t context = 0;        // Tokens per sequence; 0 is the model's own limit.
+  std::size_t paged_context = 0;  // If not 0, it replaces `context` where caches are paged.
   std::size_t sequences = 1;
   std::optional<int> gpu_layers = {};  // -1 is all; by default, llama.cpp's choice.
   // When it becomes true, loading and forward() throw Cancelled soon.
@@ -65,8 +65,8 @@ class Runtime {
   // One line for a log: which runtime this is, how it is set up and, for a fallback, why.
   [[nodiscard]] virtual std::string summary() const = 0;
   [[nodiscard]] virtual std::string_view cache_type() const = 0;
-  // Names all that decides the logits, besides the model and the tokens. There is no such name if
-  // they also move with the batch or the CPU. Any thread may ask.
+  // A name for everything that decides the logits, besides the model and the tokens. There is none
+  // if they also depend on the batch or the CPU. Any thread may call this.
   [[nodiscard]] virtual std::optional<std::string> arithmetic() const { return std::nullopt; }
   [[nodiscard]] virtual std::size_t sequences() const = 0;
   [[nodiscard]] virtual std::size_t vocabulary_size() const = 0;

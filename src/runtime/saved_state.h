@@ -8,8 +8,8 @@
 #include "base/byte_stream.h"
 #include "runtime/runtime.h"
 
-// The wrapping of a saved sequence: a line that says what can load it, the runtime's own bytes, and
-// a digest of both. llama.cpp does not check the bytes that it is given, and may abort on them.
+// The container of a saved sequence: a line that says what can load it, the runtime's own bytes,
+// and a digest of both. llama.cpp does not check the bytes that it is given, and may abort on them.
 namespace nextok::runtime {
 
 std::string label_state(const Runtime& runtime, std::size_t layers, std::size_t width);

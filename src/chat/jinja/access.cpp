@@ -11,7 +11,7 @@
 namespace nextok::chat::jinja {
 namespace {
 
-// Beyond any length, and safe to add to.
+// Larger than any length, and small enough that a sum cannot overflow.
 std::int64_t as_index(const Value& index) {
   if (!index.is_whole()) {
     fail({"a slice needs integers, not ", index.type_name()});

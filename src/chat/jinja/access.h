@@ -4,7 +4,7 @@
 
 #include "chat/jinja/value.h"
 
-// Looking into values, as Jinja's immutable sandbox does.
+// Attributes, items and slices, as in Jinja's immutable sandbox.
 namespace nextok::chat::jinja {
 
 void require_defined(const Value& value);

@@ -50,7 +50,7 @@ struct NamedBuiltin {
   Builtin run;
 };
 
-// Each is null for a name that it lacks.
+// Each returns null for an unknown name.
 Builtin find_builtin(std::span<const NamedBuiltin> table, std::string_view name);
 Builtin find_filter(std::string_view name);
 Builtin find_text_filter(std::string_view name);

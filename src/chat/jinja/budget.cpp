@@ -12,12 +12,12 @@ thread_local Budget* current = nullptr;
 
 // A part may be a user's text, of any length and with line breaks.
 std::string one_line(std::initializer_list<std::string_view> parts) {
-  constexpr std::size_t kLongestPart = 1000;
+  constexpr std::size_t kMaxPartLength = 1000;
   std::string line;
   for (const std::string_view part : parts) {
     for (std::size_t i = 0; i < part.size(); ++i) {
       const auto byte = static_cast<unsigned char>(part[i]);
-      if (i >= kLongestPart && !base::is_continuation(part[i])) {
+      if (i >= kMaxPartLength && !base::is_continuation(part[i])) {
         line += "...";
         break;
       }

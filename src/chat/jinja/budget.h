@@ -25,7 +25,7 @@ struct Limits {
   const std::atomic<bool>* cancel = nullptr;
 };
 
-// What goes wrong inside the engine. It leaves as an InputError that names the line.
+// An error inside the template engine. Callers see it as an InputError that names the line.
 class Failure : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -64,7 +64,7 @@ class Budget {
   std::size_t memory_ = 0;
 };
 
-// Outside a rendering these cost nothing.
+// These charge the current budget, and do nothing outside a rendering.
 void spend(std::uint64_t steps);
 inline void spend_on_bytes(std::size_t bytes) { spend(1 + bytes / 64); }  // Copied or searched.
 inline void spend_on_characters(std::size_t bytes) { spend(1 + bytes / 8); }

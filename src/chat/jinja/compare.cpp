@@ -14,7 +14,7 @@ int sign(Number a, Number b) {
   return (a > b ? 1 : 0) - (a < b ? 1 : 0);
 }
 
-// Exact, even where the integer has no equal among the floats.
+// Exact, even for an integer that no float represents.
 int order_numbers(const Value& a, const Value& b) {
   if (a.is_whole() && b.is_whole()) {
     return sign(a.whole(), b.whole());

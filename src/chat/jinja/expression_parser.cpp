@@ -102,7 +102,7 @@ Expression ExpressionParser::expression() {
   const Level level = nest();
   Expression result = disjunction();
   while (accept("if")) {
-    result = make(Form::choice, {}, std::move(result), disjunction());
+    result = make(Form::conditional, {}, std::move(result), disjunction());
     if (accept("else")) {
       append(result, expression());
     }
@@ -113,7 +113,7 @@ Expression ExpressionParser::expression() {
 Expression ExpressionParser::disjunction() {
   Expression result = conjunction();
   while (accept("or")) {
-    result = make(Form::disjunction, {}, std::move(result), conjunction());
+    result = make(Form::logical_or, {}, std::move(result), conjunction());
   }
   return result;
 }
@@ -121,7 +121,7 @@ Expression ExpressionParser::disjunction() {
 Expression ExpressionParser::conjunction() {
   Expression result = negation();
   while (accept("and")) {
-    result = make(Form::conjunction, {}, std::move(result), negation());
+    result = make(Form::logical_and, {}, std::move(result), negation());
   }
   return result;
 }
@@ -131,7 +131,7 @@ Expression ExpressionParser::negation() {
     return comparison();
   }
   const Level level = nest();
-  return make(Form::negation, {}, negation());
+  return make(Form::logical_not, {}, negation());
 }
 
 Expression ExpressionParser::comparison() {
@@ -356,7 +356,7 @@ Expression ExpressionParser::test(Expression subject) {
   } else if (sees_value && !sees("else") && !sees("or") && !sees("and")) {
     append(call, postfix(primary()));
   }
-  return is_negated ? make(Form::negation, {}, std::move(call)) : std::move(call);
+  return is_negated ? make(Form::logical_not, {}, std::move(call)) : std::move(call);
 }
 
 }  // namespace nextok::chat::jinja

@@ -10,7 +10,8 @@
 
 namespace nextok::chat::jinja {
 
-// A cursor over tokens, and the grammar of expressions. `line` follows the cursor.
+// A cursor over tokens, and the grammar of expressions. `line` is kept at the cursor's line, for
+// errors.
 class ExpressionParser {
  public:
   ExpressionParser(std::vector<Token> tokens, int& line)
@@ -36,7 +37,8 @@ class ExpressionParser {
 
   Expression expression();
 
-  // Expressions with commas between them. In some tags an `if` does not start a choice.
+  // Expressions with commas between them. In some tags an `if` does not start a conditional
+  // expression.
   Expression expressions(bool allows_choice = true);
 
   // What `set`, `for` or `with` assigns to.

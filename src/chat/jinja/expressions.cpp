@@ -111,17 +111,17 @@ Value Interpreter::combine(const Expression& expression, Frame& frame) {
 
 Value Interpreter::decide(const Expression& expression, Frame& frame) {
   const std::vector<Expression>& operands = expression.operands;
-  if (expression.form == Form::choice) {
+  if (expression.form == Form::conditional) {
     if (is_true(evaluate(operands[1], frame))) {
       return evaluate(operands[0], frame);
     }
     return operands.size() > 2 ? evaluate(operands[2], frame) : Value();
   }
   Value first = evaluate(operands[0], frame);
-  if (expression.form == Form::negation) {
+  if (expression.form == Form::logical_not) {
     return Value::boolean(!is_true(first));
   }
-  if (is_true(first) == (expression.form == Form::disjunction)) {
+  if (is_true(first) == (expression.form == Form::logical_or)) {
     return first;
   }
   return evaluate(operands[1], frame);

@@ -128,7 +128,7 @@ Text format_percent(const Text& pattern, const Value& values) {
       out.add(convert(items[used++], layout));
     }
   }
-  // Python lets anything that could be a mapping go unused.
+  // Python allows an unused argument if it could be a mapping.
   if (used < items.size() && !values.is(Kind::dict) && !values.is(Kind::list) &&
       !values.is(Kind::range) && !values.is(Kind::undefined)) {
     fail({"a format has too many values"});

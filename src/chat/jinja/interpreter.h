@@ -9,7 +9,8 @@ namespace nextok::chat::jinja {
 // One rendering of a program.
 class Interpreter {
  public:
-  // `globals` has a value for each of the program's. `line` follows the work.
+  // `globals` has a value for each of Program::globals. `line` is kept at the current line, for
+  // errors.
   Interpreter(std::vector<Value> globals, Budget& budget, int& line)
       : globals_(std::move(globals)), budget_(budget), line_(line) {}
 
@@ -31,7 +32,7 @@ class Interpreter {
       return frame->slots[place.index];
     }
   };
-  enum class Flow { onwards, leave, next };
+  enum class Flow { normal, break_loop, continue_loop };
   class Loop;
 
   // expressions.cpp

@@ -50,7 +50,7 @@ Value same_as(const Value& value, const Arguments& arguments) {
   if (value.kind() != other.kind() || !equal(value, other)) {
     return Value::boolean(false);
   }
-  // Whether other equal values are one object is an accident of Python.
+  // Whether other equal values are the same object depends on Python's implementation.
   if (!is_one_of<Kind::none, Kind::boolean, Kind::name_space>(value)) {
     unsupported({"the test 'sameas' on ", value.type_name(), " and its equal"});
   }

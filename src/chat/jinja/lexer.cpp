@@ -9,7 +9,7 @@
 namespace nextok::chat::jinja {
 namespace {
 
-// Every line break becomes "\n", and the last one goes.
+// Every line break becomes "\n", and one at the very end is removed.
 std::string normalized(std::string_view source) {
   std::string text;
   for (std::size_t i = 0; i < source.size(); ++i) {
@@ -77,13 +77,13 @@ class Lexer {
     return open + (has(open + 2, "-") || has(open + 2, "+") ? 3 : 2);
   }
 
-  // Where the tag goes on, if it starts with that word.
+  // The offset after that word, if the tag starts with it.
   [[nodiscard]] std::size_t after_keyword(std::size_t open, std::string_view word) const {
     const std::size_t at = skip_spaces(source_, after_opening(open));
     return has(at, word) ? skip_spaces(source_, at + word.size()) : kNowhere;
   }
 
-  // Where the text goes on, if a tag or a comment closes here.
+  // The offset at which text resumes, if a tag or a comment closes here.
   [[nodiscard]] std::size_t after_closing(std::size_t at, std::string_view closer) const {
     const bool trims = closer != "}}";
     if (has(at, closer)) {

@@ -17,7 +17,7 @@ struct Token {
   Value value = {};  // For text and literals.
 };
 
-// With Jinja's trim_blocks and lstrip_blocks on. `line` follows the work, for a failure to name.
+// With Jinja's trim_blocks and lstrip_blocks on. `line` is kept at the current line, for errors.
 std::vector<Token> tokenize(std::string_view source, int& line);
 
 }  // namespace nextok::chat::jinja

@@ -32,13 +32,13 @@ class Interpreter::Loop {
       inner.slots[0] = self;
       interpreter_.assign(statement_.expressions[0], items_[index_], inner);
       const Flow flow = interpreter_.execute(statement_.scopes[0].body, inner, out);
-      if (flow == Flow::leave) {
+      if (flow == Flow::break_loop) {
         break;
       }
-      has_finished_one = has_finished_one || flow == Flow::onwards;
+      has_finished_one = has_finished_one || flow == Flow::normal;
     }
     if (has_finished_one) {  // Jinja runs `else` unless some pass reached the end of the body.
-      return Flow::onwards;
+      return Flow::normal;
     }
     interpreter_.enter(inner, statement_.scopes[1], &frame_);
     return interpreter_.execute(statement_.scopes[1].body, inner, out);

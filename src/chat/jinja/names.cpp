@@ -77,7 +77,8 @@ class Names {
     }
   }
 
-  // What is first assigned under a condition starts as the global; otherwise it hides the global.
+  // A name that is first assigned under a condition starts with the global's value. Any other hides
+  // the global.
   void note_writes(const Expression& target, bool is_conditional) {
     if (target.form == Form::attribute) {
       note_reads(target);
@@ -178,7 +179,7 @@ class Names {
       refuse_builtin(expression);
     }
     for (Expression& operand : expression.operands) {
-      bind(operand, is_conditional || expression.form == Form::choice);
+      bind(operand, is_conditional || expression.form == Form::conditional);
     }
   }
 

@@ -81,7 +81,7 @@ class Parser {
       statement.action = Action::with;
       function_body(statement, "endgeneration");
     } else if (word == "break" || word == "continue") {
-      statement.action = word == "break" ? Action::leave : Action::next;
+      statement.action = word == "break" ? Action::break_loop : Action::continue_loop;
       if (loops_ == 0) {
         fail({"'", word, "' is outside a loop"});
       }

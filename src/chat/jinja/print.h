@@ -3,8 +3,8 @@
 #include "chat/jinja/arguments.h"
 #include "chat/jinja/value.h"
 
-// Values as text. Strings keep their marks through quoting. Brackets, quotes and commas are data,
-// since a user can choose the shape of a value as well as its strings.
+// Values as text. Strings keep their marks (see text.h) through quoting. Brackets, quotes and
+// commas are marked as data, since a user can choose the shape of a value as well as its strings.
 namespace nextok::chat::jinja {
 
 Text to_text(const Value& value);  // Python's str().

@@ -89,11 +89,11 @@ Interpreter::Flow Interpreter::execute(const std::vector<Statement>& body, Frame
   const Level level = deeper();
   for (const Statement& statement : body) {
     line_ = statement.line;
-    if (const Flow flow = execute(statement, frame, out); flow != Flow::onwards) {
+    if (const Flow flow = execute(statement, frame, out); flow != Flow::normal) {
       return flow;
     }
   }
-  return Flow::onwards;
+  return Flow::normal;
 }
 
 Interpreter::Flow Interpreter::execute(const Statement& statement, Frame& frame, TextBuilder& out) {
@@ -126,19 +126,19 @@ Interpreter::Flow Interpreter::execute(const Statement& statement, Frame& frame,
       add_block_output(invoke(parts[0], frame, &caller), out);
       break;
     }
-    case Action::leave:
-      return Flow::leave;
-    case Action::next:
-      return Flow::next;
+    case Action::break_loop:
+      return Flow::break_loop;
+    case Action::continue_loop:
+      return Flow::continue_loop;
   }
-  return Flow::onwards;
+  return Flow::normal;
 }
 
 Interpreter::Flow Interpreter::capture(const Statement& statement, Frame& frame, TextBuilder& out) {
   Frame inner;
   enter(inner, statement.scopes[0], &frame);
   TextBuilder text;
-  if (const Flow flow = execute(statement.scopes[0].body, inner, text); flow != Flow::onwards) {
+  if (const Flow flow = execute(statement.scopes[0].body, inner, text); flow != Flow::normal) {
     return flow;
   }
   inner.captured = Value(text.take());
@@ -150,7 +150,7 @@ Interpreter::Flow Interpreter::capture(const Statement& statement, Frame& frame,
   } else {
     assign(statement.expressions[1], value, frame);
   }
-  return Flow::onwards;
+  return Flow::normal;
 }
 
 Interpreter::Flow Interpreter::with(const Statement& statement, Frame& frame, TextBuilder& out) {

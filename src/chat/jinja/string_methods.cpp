@@ -19,8 +19,8 @@ Value strip_method(const Value& string, const Arguments& arguments) {
 
 template <bool FromRight>
 Value split_method(const Value& string, const Arguments& arguments) {
-  const auto [separator, most] = arguments.bind({"sep", "maxsplit"});
-  return Value(split(string.text(), optional_text(arguments, separator), arguments.whole(most, -1),
+  const auto [separator, limit] = arguments.bind({"sep", "maxsplit"});
+  return Value(split(string.text(), optional_text(arguments, separator), arguments.whole(limit, -1),
                      FromRight));
 }
 
@@ -42,9 +42,9 @@ Value partition(const Value& string, const Arguments& arguments) {
 }
 
 Value replace_method(const Value& string, const Arguments& arguments) {
-  const auto [old, with, most] = arguments.bind({"", "", ""}, 2);
+  const auto [old, with, limit] = arguments.bind({"", "", ""}, 2);
   return Value(replace(string.text(), arguments.text(*old).view(), arguments.text(*with),
-                       arguments.whole(most, -1)));
+                       arguments.whole(limit, -1)));
 }
 
 Value join_method(const Value& string, const Arguments& arguments) {

@@ -93,7 +93,7 @@ Text strip(const Text& text, std::optional<std::string_view> characters, Ends en
   return text.slice(begin, end);
 }
 
-List split(const Text& text, std::optional<std::string_view> separator, std::int64_t most,
+List split(const Text& text, std::optional<std::string_view> separator, std::int64_t limit,
            bool from_right) {
   if (!separator) {
     spend_on_characters(text.size());
@@ -102,7 +102,7 @@ List split(const Text& text, std::optional<std::string_view> separator, std::int
   }
   Text rest = separator ? text : strip(text, std::nullopt, from_right ? Ends::right : Ends::left);
   List parts;
-  for (std::int64_t done = 0; done != most; ++done) {
+  for (std::int64_t done = 0; done != limit; ++done) {
     const auto found = find_separator(rest.view(), separator, from_right);
     if (!found) {
       break;
@@ -137,11 +137,11 @@ List split_lines(const Text& text, bool keep_ends) {
   return lines;
 }
 
-Text replace(const Text& text, std::string_view old, const Text& with, std::int64_t most) {
+Text replace(const Text& text, std::string_view old, const Text& with, std::int64_t limit) {
   const std::string_view bytes = text.view();
   TextBuilder out;
   std::size_t copied = 0;
-  for (std::int64_t done = 0; done != most; ++done) {
+  for (std::int64_t done = 0; done != limit; ++done) {
     std::size_t at = find_first(bytes, old, copied);
     if (old.empty() && done > 0) {  // It matches before each character, and at the end.
       if (at == bytes.size()) {

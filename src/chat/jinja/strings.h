@@ -18,11 +18,11 @@ enum class Ends { left, right, both };
 // Strips white space if no characters are given.
 Text strip(const Text& text, std::optional<std::string_view> characters, Ends ends);
 
-// A negative `most` is no limit. With no separator, runs of white space separate.
-List split(const Text& text, std::optional<std::string_view> separator, std::int64_t most,
+// A negative `limit` means none. With no separator, runs of white space separate.
+List split(const Text& text, std::optional<std::string_view> separator, std::int64_t limit,
            bool from_right);
 List split_lines(const Text& text, bool keep_ends);
-Text replace(const Text& text, std::string_view old, const Text& with, std::int64_t most);
+Text replace(const Text& text, std::string_view old, const Text& with, std::int64_t limit);
 
 Text to_case(const Text& text, Case wanted);
 Text capitalize(const Text& text);

@@ -10,7 +10,8 @@
 
 namespace nextok::chat::jinja {
 
-// Beside each form are its operands. `value` is a literal, or the name of whatever has one.
+// Each comment lists the form's operands. Expression::value holds a literal, or the name of a
+// variable, attribute, filter, test or keyword.
 enum class Form {
   literal,
   variable,
@@ -28,17 +29,17 @@ enum class Form {
   spread_dict,  // value: **arguments
   minus,        // value
   plus,         // value
-  negation,     // value
-  conjunction,  // a, b
-  disjunction,  // a, b
+  logical_not,  // value
+  logical_and,  // a, b
+  logical_or,   // a, b
   binary,       // a, b
   chain,        // a, links...: a < b <= c
   link,         // b
-  choice,       // value, condition[, otherwise]
+  conditional,  // value, condition[, otherwise]
   captured,     // The text of the block that a filter is applied to.
 };
 
-// Where a variable lives: so many scopes out, at an index.
+// Where a variable lives: in slot `index` of the scope that is `hops` levels out.
 struct Place {
   int hops = 0;
   std::size_t index = 0;
@@ -72,7 +73,7 @@ struct Scope {
   std::vector<Slot> slots;
 };
 
-// Beside each action are its expressions, and after the semicolon its scopes.
+// Each comment lists the action's expressions and, after the semicolon, its scopes.
 enum class Action {
   print,    // value
   branch,   // conditions...; one more body than those, with no slots of their own
@@ -82,8 +83,8 @@ enum class Action {
   with,     // target, value, target, value...; body
   macro,    // target, parameters...; body
   call,     // call, parameters...; body
-  leave,    // break
-  next,     // continue
+  break_loop,
+  continue_loop,
 };
 
 struct Statement {
@@ -112,7 +113,8 @@ Program compile(std::string_view source);
 // For a filter or a test that this engine lacks.
 [[noreturn]] void refuse_builtin(const Expression& call);
 
-// Gives each variable its place, by Jinja's rules of scope. `line` follows the work.
+// Gives each variable its place, by Jinja's rules of scope. `line` is kept at the current line, for
+// errors.
 void resolve_names(Program& program, int& line);
 
 }  // namespace nextok::chat::jinja

@@ -11,7 +11,8 @@
 
 namespace nextok::chat::jinja {
 
-// Who wrote a byte: the template's author, or anybody else.
+// Who wrote a byte: the template's author (`own`), or anybody else (`data`). Only the author's text
+// may become control tokens.
 enum class Mark : bool { own, data };
 
 struct TextBuffer {

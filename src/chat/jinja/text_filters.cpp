@@ -70,9 +70,9 @@ Value title(const Value& value, const Arguments& arguments) {
 }
 
 Value replace_filter(const Value& value, const Arguments& arguments) {
-  const auto [old, with, most] = arguments.bind({"old", "new", "count"}, 2);
+  const auto [old, with, limit] = arguments.bind({"old", "new", "count"}, 2);
   return Value(replace(to_text(value), to_text(*old).view(), to_text(*with),
-                       is_given(most) ? arguments.whole(most, -1) : -1));
+                       is_given(limit) ? arguments.whole(limit, -1) : -1));
 }
 
 Value format_filter(const Value& value, const Arguments& arguments) {
@@ -114,13 +114,13 @@ Value truncate(const Value& value, const Arguments& arguments) {
   refuse_markup(value, arguments);
   const Value ellipsis = end ? *end : string_value("...", Mark::own);
   refuse_markup(ellipsis, arguments);
-  const Integer most = arguments.whole(size, 255);
+  const Integer limit = arguments.whole(size, 255);
   const Integer spare = is_given(leeway) ? arguments.whole(leeway, 0) : 5;
-  const Integer kept = most - arguments.text(ellipsis).characters();
+  const Integer kept = limit - arguments.text(ellipsis).characters();
   if (kept < 0 || spare < 0) {
     fail({"'truncate' got a length or a leeway that is too small"});
   }
-  if (length(value) <= most + spare) {
+  if (length(value) <= limit + spare) {
     return value;
   }
   const Text text = arguments.text(value);

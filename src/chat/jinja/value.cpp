@@ -38,7 +38,8 @@ Value::Value(std::shared_ptr<Dict> dict, Kind kind) : kind_(kind) {
   held_ = std::move(dict);
 }
 
-// Data has the depths below kNotDataDepth. What holds anything else has a second allowance above.
+// Plain data has a depth below kNotDataDepth. A value that holds a namespace, a loop or a function
+// counts on from there, with a limit of its own.
 void Value::set_depth(int depth) {
   if (depth == kNotDataDepth || depth > 2 * kMaxValueDepth) {
     Level::too_deep(kMaxValueDepth, "the nesting of a value");

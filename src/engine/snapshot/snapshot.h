@@ -15,7 +15,7 @@ namespace nextok::engine {
 
 inline constexpr std::size_t kSnapshotHeaderSize = 72;
 
-// What a snapshot's cache is good for.
+// The model, runtime and cache type that a snapshot's cache needs.
 struct SnapshotOrigin {
   std::uint64_t fingerprint = 0;
   std::string runtime;
@@ -27,12 +27,12 @@ struct Snapshot {
   std::size_t handed_out = 0;
   bool had_constraints = false;
   std::vector<Checkpoint> checkpoints = {};
-  std::span<const std::byte> cache = {};  // Of Runtime::save(). It is read in place.
+  std::span<const std::byte> cache = {};  // The runtime's saved bytes, read in place.
   bool from_another_runtime = false;      // Then its cache and checkpoints are of no use here.
-  std::uint64_t version = 0;              // Of the format that it was read from.
+  std::uint64_t version = 0;              // The format version that it was read from.
 };
 
-// `cache` stands for the snapshot's own, which must be empty.
+// `snapshot.cache` must be empty: the `cache` stream is written in its place.
 base::ByteStream write_snapshot(const Snapshot& snapshot, base::ByteStream cache,
                                 const SnapshotOrigin& origin);
 
@@ -42,8 +42,8 @@ bool check_snapshot_header(std::span<const std::byte> start, std::size_t whole_s
                            const SnapshotOrigin& origin);
 Snapshot read_snapshot(std::span<const std::byte> bytes, const SnapshotOrigin& origin);
 
-// Version 1 has the same fields, but its replies ended by other rules. This restates one, given its
-// vocabulary, so that it ends where it did.
+// Version 1 has the same fields, but its replies ended by other rules. This adjusts a transcript,
+// whose vocabulary must be set, so that the reply ends where it did.
 void upgrade_from_version_1(Transcript& transcript);
 
 }  // namespace nextok::engine

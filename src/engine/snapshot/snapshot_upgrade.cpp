@@ -49,7 +49,7 @@ void upgrade_from_version_1(Transcript& transcript) {
   std::ranges::transform(transcript.picks, tokens.begin(), &Picked::token);
   transcript.ended_early = transcript.ended_early || stopped_after_marker(request, tokens);
 
-  // The tokens that healing replays counted for both bounds.
+  // In version 1, the tokens that healing replays counted toward min_tokens and max_tokens.
   const auto replayed = static_cast<std::int64_t>(
       decoding::count_replayed(tokens, request.replay_bytes().size(), request.vocabulary));
   settings.min_tokens = std::max<std::int64_t>(0, settings.min_tokens - replayed);

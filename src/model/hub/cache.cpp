@@ -88,7 +88,7 @@ void Cache::link(const std::string& commit, const std::string& file,
     return;
   }
   fs::create_directories(pointer.parent_path());
-  fs::remove(pointer);  // a link whose blob is gone
+  fs::remove(pointer);  // It may be a link whose blob is gone.
   std::error_code error;
   fs::create_symlink(blob(etag).lexically_relative(pointer.parent_path()), pointer, error);
   if (error) {

@@ -10,8 +10,8 @@ namespace nextok::model::hub {
 
 using FileSet = std::set<std::string>;
 
-// One repository's share of the Hugging Face cache. Commits and etags must have passed is_git_hash,
-// and files is_contained.
+// One repository's folder in the Hugging Face cache. Commits and etags must have passed
+// is_git_hash(), and file names is_contained().
 class Cache {
  public:
   Cache(const std::filesystem::path& root, std::string repo);
@@ -24,7 +24,7 @@ class Cache {
 
   [[nodiscard]] std::optional<std::string> main_commit() const;
   void set_main_commit(const std::string& commit) const;
-  // Whether `main` is known to have pointed to the commit, unlike one of another branch.
+  // Whether the branch `main` is known to have pointed to this commit.
   [[nodiscard]] bool was_main(const std::string& commit) const;
   // Every commit that has a snapshot: main's first, then the last written.
   [[nodiscard]] std::vector<std::string> commits() const;

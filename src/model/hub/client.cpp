@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kLargestListing = std::size_t{64} << 20U;
+constexpr std::size_t kMaxListingBytes = std::size_t{64} << 20U;
 constexpr long kBadRequest = 400;
 constexpr long kUnauthorized = 401;
 constexpr long kForbidden = 403;
@@ -73,13 +73,13 @@ class HttpClient final : public Client {
     const auto attempt = [&] {
       std::string body;
       const auto collect = [&](const Response& /*response*/, std::string_view bytes) {
-        if (body.append(bytes).size() > kLargestListing) {
+        if (body.append(bytes).size() > kMaxListingBytes) {
           throw Error(fmt::format("the hub's answer about {} is too long", repo));
         }
       };
       send({.path = fmt::format("/api/models/{}/revision/main", repo),
             .subject = fmt::format("model '{}'", repo),
-            .patience = http_.network().metadata_timeout,
+            .idle_timeout = http_.network().metadata_timeout,
             .on_body = collect},
            "is not a local path, and ");
       return parse_revision(body, repo);
@@ -90,13 +90,13 @@ class HttpClient final : public Client {
   void download(const std::string& commit, const std::string& name) override {
     Request request{.path = fmt::format("/{}/resolve/{}/{}", cache_->repo(), commit, name),
                     .subject = fmt::format("{} of {}", name, cache_->repo()),
-                    .patience = http_.network().metadata_timeout};
+                    .idle_timeout = http_.network().metadata_timeout};
     const RemoteFile file = parse_file(Retry(*reporter_).run([&] { return send(request); }), name);
 
     const FileLock lock(cache_->lock(file.etag), *reporter_);
     const fs::path blob = cache_->blob(file.etag);
     if (!fs::exists(blob) || fs::file_size(blob) != file.size) {
-      request.patience = http_.network().download_timeout;
+      request.idle_timeout = http_.network().download_timeout;
       // Each attempt starts from the hub, since the signed address that it redirects to expires.
       const auto get = [&](std::uint64_t offset, auto on_body) {
         request.offset = offset;
@@ -109,7 +109,7 @@ class HttpClient final : public Client {
   }
 
  private:
-  // `also` is what else is known of a subject that the hub does not have.
+  // `also` is added to the message if the hub does not have the subject.
   Response send(const Request& request, std::string_view also = "") {
     Response response = http_.send(request);
     const long status = response.status;
@@ -122,7 +122,8 @@ class HttpClient final : public Client {
       throw InputError(fmt::format("model '{0}' is gated: accept its terms at {1}/{0} and {2}",
                                    cache_->repo(), http_.origin(), token_advice));
     }
-    // The hub tells a bad token, a missing right or a disabled repository only in these words.
+    // Only the hub's own message tells a bad token, a missing right and a disabled repository
+    // apart.
     const std::string message = response.header("x-error-message");
     if (message == "Invalid credentials in Authorization header") {
       throw InputError(fmt::format("{} refused your token ({}): renew it, or unset HF_TOKEN",

@@ -13,8 +13,8 @@ struct Revision {
   FileSet files;
 };
 
-// One repository on the hub. What the hub refuses is an InputError, and what the network loses is
-// an Error.
+// One repository on the hub. A refusal by the hub throws InputError, and a network failure throws
+// Error.
 class Client {
  public:
   Client() = default;

@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr mode_t kSharedMode = 0666;  // the umask decides who shares a cache
+constexpr mode_t kSharedMode = 0666;  // The umask decides who shares a cache.
 constexpr long kPartialContent = 206;
 
 // Unbuffered, so that whatever arrived survives a kill.
@@ -91,7 +91,7 @@ void receive_once(const RemoteFile& file, PartialFile& partial, const GetBytes& 
   get(partial.size(), [&](const Response& response, std::string_view bytes) {
     if (!std::exchange(started, true)) {
       if (response.status != kPartialContent) {
-        partial.clear();  // the server ignored the range, and sends everything
+        partial.clear();  // The server ignored the range, and sends everything.
       } else if (!response.header("content-range")
                       .starts_with(fmt::format("bytes {}-", partial.size()))) {
         partial.clear();
@@ -142,7 +142,7 @@ std::string checksum(const RemoteFile& file, const fs::path& path, const Reporte
   if (file.etag.size() == kSha1Digits) {
     return hash(Digest::Kind::sha1, true);
   }
-  // In a repository whose commits have 64 digits, so do the blob hashes of its small files.
+  // In a SHA-256 git repository, the blob hashes of small files have 64 digits too.
   const std::string plain = hash(Digest::Kind::sha256, false);
   return plain != file.etag && hash(Digest::Kind::sha256, true) == file.etag ? file.etag : plain;
 }

@@ -13,7 +13,7 @@ namespace nextok::model::hub {
 // What the hub says of a file.
 struct RemoteFile {
   std::string name;
-  std::string etag;  // the SHA-256 of a file in large-file storage, else its git blob SHA-1
+  std::string etag;  // The SHA-256 of a file in Git LFS, or else its git blob SHA-1.
   std::uint64_t size = 0;
 };
 

@@ -13,13 +13,14 @@ std::filesystem::path cache_folder();
 // The variable that forbids the network, or an empty string.
 std::string offline_variable();
 
-// What only a download needs, so that a mistake in it cannot keep a cached model from loading.
+// The network settings. They are read only for a download, so that a mistake in them cannot keep a
+// cached model from loading.
 struct Network {
-  std::string endpoint;      // without a closing slash
-  std::string token;         // may be empty
-  std::string certificates;  // PEM; empty leaves libcurl's own
+  std::string endpoint;      // Without a trailing slash.
+  std::string token;         // May be empty.
+  std::string certificates;  // PEM. If it is empty, libcurl uses its own.
   std::string certificate_folder;
-  std::string http_proxy;  // libcurl finds the other proxy variables by itself
+  std::string http_proxy;  // libcurl finds the other proxy variables by itself.
   std::chrono::duration<double> metadata_timeout{};
   std::chrono::duration<double> download_timeout{};
 };

@@ -18,13 +18,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A cached model that will do when the hub cannot be asked, and what is uncertain about it.
+// A cached model to use when the hub cannot be reached, and what is uncertain about it.
 struct Fallback {
   fs::path path;
   std::string caveat;
 };
 
-// Another commit's faults say nothing about main.
+// An error in another commit does not mean that `main` is unusable.
 std::optional<fs::path> try_gather(Snapshot& snapshot, const Name& name, const Checks& checks) {
   try {
     return snapshot.gather(name.file, checks);

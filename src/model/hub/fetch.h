@@ -8,10 +8,10 @@
 
 namespace nextok::model::hub {
 
-// The caller's chances to refuse a model, by throwing, before its weights are downloaded.
+// Callbacks that can refuse a model, by throwing, before its weights are downloaded.
 struct Checks {
-  std::function<void(const std::filesystem::path& folder)> config;  // the folder has config.json
-  std::function<void()> gguf;                                       // the model is a GGUF file
+  std::function<void(const std::filesystem::path& folder)> config;  // Once it has config.json.
+  std::function<void()> gguf;                                       // If the model is a GGUF file.
 };
 
 // The GGUF file or the checkpoint's folder in the Hugging Face cache. Uses the network only if the

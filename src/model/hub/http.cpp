@@ -19,7 +19,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr int kMostRedirects = 10;
+constexpr int kMaxRedirects = 10;
 
 CURL* open_curl() {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -38,8 +38,8 @@ void set(CURL* curl, CURLoption option, Value value) {
   }
 }
 
-// Read by the parser that will make the connection, so that the two cannot disagree. Empty for
-// anything but an HTTP or HTTPS address.
+// A URL's origin, from libcurl's own parser, so that it is the host that libcurl connects to. Empty
+// for anything but an HTTP or HTTPS address.
 std::string origin_of(const std::string& address) {
   const std::unique_ptr<CURLU, void (*)(CURLU*)> url(curl_url(), curl_url_cleanup);
   if (curl_url_set(url.get(), CURLUPART_URL, address.c_str(), 0) != CURLUE_OK) {
@@ -123,7 +123,7 @@ std::size_t on_data(char* data, std::size_t size, std::size_t count, void* conte
 int on_tick(void* context, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
             curl_off_t /*sent*/) {
   const auto& transfer = *static_cast<const Transfer*>(context);
-  const bool stalled = Clock::now() - transfer.last_heard > transfer.request->patience;
+  const bool stalled = Clock::now() - transfer.last_heard > transfer.request->idle_timeout;
   return stalled || transfer.reporter->cancelled() ? 1 : 0;
 }
 
@@ -182,7 +182,7 @@ Response Http::send(const Request& request) {
   std::string url = network_.endpoint + escaped(request.path);
   bool at_home = true;
   std::string linked_etag;
-  for (int hop = 0; hop <= kMostRedirects; ++hop) {
+  for (int hop = 0; hop <= kMaxRedirects; ++hop) {
     Response response = exchange(request, url, at_home);
     if (!linked_etag.empty()) {
       response.headers["x-linked-etag"] = linked_etag;
@@ -200,7 +200,7 @@ Response Http::send(const Request& request) {
       throw Error(fmt::format("cannot get {}: refused a redirect to {}", request.subject,
                               origin.empty() ? "an address that is not HTTP" : "plain HTTP"));
     }
-    // Once another host has chosen the address, even the hub's own gets no token.
+    // After a redirect to another host the token is never sent again, not even to the hub.
     at_home = at_home && origin == origin_;
     url = next;
   }
@@ -235,7 +235,7 @@ Response Http::exchange(const Request& request, const std::string& url, bool wit
   set(curl, CURLOPT_XFERINFODATA, &transfer);
   set(curl, CURLOPT_NOPROGRESS, 0L);
   const CURLcode code = curl_easy_perform(curl);
-  set(curl, CURLOPT_NOPROGRESS, 1L);  // closing a connection would call on_tick once more
+  set(curl, CURLOPT_NOPROGRESS, 1L);  // Closing a connection would call on_tick again.
 
   if (reporter_->cancelled()) {
     throw Cancelled();
@@ -251,7 +251,8 @@ Response Http::exchange(const Request& request, const std::string& url, bool wit
                     failed));
   }
   if (code == CURLE_ABORTED_BY_CALLBACK) {
-    throw Transient(fmt::format("{}: nothing arrived for {} s", failed, request.patience.count()));
+    throw Transient(
+        fmt::format("{}: nothing arrived for {} s", failed, request.idle_timeout.count()));
   }
   if (code != CURLE_OK) {
     throw Transient(fmt::format("{}: {}", failed, curl_easy_strerror(code)));

@@ -14,7 +14,7 @@ namespace nextok::model::hub {
 
 struct Response {
   long status = 0;
-  std::map<std::string, std::string> headers;  // names in lower case
+  std::map<std::string, std::string> headers;  // With names in lower case.
 
   [[nodiscard]] bool ok() const { return status / 100 == 2; }
   // Empty if there is no such header.
@@ -27,10 +27,10 @@ struct Response {
 };
 
 struct Request {
-  std::string path;                          // from the endpoint on, not yet escaped
-  std::string subject;                       // what messages call the thing requested
-  std::uint64_t offset = 0;                  // the first byte wanted
-  std::chrono::duration<double> patience{};  // the longest silence
+  std::string path;                              // After the endpoint, not yet escaped.
+  std::string subject;                           // What messages call the thing requested.
+  std::uint64_t offset = 0;                      // The first byte wanted.
+  std::chrono::duration<double> idle_timeout{};  // The longest wait for the next byte.
   // Takes each piece of a successful response's body. Without it the request is a HEAD.
   std::function<void(const Response&, std::string_view)> on_body;
 };

@@ -11,8 +11,8 @@
 namespace nextok::model::hub {
 namespace {
 
-constexpr std::size_t kLongestRepoPart = 96;
-constexpr std::size_t kLongestQuote = 200;
+constexpr std::size_t kMaxRepoPartLength = 96;
+constexpr std::size_t kMaxQuoteLength = 200;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_control(char c) { return std::iscntrl(static_cast<unsigned char>(c)) != 0; }
@@ -22,7 +22,7 @@ bool is_word(char c) {
 
 // The hub forbids "--", which separates owner from name in the cache.
 bool is_repo_part(std::string_view part) {
-  return !part.empty() && part.size() <= kLongestRepoPart && is_word(part.front()) &&
+  return !part.empty() && part.size() <= kMaxRepoPartLength && is_word(part.front()) &&
          is_word(part.back()) && part.find("--") == std::string_view::npos &&
          part.find("..") == std::string_view::npos &&
          std::ranges::all_of(part, [](char c) { return is_word(c) || c == '-' || c == '.'; });
@@ -87,9 +87,9 @@ std::vector<std::string> gguf_parts(const std::string& file) {
 }
 
 std::string printable(std::string_view text) {
-  std::string shown(text.substr(0, kLongestQuote));
+  std::string shown(text.substr(0, kMaxQuoteLength));
   std::ranges::replace_if(shown, is_control, '?');
-  return text.size() > kLongestQuote ? shown + "..." : shown;
+  return text.size() > kMaxQuoteLength ? shown + "..." : shown;
 }
 
 }  // namespace nextok::model::hub

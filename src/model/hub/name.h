@@ -14,7 +14,7 @@ inline constexpr std::size_t kSha256Digits = 64;
 // `owner/name` or `owner/name:file.gguf`.
 struct Name {
   std::string repo;
-  std::string file;  // empty when the name is the repository's alone
+  std::string file;  // Empty if the name has no `:file` part.
 };
 
 // Nothing if `text` names no repository; an InputError if it does, but with an unusable file.

@@ -7,13 +7,13 @@
 
 namespace nextok::model::hub {
 
-// A failure that another attempt may not meet: a lost connection, a stall, a busy server.
+// A failure that is worth a retry: a lost connection, a stall or a busy server.
 class Transient : public Error {
  public:
   explicit Transient(const std::string& message, std::chrono::seconds wait = {})
       : Error(message), wait_(wait) {}
 
-  // How long the server asked to be left alone.
+  // How long the server asked the client to wait.
   [[nodiscard]] std::chrono::seconds wait() const { return wait_; }
 
  private:
@@ -27,7 +27,7 @@ class Retry {
 
   // Warns and waits, longer each time; after too many failures in a row, throws.
   void after(const Transient& failure);
-  // The last attempt got further than any before it.
+  // Call this when an attempt got further than any before it.
   void reset() { failures_ = 0; }
 
   template <typename Attempt>

@@ -20,9 +20,9 @@ constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kIndex = "model.safetensors.index.json";
 constexpr std::array kOptionalFiles = {"generation_config.json", "tokenizer_config.json",
                                        "special_tokens_map.json", "chat_template.jinja"};
-// Too rare for its absence from an unlisted cache to be worth a doubt.
+// This file is so rare that a cache without it is not reported as possibly incomplete.
 constexpr const char* kToolTemplate = "additional_chat_templates/tool_use.jinja";
-constexpr std::size_t kMostFilesShown = 30;
+constexpr std::size_t kMaxFilesShown = 30;
 
 std::vector<std::string> shards(const fs::path& index_file, const std::string& repo) {
   const auto index = nlohmann::json::parse(read_trimmed(index_file), nullptr, false);
@@ -84,8 +84,8 @@ std::optional<fs::path> Snapshot::gather(const std::string& file, const Checks& 
   return gather_only_gguf(checks);
 }
 
-// The weights come last: all that can refuse the model is then known before the long download, and
-// an interrupted one always lacks a file that cannot be done without.
+// The weights come last. A model is then refused before the long download, and an interrupted
+// download always lacks a required file, so it never looks complete.
 std::optional<fs::path> Snapshot::gather_checkpoint(const Checks& checks) {
   if (!obtain({"config.json"})) {
     return std::nullopt;
@@ -165,9 +165,9 @@ std::string Snapshot::gguf_advice() const {
   if (models.empty()) {
     return {};
   }
-  if (models.size() > kMostFilesShown) {
-    const std::size_t more = models.size() - kMostFilesShown;
-    models.resize(kMostFilesShown);
+  if (models.size() > kMaxFilesShown) {
+    const std::size_t more = models.size() - kMaxFilesShown;
+    models.resize(kMaxFilesShown);
     models.push_back(fmt::format("and {} more", more));
   }
   return fmt::format("; name one of its GGUF files, as in {}:{} (it has {})", cache_->repo(),

@@ -38,7 +38,7 @@ class Snapshot {
   std::string commit_;
   std::filesystem::path folder_;
   FileSet files_;
-  bool listed_ = true;  // whether files_ is all that the commit has, or only what is cached
+  bool listed_ = true;  // False if files_ has only the cached files, and not all of the commit's.
   std::vector<std::string> doubtful_;
 };
 

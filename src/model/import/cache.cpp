@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Files up to this size are known by their contents, and larger ones by their size and times.
-constexpr off_t kLargestHashedFile = off_t{1} << 20U;
+constexpr off_t kMaxHashedFileBytes = off_t{1} << 20U;
 
 fs::path cache_root() {
   for (const auto& [variable, below] :
@@ -32,7 +32,7 @@ fs::path cache_root() {
   throw InputError("no folder for the import cache: set NEXTOK_CACHE, XDG_CACHE_HOME or HOME");
 }
 
-// For people who look into the cache. The hub keeps a model in
+// A readable name, for people who look into the cache. The hub keeps a model in
 // models--OWNER--NAME/snapshots/COMMIT.
 std::string readable_name(const fs::path& folder) {
   std::string name = folder.filename().string();
@@ -64,7 +64,7 @@ bool is_read_by_import(const fs::path& file) {
   return file.extension() == ".safetensors" || kNames.contains(file.filename());
 }
 
-// Unlike the time of modification, this cannot be carried over by a copy or an unpacking.
+// A copy or an unpacked archive can keep the modification time, but not the change time.
 timespec change_time(const struct stat& status) {
 #ifdef __APPLE__
   return status.st_ctimespec;
@@ -84,7 +84,7 @@ std::string fingerprint(const fs::path& folder) {
     struct stat status = {};
     const bool regular = stat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode);
     digest.add(fmt::format("\n{} {} ", file.filename().string(), status.st_size));
-    if (regular && status.st_size <= kLargestHashedFile) {
+    if (regular && status.st_size <= kMaxHashedFileBytes) {
       digest.add_file(file, "", {});
     } else {
       const timespec time = change_time(status);
@@ -113,7 +113,7 @@ fs::path CachedImport::sibling(const char* extension) const {
   return fs::path(gguf_).replace_extension(extension);
 }
 
-// With the GGUF's size in it, a file that was cut short or deleted since is imported again.
+// The stamp has the GGUF's size, so a file that was cut short or deleted is imported again.
 std::string CachedImport::stamp() const {
   std::error_code missing;
   return fmt::format("{} {} {}", kImportVersion, fingerprint_, fs::file_size(gguf_, missing));
@@ -131,7 +131,7 @@ void CachedImport::fill(const std::function<void(const fs::path&)>& write,
   if (is_current()) {
     return;
   }
-  // The lock lets the name be fixed, so the next import reuses what a killed one left.
+  // Under the lock a fixed name is safe, and the next import overwrites what a killed one left.
   const fs::path partial = sibling(".partial");
   std::error_code error;
   try {

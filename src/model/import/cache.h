@@ -21,7 +21,7 @@ class CachedImport {
   void require(const std::string& feature) { fingerprint_ += "+" + feature; }
 
   [[nodiscard]] const std::filesystem::path& gguf() const { return gguf_; }
-  // Needs no lock and no right to write.
+  // Needs no lock and no write permission.
   [[nodiscard]] bool is_current() const;
 
   // Calls `write` with a scratch path and puts its file in place, unless another process gets

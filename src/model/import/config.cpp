@@ -54,7 +54,8 @@ void refuse_unmapped_features(const JsonFields& fields, const CheckpointConfig& 
       refuse_import(fmt::format("the layer type {}", excerpt(type)));
     }
   }
-  // Without layer_types, the layers from max_window_layers on slide; Llama has no such layers.
+  // Without layer_types, the layers from max_window_layers on have a sliding window. Llama has
+  // none.
   const Json& first_sliding = fields["max_window_layers"];
   if (config.architecture != "llama" && fields.flag("use_sliding_window") &&
       !fields.has("layer_types") &&
@@ -182,10 +183,10 @@ std::vector<float> rope_divisors(const CheckpointConfig& config) {
   std::vector<float> divisors;
   for (std::uint32_t i = 0; i < config.head_size; i += 2) {
     const double frequency = std::pow(config.rope_base, -static_cast<double>(i) / config.head_size);
-    const double turns = original_context * frequency / (2 * std::numbers::pi);
-    // Below `low` turns in the original context a frequency is slowed in full, above `high` not at
-    // all, and between them the two are blended.
-    const double unscaled = turns >= high ? 1 : std::max(0.0, (turns - low) / (high - low));
+    const double rotations = original_context * frequency / (2 * std::numbers::pi);
+    // A frequency with fewer than `low` rotations in the original context is scaled in full, one
+    // with more than `high` is not scaled, and those between are blended.
+    const double unscaled = rotations >= high ? 1 : std::max(0.0, (rotations - low) / (high - low));
     divisors.push_back(static_cast<float>(1 / (unscaled + (1 - unscaled) / factor)));
   }
   return divisors;

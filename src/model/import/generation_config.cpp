@@ -11,7 +11,7 @@
 namespace nextok::model {
 namespace {
 
-// Keys that say nothing of how a token is picked, or that the vocabulary takes.
+// Keys that do not affect sampling, or that the vocabulary's import reads.
 constexpr std::array<std::string_view, 12> kBookkeeping = {
     "bos_token_id",      "cache_implementation",    "compile_config",       "eos_token_id",
     "output_attentions", "output_hidden_states",    "output_logits",        "output_scores",

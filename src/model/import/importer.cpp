@@ -26,8 +26,8 @@ std::filesystem::path import_checkpoint(const std::filesystem::path& folder, Wei
     return cached.gguf();
   }
 
-  // The whole header comes first, so that a refusal leaves the cache untouched. The plan ties the
-  // sizes in config.json to bytes on the disk before anything is allocated by them.
+  // The whole header is built first, so that a refusal leaves the cache untouched. The sizes in
+  // config.json are checked against the stored tensors before they size any allocation.
   const CheckpointConfig config = read_checkpoint_config(folder);
   const std::vector<PlannedTensor> plan = plan_tensors(config, list_tensors(folder));
   GgufWriter writer;

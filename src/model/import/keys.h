@@ -16,7 +16,8 @@ inline constexpr const char* kImportVersionKey = "nextok.import.version";
 inline constexpr const char* kEndTokensKey = "nextok.tokenizer.end_token_ids";
 inline constexpr const char* kNormalizerKey = "nextok.tokenizer.normalizer";
 
-// The supplement: keys that are written last, only where needed, and that change no logit.
+// The supplement (see supplement.h) is the keys with this prefix. They are written last and only
+// where needed, and they change no logit.
 inline constexpr std::string_view kSupplementPrefix = "nextok.supplement.";
 inline constexpr const char* kTemplateTokensKey = "nextok.supplement.template_tokens";
 inline constexpr const char* kSuppressTokensKey = "nextok.supplement.suppress_tokens";

@@ -36,7 +36,8 @@ std::vector<std::string> read_template_tokens(const Json& settings) {
       std::ranges::all_of(named, is_standard)) {
     return {};
   }
-  // An empty spelling is an absent variable. The list then says so even if it has nothing else.
+  // An empty spelling means that the variable is absent. This entry also keeps the list from being
+  // empty, which would mean that the GGUF's ids give the variables.
   named.emplace("bos_token", "");
   std::vector<std::string> flat;
   for (const auto& [name, spelling] : named) {

@@ -16,7 +16,7 @@ struct Supplement {
   // the GGUF give the same variables.
   std::vector<std::string> template_tokens;
   std::vector<Token> suppress_tokens;
-  bool adds_bos = false;  // Whatever the post-processor does.
+  bool adds_bos = false;  // Regardless of the tokenizer's post-processor.
 
   [[nodiscard]] bool empty() const {
     return template_tokens.empty() && suppress_tokens.empty() && !adds_bos;
@@ -25,7 +25,8 @@ struct Supplement {
 
 Supplement read_supplement(const std::filesystem::path& folder);
 
-// After all other keys, since a snapshot's fingerprint leaves out only the last ones.
+// Call this after all other keys are set: a snapshot's fingerprint skips these keys only if they
+// come last.
 void write_supplement(const Supplement& supplement, GgufWriter& writer);
 
 }  // namespace nextok::model

@@ -9,7 +9,7 @@
 namespace nextok::model {
 namespace {
 
-// Llama 3 and Qwen split text by one pattern, but for how many digits stay together.
+// Llama 3 and Qwen split text by the same pattern, except for how many digits stay together.
 std::string word_pattern(std::string_view digits) {
   return std::string(R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|)")
       .append(digits)
@@ -147,7 +147,7 @@ TokenizerPipeline map_pipeline(const Json& tokenizer) {
   for (const Json& step : steps_of(member(tokenizer, "post_processor"), "processors")) {
     if (member(step, "type") == "TemplateProcessing" && !pipeline.leading_token) {
       pipeline.leading_token = leading_token(step);
-    } else if (member(step, "type") != "ByteLevel") {  // Which adjusts only offsets.
+    } else if (member(step, "type") != "ByteLevel") {  // ByteLevel adjusts only offsets.
       refuse_import("the tokenizer's post-processor " + excerpt(step));
     }
   }

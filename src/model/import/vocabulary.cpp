@@ -113,7 +113,7 @@ std::vector<Token> read_end_tokens(const fs::path& folder, const Json& settings,
     }
   }
   if (ends.empty()) {
-    // llama.cpp would take token 11 for one.
+    // If none is named, llama.cpp takes token 11.
     refuse_import("a model that names no end token (eos_token or eos_token_id)");
   }
   return ends;

@@ -12,7 +12,7 @@ namespace nextok::model {
 namespace {
 
 constexpr std::uint64_t kChunkValues = std::uint64_t{1} << 18U;
-constexpr float kLargestHalf = 65504;
+constexpr float kMaxHalf = 65504;
 
 bool is_matrix(const PlannedTensor& tensor) { return tensor.source.shape.size() == 2; }
 
@@ -36,7 +36,7 @@ void check_range(const StoredTensor& source, std::span<const float> values, ggml
   float limit = std::numeric_limits<float>::max();
   if (type != GGML_TYPE_F32) {
     // A block of q8_0 is 8-bit integers times an f16 scale.
-    limit = type == GGML_TYPE_F16 ? kLargestHalf : kLargestHalf * 127;
+    limit = type == GGML_TYPE_F16 ? kMaxHalf : kMaxHalf * 127;
   }
   for (const float value : values) {
     if (!(std::abs(value) <= limit)) {

@@ -188,7 +188,7 @@ class LlamaRuntime final : public Runtime {
  private:
   llama_memory_t memory() const { return llama_get_memory(state_.get()); }
 
-  // A sequence's tokens, counted, and then llama.cpp's own state.
+  // The format: a count of tokens, the tokens, and then llama.cpp's own state.
   std::vector<std::byte> read_state(std::size_t sequence) const {
     const std::uint64_t count = length(sequence);
     const std::size_t start = sizeof count + count * sizeof(Token);
@@ -275,9 +275,9 @@ class LlamaRuntime final : public Runtime {
     for (llama_seq_id& owner : owners) {
       owner_lists.push_back(&owner);
     }
-    const std::size_t most = llama_n_batch(state_.get());
-    for (std::size_t start = 0; start < tokens.size(); start += most) {
-      decode({.n_tokens = static_cast<std::int32_t>(std::min(most, tokens.size() - start)),
+    const std::size_t batch_size = llama_n_batch(state_.get());
+    for (std::size_t start = 0; start < tokens.size(); start += batch_size) {
+      decode({.n_tokens = static_cast<std::int32_t>(std::min(batch_size, tokens.size() - start)),
               .token = &tokens[start],
               .embd = nullptr,
               .pos = &positions[start],

@@ -37,7 +37,7 @@ class Keys {
     return value;
   }
 
-  // For a key that may be absent, or else have the one value that is computed here.
+  // For a key that must be absent, or have the only value that this runtime supports.
   template <class Value>
   void expect(const char* name, Value only) {
     if (const auto value = get<Value>(name, only); value != only) {
@@ -117,7 +117,7 @@ void read_rope(Keys& keys, Architecture& shape) {
     keys.refuse("rope.scaling.type", scaling);
   }
   const float factor = keys.positive("rope.scaling.factor", keys.positive("rope.scale_linear", 1));
-  shape.rope_slowdown = scaling == "linear" ? factor : 1;
+  shape.rope_linear_factor = scaling == "linear" ? factor : 1;
   // Only the other kinds of scaling read these.
   keys.ignore("rope.scaling.original_context_length");
   keys.ignore("rope.scaling.finetuned");

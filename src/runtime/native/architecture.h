@@ -22,7 +22,7 @@ struct Architecture {
   std::size_t head_size = 0;
   float norm_epsilon = 0;
   float rope_base = 0;
-  float rope_slowdown = 1;  // Linear scaling divides every frequency by this.
+  float rope_linear_factor = 1;  // Linear scaling divides every frequency by this.
 
   [[nodiscard]] std::size_t query_width() const { return heads * head_size; }
   [[nodiscard]] std::size_t kv_width() const { return kv_heads * head_size; }

@@ -7,7 +7,8 @@
 
 #include "base/byte_stream.h"
 
-// Between the standard streams of nextok::kv and the bytes of a saved sequence.
+// nextok::kv saves to and loads from standard streams. These connect them to a saved sequence's
+// bytes without a copy of the whole.
 namespace nextok::runtime::native {
 
 // Lets a stream read bytes where they are.

@@ -14,8 +14,8 @@
 
 #include "base/exact_math.h"
 
-// The forms in which activations meet weights. This is plain C++ with one result, which each SIMD
-// target compiles with its own instructions.
+// The forms to which activations are quantised for each kind of weight. Each SIMD target compiles
+// this plain C++ with its own instructions, and all get the same result.
 namespace nextok::runtime::native {
 
 // The lengths of the formats' blocks.
@@ -70,7 +70,8 @@ template <class Code>
 class Rounding {
  public:
   Rounding(const float* values, std::size_t count) {
-    // Magnitudes order as their bits do, with NaN above all. The least keeps the inverse finite.
+    // Magnitudes order as their bits do, with NaN above all. The lower bound keeps the inverse
+    // finite.
     auto highest = std::bit_cast<std::int32_t>(1e-30F);
     for (std::size_t index = 0; index < count; ++index) {
       highest = std::max(highest, std::bit_cast<std::int32_t>(values[index]) & 0x7FFFFFFF);

@@ -42,7 +42,7 @@ Tile Linear::Form<Block>::tile_at(std::size_t first_row) const {
           std::min(tile_rows_, rows_ - first_row)};
 }
 
-// Calls visit() with the form that a format multiplies.
+// Calls visit() with the form of the input that weights of this format need.
 template <class Visit>
 auto Linear::visit_form(const Format& format, const Visit& visit) {
   switch (format.encoding) {
@@ -64,7 +64,7 @@ Tile Linear::tile_for(const Matrix& weights, std::size_t first_row) {
 
 void Linear::begin(std::size_t rows, std::initializer_list<Product> products) {
   rows_ = rows;
-  plans_.clear();
+  tasks_.clear();
   std::apply([](auto&... form) { (form.clear(), ...); }, forms_);
   if (rows == 0) {
     return;
@@ -72,7 +72,7 @@ void Linear::begin(std::size_t rows, std::initializer_list<Product> products) {
   for (const Product& product : products) {
     const Matrix& weights = *product.weights;
     visit_form(*weights.format, [&](auto& form) { form.reserve(rows, weights); });
-    plans_.push_back({.product = product});
+    tasks_.push_back({.product = product});
   }
 }
 
@@ -80,9 +80,10 @@ void Linear::set_row(std::size_t row, const float* values) {
   std::apply([&](auto&... form) { (form.set_row(kernels_, row, values), ...); }, forms_);
 }
 
-// With few inputs, a panel's rows lie far apart, and the next panel goes on where each ends. On
-// Zen 3, eight such streams get up to 1.6 times the bandwidth of one.
-Panels Linear::cut(const Matrix& weights, std::size_t panel_rows) const {
+// With few input rows, a panel takes weight rows that are far apart, and the next panel takes the
+// row after each, so memory is read in several streams. On Zen 3, eight such streams get up to 1.6
+// times the bandwidth of one.
+Panels Linear::make_panels(const Matrix& weights, std::size_t panel_rows) const {
   const std::size_t count = whole_parts(weights.rows, panel_rows);
   if (rows_ > kFewRows) {
     return {.advance = panel_rows, .count = count};
@@ -94,31 +95,31 @@ Panels Linear::cut(const Matrix& weights, std::size_t panel_rows) const {
 
 void Linear::run(ThreadPool& pool) {
   std::size_t items = 0;
-  for (Plan& plan : plans_) {
-    const Matrix& weights = *plan.product.weights;
+  for (Task& task : tasks_) {
+    const Matrix& weights = *task.product.weights;
     const std::size_t panel_rows = weights.format->is_plain()
                                        ? plain_panel_rows(kernels_.lanes, tile_for(weights, 0).rows)
                                        : kernels_.lanes;
-    plan.panels = cut(weights, panel_rows);
-    plan.item_panels = std::min(whole_parts(kItemBytes, weights.row_bytes() * panel_rows),
-                                whole_parts(plan.panels.count, kItemsPerThread * pool.threads()));
-    plan.items = whole_parts(plan.panels.count, plan.item_panels);
-    items += plan.items;
+    task.panels = make_panels(weights, panel_rows);
+    task.item_panels = std::min(whole_parts(kItemBytes, weights.row_bytes() * panel_rows),
+                                whole_parts(task.panels.count, kItemsPerThread * pool.threads()));
+    task.items = whole_parts(task.panels.count, task.item_panels);
+    items += task.items;
   }
   pool.for_each(items, [this](std::size_t item) { run_item(item); });
 }
 
 void Linear::run_item(std::size_t item) {
-  const Plan* plan = plans_.data();
-  for (; item >= plan->items; ++plan) {
-    item -= plan->items;
+  const Task* task = tasks_.data();
+  for (; item >= task->items; ++task) {
+    item -= task->items;
   }
-  const auto& [weights, out, stride] = plan->product;
+  const auto& [weights, out, stride] = task->product;
   const Multiply multiply =
       kernels_.multiply[static_cast<std::size_t>(weights->format - kFormats.data())];
-  const std::size_t first = item * plan->item_panels;
-  const Panels panels = {plan->panels[first], plan->panels.advance,
-                         std::min(plan->item_panels, plan->panels.count - first)};
+  const std::size_t first = item * task->item_panels;
+  const Panels panels = {task->panels[first], task->panels.advance,
+                         std::min(task->item_panels, task->panels.count - first)};
   for (std::size_t row = 0; row < rows_;) {
     const Tile tile = tile_for(*weights, row);
     multiply(*weights, panels, tile, out + row * stride, stride);

@@ -10,7 +10,7 @@
 
 namespace nextok::runtime::native {
 
-// Where one matrix's outputs go: input row r's start at out[r * stride].
+// A matrix to multiply by. The outputs for input row r start at out[r * stride].
 struct Product {
   const Matrix* weights = nullptr;
   float* out = nullptr;
@@ -31,7 +31,8 @@ class Linear {
   void run(ThreadPool& pool);
 
  private:
-  // The input in one of the forms that weights multiply, in tiles of equal size but for the last.
+  // The input, quantised for one kind of weight. Its rows are grouped in tiles, which are of equal
+  // size except for the last.
   template <class Block>
   class Form {
    public:
@@ -48,8 +49,8 @@ class Linear {
     std::vector<float> scales_;
   };
 
-  // A product, cut into items of work for the threads.
-  struct Plan {
+  // A product, split into items of work for the threads.
+  struct Task {
     Product product;
     Panels panels;
     std::size_t item_panels = 0;
@@ -59,11 +60,11 @@ class Linear {
   template <class Visit>
   auto visit_form(const Format& format, const Visit& visit);
   Tile tile_for(const Matrix& weights, std::size_t first_row);
-  [[nodiscard]] Panels cut(const Matrix& weights, std::size_t panel_rows) const;
+  [[nodiscard]] Panels make_panels(const Matrix& weights, std::size_t panel_rows) const;
   void run_item(std::size_t item);
 
   const Kernels& kernels_;
-  std::vector<Plan> plans_;
+  std::vector<Task> tasks_;
   std::size_t rows_ = 0;
   EachForm<Form> forms_;
 };

@@ -21,7 +21,7 @@ namespace {
 // A longer step takes several passes over the weights. By this many rows, reading them is a few
 // percent of the work, and more rows would only take more memory.
 constexpr std::size_t kPassRows = 256;
-constexpr std::size_t kMostSequences = 4096;
+constexpr std::size_t kMaxSequences = 4096;
 
 using Caches = std::vector<kv::HostCache>;  // One sequence's, a layer each.
 
@@ -33,7 +33,7 @@ kv::Format cache_format(const Architecture& shape, const Options& options) {
                     .head_size = shape.head_size,
                     .type = kv::parse_type(options.kv),
                     .context = options.context != 0 ? options.context : shape.context};
-  check_capacity(options.sequences, kMostSequences, format.context);
+  check_capacity(options.sequences, kMaxSequences, format.context);
   if (options.paged_context != 0) {
     format.context = std::min<std::size_t>(options.paged_context, INT32_MAX);
   }

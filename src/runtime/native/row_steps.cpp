@@ -9,13 +9,14 @@ namespace nextok::runtime::native {
 namespace {
 
 template <std::size_t Stride>
-void rotate_pairs(std::span<const float> turn, float* __restrict first, float* __restrict second) {
-  const std::size_t pairs = turn.size() / 2;
+void rotate_pairs(std::span<const float> angles, float* __restrict first,
+                  float* __restrict second) {
+  const std::size_t pairs = angles.size() / 2;
   for (std::size_t pair = 0; pair < pairs; ++pair) {
     const float x = first[pair * Stride];
     const float y = second[pair * Stride];
-    first[pair * Stride] = x * turn[pair] - y * turn[pairs + pair];
-    second[pair * Stride] = y * turn[pair] + x * turn[pairs + pair];
+    first[pair * Stride] = x * angles[pair] - y * angles[pairs + pair];
+    second[pair * Stride] = y * angles[pair] + x * angles[pairs + pair];
   }
 }
 
@@ -27,9 +28,9 @@ void add(std::span<const float> values, std::span<float> row) {
   }
 }
 
-void normalize(std::span<const float> row, std::span<const float> gains, float epsilon,
-               std::span<float> out) {
-  // Whole rounds of the sums come first, so that the compiler vectorises them.
+void rms_norm(std::span<const float> row, std::span<const float> norm_weights, float epsilon,
+              std::span<float> out) {
+  // The remainder has a loop of its own, so that the compiler vectorises the first.
   base::PartialSums sums = {};
   std::size_t column = 0;
   for (; column + sums.size() <= row.size(); column += sums.size()) {
@@ -42,35 +43,35 @@ void normalize(std::span<const float> row, std::span<const float> gains, float e
   }
   const float scale = 1 / std::sqrt(base::total(sums) / static_cast<float>(row.size()) + epsilon);
   for (column = 0; column < row.size(); ++column) {
-    out[column] = row[column] * scale * gains[column];
+    out[column] = row[column] * scale * norm_weights[column];
   }
 }
 
 // Frequencies and angles are rounded to floats where transformers rounds them, since that is what
 // models are trained with, and the difference grows with the position.
-Rotary::Rotary(const Architecture& shape, std::span<const float> divisors)
+Rope::Rope(const Architecture& shape, std::span<const float> divisors)
     : pairs_neighbours_(shape.family == Family::llama) {
   for (std::size_t pair = 0; pair < shape.head_size / 2; ++pair) {
     const float exponent = static_cast<float>(2 * pair) / static_cast<float>(shape.head_size);
     const auto period = static_cast<float>(power(shape.rope_base, exponent));
-    frequencies_.push_back(1 / period / shape.rope_slowdown /
+    frequencies_.push_back(1 / period / shape.rope_linear_factor /
                            (divisors.empty() ? 1 : divisors[pair]));
   }
 }
 
-void Rotary::find_turn(std::size_t position, std::span<float> turn) const {
+void Rope::fill_angles(std::size_t position, std::span<float> angles) const {
   for (std::size_t pair = 0; pair < frequencies_.size(); ++pair) {
     const auto [cos, sin] = cos_sin(static_cast<float>(position) * frequencies_[pair]);
-    turn[pair] = static_cast<float>(cos);
-    turn[frequencies_.size() + pair] = static_cast<float>(sin);
+    angles[pair] = static_cast<float>(cos);
+    angles[frequencies_.size() + pair] = static_cast<float>(sin);
   }
 }
 
-void Rotary::rotate(std::span<const float> turn, std::span<float> head) const {
+void Rope::apply(std::span<const float> angles, std::span<float> head) const {
   if (pairs_neighbours_) {
-    rotate_pairs<2>(turn, head.data(), &head[1]);
+    rotate_pairs<2>(angles, head.data(), &head[1]);
   } else {
-    rotate_pairs<1>(turn, head.data(), &head[head.size() / 2]);
+    rotate_pairs<1>(angles, head.data(), &head[head.size() / 2]);
   }
 }
 

@@ -27,9 +27,9 @@ Transformer::Transformer(const Architecture& shape, const Weights& weights, std:
     : shape_(shape),
       weights_(weights),
       kernels_(kernels),
-      rotary_(shape, weights.rope_divisors),
+      rope_(shape, weights.rope_divisors),
       linear_(kernels_),
-      turns_(shape.head_size),
+      rope_angles_(shape.head_size),
       residual_(shape.width),
       update_(shape.width),
       queries_(shape.query_width()),
@@ -41,7 +41,7 @@ Transformer::Transformer(const Architecture& shape, const Weights& weights, std:
 
 template <class Body>
 void Transformer::for_each_row(const Body& body) {
-  constexpr std::size_t kRowsPerItem = 2;  // One row is less work than handing it over.
+  constexpr std::size_t kRowsPerItem = 2;  // One row is too little work for another thread.
   pool_.for_each(whole_parts(rows_, kRowsPerItem), [&](std::size_t item) {
     const std::size_t first = item * kRowsPerItem;
     for (std::size_t row = first; row < std::min(first + kRowsPerItem, rows_); ++row) {
@@ -62,10 +62,10 @@ void Transformer::run(std::span<const Segment> segments, std::span<float> logits
   const Projection* pending = nullptr;
   for (std::size_t index = 0; index < shape_.layers; ++index) {
     const Layer& layer = weights_.layers[index];
-    project_to_heads(layer, pending);
-    append(segments, index);
+    project_qkv(layer, pending);
+    append_kv(segments, index);
     if (index + 1 == shape_.layers) {
-      keep_wanted_rows(segments);
+      keep_logit_rows(segments);
     }
     attend(segments, index);
     project({product(layer.attention_output, update_)},
@@ -74,7 +74,7 @@ void Transformer::run(std::span<const Segment> segments, std::span<float> logits
     pending = &layer.down;
   }
   project({{&weights_.output.matrix, logits.data(), shape_.vocabulary}},
-          [&](std::size_t row) { return merge(row, pending, weights_.output_norm); });
+          [&](std::size_t row) { return add_and_norm(row, pending, weights_.output_norm); });
 }
 
 void Transformer::embed(std::span<const Segment> segments) {
@@ -84,7 +84,7 @@ void Transformer::embed(std::span<const Segment> segments) {
     rows_ += segment_rows_.emplace_back(segment.tokens.size());
   }
   for (Activations* rows :
-       {&turns_, &residual_, &update_, &queries_, &keys_, &values_, &gate_, &up_}) {
+       {&rope_angles_, &residual_, &update_, &queries_, &keys_, &values_, &gate_, &up_}) {
     rows->reserve(rows_);
   }
   std::size_t row = 0;
@@ -92,45 +92,46 @@ void Transformer::embed(std::span<const Segment> segments) {
     std::size_t position = segment.caches.front().offset();
     for (const Token token : segment.tokens) {
       reference::dequantize(weights_.embedding, static_cast<std::size_t>(token), residual_[row]);
-      rotary_.find_turn(position++, turns_[row++]);
+      rope_.fill_angles(position++, rope_angles_[row++]);
     }
   }
 }
 
-const float* Transformer::merge(std::size_t row, const Projection* from,
-                                std::span<const float> gains) {
+const float* Transformer::add_and_norm(std::size_t row, const Projection* from,
+                                       std::span<const float> norm_weights) {
   if (from != nullptr) {
     add(from->bias, update_[row]);
     add(update_[row], residual_[row]);
   }
-  normalize(residual_[row], gains, shape_.norm_epsilon, update_[row]);
+  rms_norm(residual_[row], norm_weights, shape_.norm_epsilon, update_[row]);
   return update_[row].data();
 }
 
-void Transformer::project_to_heads(const Layer& layer, const Projection* pending) {
+void Transformer::project_qkv(const Layer& layer, const Projection* pending) {
   project(
       {product(layer.query, queries_), product(layer.key, keys_), product(layer.value, values_)},
-      [&](std::size_t row) { return merge(row, pending, layer.attention_norm); });
+      [&](std::size_t row) { return add_and_norm(row, pending, layer.attention_norm); });
   for_each_row([&](std::size_t row) {
-    turn_heads(queries_[row], layer.query.bias, layer.query_norm, turns_[row]);
-    turn_heads(keys_[row], layer.key.bias, layer.key_norm, turns_[row]);
+    norm_and_rope(queries_[row], layer.query.bias, layer.query_norm, rope_angles_[row]);
+    norm_and_rope(keys_[row], layer.key.bias, layer.key_norm, rope_angles_[row]);
     add(layer.value.bias, values_[row]);
   });
 }
 
-void Transformer::turn_heads(std::span<float> heads, std::span<const float> bias,
-                             std::span<const float> gains, std::span<const float> turn) const {
+void Transformer::norm_and_rope(std::span<float> heads, std::span<const float> bias,
+                                std::span<const float> norm_weights,
+                                std::span<const float> angles) const {
   add(bias, heads);
   for (std::size_t start = 0; start < heads.size(); start += shape_.head_size) {
     const std::span<float> head = heads.subspan(start, shape_.head_size);
-    if (!gains.empty()) {
-      normalize(head, gains, shape_.norm_epsilon, head);
+    if (!norm_weights.empty()) {
+      rms_norm(head, norm_weights, shape_.norm_epsilon, head);
     }
-    rotary_.rotate(turn, head);
+    rope_.apply(angles, head);
   }
 }
 
-void Transformer::append(std::span<const Segment> segments, std::size_t layer) {
+void Transformer::append_kv(std::span<const Segment> segments, std::size_t layer) {
   std::size_t first = 0;
   for (const Segment& segment : segments) {
     const std::size_t count = segment.tokens.size();
@@ -141,7 +142,7 @@ void Transformer::append(std::span<const Segment> segments, std::size_t layer) {
 }
 
 // Once the last layer has its keys and values, a row matters only if its logits do.
-void Transformer::keep_wanted_rows(std::span<const Segment> segments) {
+void Transformer::keep_logit_rows(std::span<const Segment> segments) {
   std::size_t end = 0;
   rows_ = 0;
   for (std::size_t index = 0; index < segments.size(); ++index) {
@@ -173,7 +174,7 @@ void Transformer::attend(std::span<const Segment> segments, std::size_t layer) {
 
 void Transformer::feed_forward(const Layer& layer) {
   project({product(layer.gate, gate_), product(layer.up, up_)}, [&](std::size_t row) {
-    return merge(row, &layer.attention_output, layer.feed_forward_norm);
+    return add_and_norm(row, &layer.attention_output, layer.feed_forward_norm);
   });
   project({product(layer.down, update_)}, [&](std::size_t row) {
     add(layer.gate.bias, gate_[row]);

@@ -40,16 +40,18 @@ class Transformer {
 
  private:
   void embed(std::span<const Segment> segments);
-  void project_to_heads(const Layer& layer, const Projection* pending);
-  void turn_heads(std::span<float> heads, std::span<const float> bias, std::span<const float> gains,
-                  std::span<const float> turn) const;
-  void append(std::span<const Segment> segments, std::size_t layer);
-  void keep_wanted_rows(std::span<const Segment> segments);
+  void project_qkv(const Layer& layer, const Projection* pending);
+  void norm_and_rope(std::span<float> heads, std::span<const float> bias,
+                     std::span<const float> norm_weights, std::span<const float> angles) const;
+  void append_kv(std::span<const Segment> segments, std::size_t layer);
+  void keep_logit_rows(std::span<const Segment> segments);
   void attend(std::span<const Segment> segments, std::size_t layer);
   void feed_forward(const Layer& layer);
 
-  // Adds the last product, which `from` made, to a row of the residual stream, and normalises it.
-  const float* merge(std::size_t row, const Projection* from, std::span<const float> gains);
+  // Adds the output of the projection `from`, if any, to a row of the residual stream. Returns the
+  // row's RMS norm, which is the next projection's input.
+  const float* add_and_norm(std::size_t row, const Projection* from,
+                            std::span<const float> norm_weights);
 
   // Multiplies by the row that input(row) gives, for every row.
   template <class Input>
@@ -60,14 +62,14 @@ class Transformer {
   Architecture shape_;
   const Weights& weights_;
   const Kernels& kernels_;
-  Rotary rotary_;
+  Rope rope_;
   Linear linear_;
   kv::Attention attention_;
   std::vector<kv::Queries> attention_work_;
 
   std::size_t rows_ = 0;
   std::vector<std::size_t> segment_rows_;
-  Activations turns_;
+  Activations rope_angles_;
   Activations residual_;
   Activations update_;   // What a product adds to the residual; then the next product's input.
   Activations queries_;  // Attention replaces them with its output.

@@ -1,7 +1,8 @@
-// Integer dot products of each lane's weights with a few rows of input. They are exact, so every
-// instruction set may take its own way to them.
+// Integer dot products of each lane's weights with a few rows of input. They are exact, so each
+// instruction set may compute them differently.
 //
-// Each way is a struct with these functions, whose `inputs` are those of kRows rows, kStride apart:
+// Each implementation is a struct with these functions, whose `inputs` are those of kRows rows,
+// kStride apart:
 //
 // - add_bytes: sums[r] += scale * (codes . row r). Each lane of codes[w] has four bytes from 0 to
 //   kTop, for the inputs from 4 w on.
@@ -40,7 +41,7 @@ HWY_INLINE void clear(Ints (&sums)[kCount]) {
   }
 }
 
-// For the ways whose dot products come in 32 bits.
+// For implementations whose dot products have 32 bits.
 struct WholeLaneScale {
   template <std::size_t kWhich>
   static HWY_INLINE Ints scale_from(Ints pairs) {

@@ -24,7 +24,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace nextok::runtime::native::HWY_NAMESPACE {
 
-// The sums for this many rows leave the registers that their operands need.
+// The sums for this many rows still leave enough registers for their operands.
 inline constexpr std::size_t kPassRows = HWY_TARGET == HWY_AVX3 ? 8 : 6;
 
 HWY_NOINLINE inline void store_totals(const Floats* totals, const Tile& tile, const Matrix& matrix,
@@ -46,7 +46,7 @@ HWY_NOINLINE inline void store_totals(const Floats* totals, const Tile& tile, co
   }
 }
 
-// Multiplies by what the four columns from kColumn on have completed.
+// Multiplies by the weights that are complete once the four columns from kColumn on are unpacked.
 template <std::size_t kColumn, class Weights, std::size_t kRows>
 HWY_INLINE void multiply_unpacked(const Weights& weights, const typename Weights::Input* inputs,
                                   Ints (&products)[kRows], Floats (&totals)[kRows]) {

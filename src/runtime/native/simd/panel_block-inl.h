@@ -84,7 +84,7 @@ class PanelBlock {
   // Call it for every fourth column in order, before asking for that column's codes.
   template <std::size_t kColumn>
   HWY_INLINE void load(const RowStarts& rows, std::size_t offset) {
-    // The requests are spread over the block. On Zen 3, 256 bytes ahead is 7% slower.
+    // The prefetches are spread over the block. On Zen 3, 256 bytes ahead is 7% slower.
     constexpr std::size_t kAhead = 512;
     constexpr std::size_t kLines = whole_parts(kBytes, 64) * kLanes;
 #pragma GCC unroll 16
