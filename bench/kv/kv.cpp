@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/utf8.h"
 #include "bench/benchmarks.h"
 #include "bench/harness/model.h"
 #include "bench/harness/report.h"
@@ -29,9 +30,7 @@ std::vector<Token> first_tokens(const model::Tokenizer& tokenizer, std::string_v
   constexpr std::size_t kSpare = 64;  // The cut may change the tokens just before it.
   for (std::size_t bytes = 4 * (count + kSpare);; bytes *= 2) {
     cli::throw_if_interrupted();
-    while (bytes < text.size() && (static_cast<unsigned char>(text[bytes]) & 0xC0U) == 0x80U) {
-      ++bytes;
-    }
+    bytes = base::next_char_start(text, bytes);
     std::vector<Token> tokens = tokenizer.encode(text.substr(0, bytes), {.add_bos = true});
     if (bytes >= text.size() || tokens.size() >= count + kSpare) {
       tokens.resize(std::min(count, tokens.size()));

@@ -12,7 +12,7 @@
 #include "engine/open.h"
 #include "engine/prompt/prompt.h"
 #include "engine/reply/structured.h"
-#include "engine/scheduler/batch.h"
+#include "engine/scheduler/reply_group.h"
 
 // What nextok/engine.py stands on. Each call that may take long returns a Task, which Python owns.
 namespace nextok::python {
@@ -133,7 +133,7 @@ Prepared prepare(Loaded& self, nb::handle prompt, bool is_chat, nb::handle raw_a
   return {std::move(turn)};
 }
 
-Task::Event run_batch(engine::Batch& batch, const ChatTurn& turn, std::uint32_t choices,
+Task::Event run_batch(engine::ReplyGroup& batch, const ChatTurn& turn, std::uint32_t choices,
                       Task* follower) {
   std::vector<ChatReader> readers;
   for (std::uint32_t choice = 0; turn.format && choice < choices; ++choice) {
@@ -172,7 +172,7 @@ Task* generate(const Loaded& self, const Prepared& prepared, nb::handle n, bool 
   ChatTurn turn = prepared.turn;
   turn.request.cancel = cancel.get();
   const auto batch = without_gil([&] {
-    return std::make_shared<engine::Batch>(self.engine, std::span(&turn.request, 1), choices);
+    return std::make_shared<engine::ReplyGroup>(self.engine, std::span(&turn.request, 1), choices);
   });
   return start(cancel, [alive = self.load_cancelled, batch, turn = std::move(turn), choices,
                         wants_steps](Task& task) {

@@ -11,7 +11,7 @@
 
 namespace nextok::python {
 
-// A call of the engine, on a thread of its own. That thread and the decoder's never need the GIL,
+// A call of the engine, on a thread of its own. That thread and the scheduler's never need the GIL,
 // so nothing can deadlock on it, and Python's thread is free to notice Ctrl-C while it waits.
 class Task {
  public:

@@ -1,9 +1,14 @@
 # All that knows a model only as a runtime::Runtime, which tests run under sanitizers with a fake.
 nextok_library(engine_core
-  SOURCES scheduler/admission.cpp scheduler/fair_queue.cpp scheduler/page_ledger.cpp
-          scheduler/batcher.cpp scheduler/caches.cpp core.cpp scheduler/decoder.cpp scheduler/draft_model.cpp engine.cpp fingerprint.cpp
-          scheduler/batch.cpp scheduler/prompt_scorer.cpp reply/reply_state.cpp sequence.cpp snapshot/snapshot.cpp snapshot/snapshot_file.cpp
-          snapshot/snapshot_upgrade.cpp prompt/truncation.cpp
+  SOURCES
+    core.cpp engine.cpp fingerprint.cpp job_setup.cpp sequence.cpp
+    prompt/truncation.cpp
+    reply/reply_state.cpp
+    scheduler/admission.cpp scheduler/batcher.cpp scheduler/draft_model.cpp scheduler/fair_queue.cpp
+    scheduler/memory_fit.cpp scheduler/page_counter.cpp scheduler/reply_group.cpp
+    scheduler/scheduler.cpp scheduler/slot_eviction.cpp scheduler/slot_pool.cpp
+    scheduler/submission.cpp
+    snapshot/snapshot.cpp snapshot/snapshot_file.cpp snapshot/snapshot_upgrade.cpp
   PUBLIC nextok::decode nextok::io Threads::Threads PRIVATE fmt::fmt)
 
 nextok_library(engine SOURCES autocomplete/branches.cpp chat/chat.cpp autocomplete/complete.cpp model.cpp open.cpp prompt/prompt.cpp

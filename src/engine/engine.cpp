@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "engine/core.h"
+#include "engine/scheduler/reply_group.h"
 
 namespace nextok {
 
@@ -16,7 +17,7 @@ std::optional<std::string> Engine::system_fingerprint(const std::atomic<bool>* c
 
 const Vocabulary& Engine::vocabulary() const { return core_->parts.vocabulary; }
 
-EngineCounters Engine::counters() const { return core_->decoder.counters(); }
+EngineCounters Engine::counters() const { return core_->scheduler.counters(); }
 
 std::vector<Token> Engine::tokenize(std::string_view text, TokenizeOptions options) const {
   return core_->parts.tokenize(text, options);
@@ -35,10 +36,10 @@ Reply Engine::prefill(const Request& request) const {
   transcript.request.settings.max_tokens = transcript.request.settings.min_tokens = 0;
   const auto owned = core_->make_job(std::move(transcript), {}, false, engine::new_owner());
   engine::Job* const job = owned.get();
-  job->adopt(request);
+  job->set_cancel_and_scope(request);
   job->scorer = core_->scorer_for(request);
-  engine::stream(core_->decoder, {&job, 1}, {});
-  Reply reply = engine::conclude(*job);
+  engine::stream_steps(core_->scheduler, {&job, 1}, {});
+  Reply reply = engine::finish_reply(*job);
   reply.prefill_time = engine::Job::Clock::now() - job->start;
   return reply;
 }
@@ -49,7 +50,7 @@ Reply Engine::generate(const Request& request, const StepCallback& on_step) cons
 
 std::vector<Reply> Engine::generate(const Request& request, std::size_t choices,
                                     const StepCallback& on_step) const {
-  return engine::Batch(*this, {&request, 1}, choices).run(engine::without_index(on_step));
+  return engine::ReplyGroup(*this, {&request, 1}, choices).run(engine::without_index(on_step));
 }
 
 }  // namespace nextok

@@ -11,7 +11,7 @@
 namespace nextok::engine {
 namespace {
 
-constexpr std::size_t kMaxThreads = 8;  // More would wait for memory.
+constexpr std::size_t kMaxThreads = 8;  // More would be limited by memory bandwidth.
 
 }  // namespace
 

@@ -25,10 +25,11 @@ struct Sequence::State {
 
   ~State() {
     job.reset();
-    core->decoder.wake();
+    core->scheduler.wake();
   }
 
-  // Starts a call, when the one before it has ended. One from a callback would wait for itself.
+  // Locks the sequence for one call. The mutex is recursive so that a call from a callback of run()
+  // is refused, and does not deadlock.
   [[nodiscard]] std::unique_lock<std::recursive_mutex> begin_call() {
     std::unique_lock lock(mutex);
     if (streaming) {
@@ -38,51 +39,45 @@ struct Sequence::State {
     return lock;
   }
 
-  [[nodiscard]] Job& fed() const {
+  [[nodiscard]] Job& current_job() const {
     if (!job) {
       throw InputError("the sequence has no prompt: feed or restore it first");
     }
     return *job;
   }
 
-  // How many picks the caller has had.
+  // How many picks the caller has been given. The scheduler may be ahead of that.
   [[nodiscard]] std::size_t handed_out() const {
-    return fed().reply.transcript().picks.size() - fed().ready.size();
+    return current_job().reply.transcript().picks.size() - current_job().ready.size();
   }
 
-  // A job for this sequence whose picks count as handed out.
+  // A new job with the options of `like`. The transcript's picks count as handed out.
   [[nodiscard]] std::unique_ptr<Job> continue_from(Transcript transcript, const Job& like) {
     const engine::ReplySetup& setup = like.reply.setup();
     auto made = core->make_job(std::move(transcript), setup.constraints, setup.keep_rows, owner);
     made->reply.take_steps();
     made->cancel = like.cancel;
     *made->reply.setup().scope = like.scope();
-    made->cancel_call = &cancelled;
+    made->sequence_cancel = &cancelled;
     return made;
   }
 
-  // Until it has a step ready, or has nothing left to do.
-  void advance(Job& work) const {
-    Job* const one = &work;
-    engine::Submission(core->decoder, {&one, 1}, 1).wait();
-  }
-
-  void run_errand(Job& work, engine::Errand errand) const {
-    work.errand = std::move(errand);
+  void run_operation(Job& target, engine::CacheOperation operation) const {
+    target.operation = std::move(operation);
     try {
-      advance(work);
+      engine::advance(core->scheduler, target);
     } catch (...) {
-      work.errand.reset();
+      target.operation.reset();
       throw;
     }
-    work.errand.reset();
+    target.operation.reset();
   }
 
   [[nodiscard]] engine::SnapshotOrigin origin() const {
     return {.fingerprint = core->fingerprint(), .runtime = core->info.runtime, .kv = core->info.kv};
   }
 
-  // A snapshot that is written on the caller's thread, while the decoder goes on.
+  // The bytes of a snapshot, which are written on the caller's thread, while the scheduler goes on.
   [[nodiscard]] base::ByteStream freeze();
   void restore(std::span<const std::byte> bytes, const ConstraintMaker& constraints,
                const RestoreOptions& options);
@@ -97,13 +92,13 @@ struct Sequence::State {
 
 base::ByteStream Sequence::State::freeze() {
   const auto call = begin_call();
-  engine::Snapshot snapshot = {.transcript = fed().reply.transcript(),
+  engine::Snapshot snapshot = {.transcript = current_job().reply.transcript(),
                                .handed_out = handed_out(),
                                .had_constraints = job->reply.setup().constraints != nullptr};
   base::ByteStream frozen;
-  run_errand(*job, {.run = [&](engine::Caches& caches, engine::Cache& cache) {
-    frozen = caches.runtime().freeze(cache.index);
-    snapshot.checkpoints = cache.checkpoints;
+  run_operation(*job, {.run = [&](engine::SlotPool& slots, engine::Slot& slot) {
+    frozen = slots.runtime().freeze(slot.index);
+    snapshot.checkpoints = slot.checkpoints;
   }});
   std::erase_if(snapshot.checkpoints, std::mem_fn(&engine::Checkpoint::before_drafts));
   return engine::write_snapshot(snapshot, std::move(frozen), origin());
@@ -133,22 +128,22 @@ void Sequence::State::restore(std::span<const std::byte> bytes, const Constraint
   std::move(steps.begin() + static_cast<std::ptrdiff_t>(snapshot.handed_out), steps.end(),
             std::back_inserter(restored->ready));
   const std::size_t prompt_size = restored->reply.transcript().request.prompt.size();
-  const std::span<const Token> consumed = restored->reply.consumed();
-  if (!snapshot.checkpoints.empty() && snapshot.checkpoints.back().length > consumed.size()) {
+  const std::span<const Token> computed = restored->reply.computed_tokens();
+  if (!snapshot.checkpoints.empty() && snapshot.checkpoints.back().length > computed.size()) {
     throw InputError("it has a checkpoint past its tokens");
   }
-  restored->adopt({.cancel = options.cancel, .cache_scope = options.cache_scope});
-  restored->cancel_call = &cancelled;
+  restored->set_cancel_and_scope({.cancel = options.cancel, .cache_scope = options.cache_scope});
+  restored->sequence_cancel = &cancelled;
   if (snapshot.from_another_runtime) {
-    // An errand that does not overwrite its cache has the tokens evaluated first.
-    run_errand(*restored, {.run = [](engine::Caches& /*caches*/, engine::Cache& /*cache*/) {}});
+    // Its cache is of no use here, so an empty operation has the tokens evaluated again.
+    run_operation(*restored, {.run = [](engine::SlotPool& /*slots*/, engine::Slot& /*slot*/) {}});
   } else {
-    restored->cached_tokens = std::min(prompt_size, consumed.size());
-    run_errand(*restored,
-               {.overwrites = true, .run = [&](engine::Caches& caches, engine::Cache& cache) {
-                  caches.load(cache, restored->claim(consumed), snapshot.cache,
-                              std::move(snapshot.checkpoints));
-                }});
+    restored->cached_tokens = std::min(prompt_size, computed.size());
+    run_operation(*restored,
+                  {.overwrites = true, .run = [&](engine::SlotPool& slots, engine::Slot& slot) {
+                     slots.load(slot, restored->slot_request(computed), snapshot.cache,
+                                std::move(snapshot.checkpoints));
+                   }});
   }
   job = std::move(restored);
 }
@@ -167,19 +162,19 @@ void Sequence::feed(const Request& request) {
   state.job = state.core->make_job(state.core->transcript_of(request), request.constraints,
                                    request.keep_rows, state.owner);
   state.job->scorer = std::move(scorer);
-  state.job->adopt(request);
-  state.job->cancel_call = &state.cancelled;
-  state.advance(*state.job);
+  state.job->set_cancel_and_scope(request);
+  state.job->sequence_cancel = &state.cancelled;
+  engine::advance(state.core->scheduler, *state.job);
 }
 
 std::optional<Step> Sequence::next() {
   const auto call = state_->begin_call();
-  Job& job = state_->fed();
+  Job& job = state_->current_job();
   if (job.cancelled()) {
     throw Cancelled();
   }
   if (job.ready.empty() && !job.reply.finished()) {
-    state_->advance(job);
+    engine::advance(state_->core->scheduler, job);
   }
   if (job.ready.empty()) {
     return std::nullopt;
@@ -191,21 +186,21 @@ std::optional<Step> Sequence::next() {
 
 Reply Sequence::run(const StepCallback& on_step) {
   const auto call = state_->begin_call();
-  Job* const job = &state_->fed();
+  Job* const job = &state_->current_job();
   state_->streaming = true;
   try {
-    engine::stream(state_->core->decoder, {&job, 1}, engine::without_index(on_step));
+    engine::stream_steps(state_->core->scheduler, {&job, 1}, engine::without_index(on_step));
   } catch (...) {
     state_->streaming = false;
     throw;
   }
   state_->streaming = false;
-  return engine::conclude(*job);
+  return engine::finish_reply(*job);
 }
 
 Reply Sequence::finish() {
   const auto call = state_->begin_call();
-  return engine::conclude(state_->fed());
+  return engine::finish_reply(state_->current_job());
 }
 
 std::vector<Token> Sequence::tokens() const {
@@ -226,7 +221,7 @@ std::vector<Token> Sequence::tokens() const {
 void Sequence::trim(std::size_t length) {
   State& state = *state_;
   const auto call = state.begin_call();
-  Job& job = state.fed();
+  Job& job = state.current_job();
   Transcript transcript = job.reply.transcript();
   DecodeRequest& request = transcript.request;
   const std::size_t handed_out = state.handed_out();
@@ -237,10 +232,10 @@ void Sequence::trim(std::size_t length) {
   }
   if (length >= request.prompt.size()) {
     job.ready.clear();
-    job.reply.keep(length - request.prompt.size());
+    job.reply.truncate(length - request.prompt.size());
     return;
   }
-  // It now ends at a token's edge, where healing has nothing to replay.
+  // The cut is inside the prompt. That now ends with a whole token, so healing replays nothing.
   request.prompt.resize(length);
   request.replay =
       request.settings.token_healing ? std::optional(std::vector<Token>()) : std::nullopt;
@@ -257,13 +252,13 @@ Sequence Sequence::fork(std::optional<std::uint32_t> choice) const {
   auto copy = std::make_unique<State>(state_->core);
   if (const Job* job = state_->job.get()) {
     Transcript transcript = job->reply.transcript();
-    const bool parts_ways = choice && *choice != transcript.request.choice;
-    if (parts_ways) {
+    const bool diverges = choice && *choice != transcript.request.choice;
+    if (diverges) {
       transcript.request.choice = *choice;
       transcript.picks.resize(state_->handed_out());
     }
     copy->job = copy->continue_from(std::move(transcript), *job);
-    if (!parts_ways) {
+    if (!diverges) {
       copy->job->ready = job->ready;
     }
   }

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "engine/reply/timings.h"
-#include "engine/scheduler/batch.h"
+#include "engine/scheduler/reply_group.h"
 #include "json/logprobs.h"
 #include "server/joined_choice.h"
 
@@ -205,7 +205,7 @@ class Exchange {
   std::vector<std::unique_ptr<ChoiceWriter>> writers_;
   std::vector<JoinedChoice> joined_;  // Empty for a stream.
   std::int64_t max_tokens_;           // The plan's, or else a choice's share.
-  engine::Batch batch_;
+  engine::ReplyGroup batch_;
   Json envelope_;
 };
 

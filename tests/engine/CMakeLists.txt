@@ -1,8 +1,11 @@
 # These link no llama.cpp, so the sanitizers see all of their code.
 nextok_test(engine_core_test LAYER engine
-  SOURCES batch_test.cpp cache_memory_test.cpp cache_scope_test.cpp fairness_test.cpp
-          fake_model.cpp sequence_test.cpp snapshot_test.cpp threads_test.cpp
-          saving_test.cpp snapshot_upgrade_test.cpp truncation_test.cpp
+  SOURCES
+    fake_model.cpp job_setup_test.cpp sequence_test.cpp
+    prompt/truncation_test.cpp
+    scheduler/cache_memory_test.cpp scheduler/cache_scope_test.cpp scheduler/fairness_test.cpp
+    scheduler/reply_group_test.cpp scheduler/threads_test.cpp
+    snapshot/saving_test.cpp snapshot/snapshot_test.cpp snapshot/snapshot_upgrade_test.cpp
   LIBRARIES nextok::engine_core)
 if(NEXTOK_SANITIZE)
   # Instrumented code makes GCC see reads of an empty std::optional that never happen.
@@ -10,7 +13,8 @@ if(NEXTOK_SANITIZE)
 endif()
 
 nextok_test(engine_test LAYER engine
-            SOURCES chat_test.cpp drafts_test.cpp system_fingerprint_test.cpp tiny_models_test.cpp
+            SOURCES chat/chat_test.cpp scheduler/drafts_test.cpp system_fingerprint_test.cpp
+                    tiny_models_test.cpp
             LIBRARIES nextok::engine tiny_model_writer)
 target_compile_definitions(engine_test PRIVATE NEXTOK_TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
@@ -20,5 +24,6 @@ nextok_program(real_engine_check SOURCES real_engine_check.cpp
 target_include_directories(real_engine_check PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 nextok_tests_need(engine real_engine_check nextok_cli)
 
-nextok_test(complete_test LAYER engine SOURCES complete_test.cpp last_typed_test.cpp
+nextok_test(complete_test LAYER engine
+            SOURCES autocomplete/complete_test.cpp autocomplete/last_typed_test.cpp
             LIBRARIES nextok::engine tiny_model_writer)

@@ -24,7 +24,7 @@ struct FakeModel {
   bool can_trim = true;
   std::size_t context = 512;
   std::uint64_t weights = 1;
-  std::function<void(std::span<const runtime::Feed>)> before_step = {};  // On the decoder thread.
+  std::function<void(std::span<const runtime::Feed>)> before_step = {};  // On the scheduler thread.
   std::function<void()> on_fingerprint = {};
   bool is_paged = false;
   // For a paged one: the bytes that its pages take after each step.

@@ -62,7 +62,7 @@ class Sequence {
   // follow are drawn with that choice's random numbers.
   [[nodiscard]] Sequence fork(std::optional<std::uint32_t> choice = {}) const;
 
-  // The call that is running now, if any, throws Cancelled within one step of the decoder.
+  // The call that is running now, if any, throws Cancelled within one step of the scheduler.
   void cancel();
 
   // docs/snapshots.md describes these. A file is written whole or not at all.

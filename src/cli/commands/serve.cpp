@@ -16,7 +16,7 @@
 #include "cli/flags/chat_options.h"
 #include "cli/flags/engine_options.h"
 #include "engine/chat/chat.h"
-#include "engine/scheduler/batch.h"
+#include "engine/scheduler/reply_group.h"
 #include "json/settings.h"
 #include "nextok/sampling/sampler.h"
 #include "server/server.h"
@@ -151,7 +151,7 @@ ExitStatus run(const ServeArguments& arguments) {
   // The engine refuses here what it would refuse in every request.
   const Request trial = {
       .prompt = {0}, .sampling = defaults.sampling, .settings = defaults.decoding};
-  const engine::Batch checked(engine, {&trial, 1}, 1);
+  const engine::ReplyGroup checked(engine, {&trial, 1}, 1);
   const EngineInfo& info = engine.info();
   if (info.max_sequence_tokens < info.context) {
     warnings.push_back(fmt::format("--cache-memory holds {} tokens, less than the context of {}",

@@ -79,7 +79,7 @@ class Tree {
       }
     }
     if (!growing.empty()) {
-      engine::stream(core_->decoder, growing, engine::without_index(follow));
+      engine::stream_steps(core_->scheduler, growing, engine::without_index(follow));
     }
   }
 
@@ -87,7 +87,7 @@ class Tree {
   std::vector<Candidate> harvest() {
     std::vector<Candidate> candidates;
     for (const auto& job : jobs_) {
-      Candidate candidate = {.reply = engine::conclude(*job)};
+      Candidate candidate = {.reply = engine::finish_reply(*job)};
       Reply& reply = candidate.reply;
       candidate.text = text_to_append(reply, job->reply.transcript());
       candidate.confidence = confidence_of(job->reply.transcript(), candidate.text.size());
@@ -105,7 +105,7 @@ class Tree {
   std::unique_ptr<Job> make_job(Transcript transcript, bool keep_rows) {
     auto job = core_->make_job(std::move(transcript), {}, keep_rows, engine::new_owner());
     job->reply.take_steps();
-    job->adopt(*request_);
+    job->set_cancel_and_scope(*request_);
     return job;
   }
 
@@ -116,7 +116,7 @@ class Tree {
     std::vector<Step> steps;
     std::size_t bytes = 0;
     for (std::size_t fresh = 0; fresh < kBranchingTokens; fresh += bytes >= replayed + 1 ? 1 : 0) {
-      engine::Submission(core_->decoder, {&trunk, 1}, 1).wait();
+      engine::advance(core_->scheduler, *trunk);
       if (trunk->ready.empty()) {
         break;
       }

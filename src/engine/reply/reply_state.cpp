@@ -14,6 +14,7 @@
 namespace nextok::engine {
 namespace {
 
+// Lowers the limits on the reply to what the context has room for.
 DecodeRequest within_context(DecodeRequest request, std::size_t context) {
   DecodeSettings& settings = request.settings;
   validate(settings);
@@ -32,13 +33,13 @@ ReplyState::ReplyState(Transcript transcript, ReplySetup setup)
       picks_(std::move(transcript.picks)),
       ended_early_(transcript.ended_early) {
   rebuild(true);
-  suspend();
+  free_idle_generation();
 }
 
 TranscriptView ReplyState::transcript() const {
   const ReplyStart& start = *setup_.start;
   return {.request = start.request,
-          .sampling = start.sampling->given,
+          .sampling = start.sampling->settings,
           .choice = choice_,
           .prompt_tokens = start.prompt_tokens,
           .draft = start.draft,
@@ -47,40 +48,41 @@ TranscriptView ReplyState::transcript() const {
           .dropped_tokens = start.dropped_tokens};
 }
 
-std::span<const Token> ReplyState::consumed() const {
-  const bool wants_no_row = finished() && picks_.empty();
-  return tokens().first(tokens_.size() - (wants_no_row ? 0 : 1));
+std::span<const Token> ReplyState::computed_tokens() const {
+  // With max_tokens 0 no step follows, so the whole prompt is evaluated.
+  const bool is_prefill_only = finished() && picks_.empty();
+  return tokens().first(tokens_.size() - (is_prefill_only ? 0 : 1));
 }
 
 std::span<const Token> ReplyState::draft(std::size_t limit, std::size_t sequences) {
   Generation& generation = this->generation();
-  broken_ = true;
+  needs_rebuild_ = true;
   const std::span<const Token> drafts = generation.draft(limit, sequences);
-  broken_ = false;
+  needs_rebuild_ = false;
   return drafts;
 }
 
 void ReplyState::step(std::span<const Logits> rows) {
   Generation& generation = this->generation();
-  broken_ = true;
+  needs_rebuild_ = true;
   generation.step(rows);
   if (generation.last_pick().ends) {
     add_step(nullptr);
   }
   if (generation.finished()) {
-    conclude();
+    set_result();
   }
-  suspend();
-  broken_ = false;
+  free_idle_generation();
+  needs_rebuild_ = false;
 }
 
-void ReplyState::mend() {
-  if (broken_) {
-    keep(picks_.size());
+void ReplyState::recover() {
+  if (needs_rebuild_) {
+    truncate(picks_.size());
   }
 }
 
-void ReplyState::keep(std::size_t picks) {
+void ReplyState::truncate(std::size_t picks) {
   if (generation_ || result_) {
     const DecodeResult old = result_ ? *result_ : generation_.value().finish();
     if (result_) {
@@ -101,7 +103,7 @@ void ReplyState::end_early() {
   if (!finished()) {
     static_cast<void>(generation());
     ended_early_ = true;
-    conclude();
+    set_result();
   }
 }
 
@@ -121,38 +123,38 @@ Generation& ReplyState::generation() {
   return generation_.value();
 }
 
-// All choices take their first pick from one row, long before most of them go on. A Generation
-// holds the history, its counts and the stop matchers, which can be megabytes for each.
-// A server's reply that has finished may likewise wait long for its reader.
-void ReplyState::suspend() {
-  if (finished() ? !setup_.keeps_records : setup_.waits && picks_.size() <= 1) {
+// A Generation can take megabytes, for its history, counts and stop matchers. So it is freed while
+// a queued choice has yet to get a slot, and while a server's finished reply has yet to be read.
+void ReplyState::free_idle_generation() {
+  if (finished() ? !setup_.keeps_records : setup_.is_queued && picks_.size() <= 1) {
     picking_time_ += generation_.value().picks().picking_time();
     generation_.reset();
   }
 }
 
-// Each pick is made again from a row that allows nothing else, which brings the history, the
-// constraints and the held text to where they were. Its logprobs stay those of its real row.
-void ReplyState::rebuild(bool gives_steps) {
+// Makes a new Generation, and replays each pick from a row of logits that allows only that token.
+// That restores the history, the constraints and the withheld text. picks_ keeps the true logprobs.
+void ReplyState::rebuild(bool emits_steps) {
   constexpr float kNever = -std::numeric_limits<float>::infinity();
-  broken_ = true;
+  needs_rebuild_ = true;
   generation_.reset();
   result_.reset();
-  gives_steps_ = gives_steps;
+  emits_steps_ = emits_steps;
   DecodeRequest request = within_context(transcript().whole_request(), setup_.context);
   if (setup_.constraints) {
     request.constraints = setup_.constraints();
   }
   const DraftOptions& draft = setup_.start->draft;
-  // A first pick must not make the list double.
+  // The extra token keeps the first pick from doubling the vector's capacity.
   tokens_.reserve(request.prompt.size() + picks_.size() + 1);
   tokens_ = request.prompt;
-  Generation& generation = generation_.emplace(request, callbacks(),
-                                               Speculation{.drafter = setup_.make_drafter(draft),
-                                                           .mode = draft.mode,
-                                                           .tokens = draft.tokens,
-                                                           .adapts = draft.adapts},
-                                               setup_.start->sampling->made, setup_.keeps_records);
+  Generation& generation =
+      generation_.emplace(request, callbacks(),
+                          Speculation{.drafter = setup_.make_drafter(draft),
+                                      .mode = draft.mode,
+                                      .tokens = draft.tokens,
+                                      .adapts = draft.adapts},
+                          setup_.start->sampling->prepared, setup_.keeps_records);
   replayed_ = !picks_.empty();
   std::vector<float> row(replayed_ ? setup_.row_size : 0, kNever);
   const Logits logits(row);
@@ -168,16 +170,16 @@ void ReplyState::rebuild(bool gives_steps) {
     }
   }
   picking_time_ -= generation.picks().picking_time();
-  if (const auto logprobs = replayed_ && gives_steps ? logprobs_of_picks() : std::nullopt) {
+  if (const auto logprobs = replayed_ && emits_steps ? logprobs_of_picks() : std::nullopt) {
     for (std::size_t index = 0; index < logprobs->tokens.size(); ++index) {
       steps_[index].record = logprobs->tokens[index];
     }
   }
   if (generation.finished() || ended_early_) {
-    conclude();
+    set_result();
   }
-  gives_steps_ = true;
-  broken_ = false;
+  emits_steps_ = true;
+  needs_rebuild_ = false;
 }
 
 DecodeCallbacks ReplyState::callbacks() {
@@ -185,7 +187,7 @@ DecodeCallbacks ReplyState::callbacks() {
       .on_token = [this](Token /*token*/, const TokenRecord* record) { add_step(record); },
       .on_text =
           [this](const TextPiece& piece) {
-            if (gives_steps_ && !steps_.empty()) {
+            if (emits_steps_ && !steps_.empty()) {
               steps_.back().text += piece.text;
               steps_.back().pieces.push_back(
                   {std::string(piece.text), piece.region, piece.is_marker});
@@ -194,13 +196,13 @@ DecodeCallbacks ReplyState::callbacks() {
   if (setup_.keep_rows) {
     callbacks.on_row = [this](const Picked& /*picked*/, Logits logits, TokenMask mask) {
       if (tokens_.size() < setup_.start->request.prompt.size() + picks_.size()) {
-        return;
+        return;  // A replayed pick, whose row is not real.
       }
-      coming_.logits.resize(logits.size());
+      next_step_.logits.resize(logits.size());
       for (std::size_t index = 0; index < logits.size(); ++index) {
-        coming_.logits[index] = logits[index];
+        next_step_.logits[index] = logits[index];
       }
-      coming_.mask.assign(mask.begin(), mask.end());
+      next_step_.mask.assign(mask.begin(), mask.end());
     };
   }
   return callbacks;
@@ -213,10 +215,10 @@ void ReplyState::add_step(const TokenRecord* record) {
     picks_.push_back(picked);
   }
   tokens_.push_back(picked.token);
-  if (!gives_steps_) {
+  if (!emits_steps_) {
     return;
   }
-  Step& step = steps_.emplace_back(std::exchange(coming_, {}));
+  Step& step = steps_.emplace_back(std::exchange(next_step_, {}));
   step.choice = choice_;
   step.token = picked.token;
   step.ends = picked.ends;
@@ -233,7 +235,7 @@ void ReplyState::add_step(const TokenRecord* record) {
   }
 }
 
-void ReplyState::conclude() {
+void ReplyState::set_result() {
   DecodeResult& result = result_.emplace(generation_.value().finish());
   result.drafted += drafted_;
   result.accepted += accepted_;
@@ -248,7 +250,7 @@ void ReplyState::conclude() {
         "the reply ends early: the {} of {} tokens is full",
         setup_.is_memory_bound ? "cache_memory (--cache-memory)" : "context", setup_.context));
   }
-  if (gives_steps_ && !steps_.empty()) {
+  if (emits_steps_ && !steps_.empty()) {
     steps_.back().finish_reason = result.finish_reason;
   }
 }

@@ -16,29 +16,31 @@ namespace nextok::engine {
 
 struct CacheScope;
 
-// What a reply needs that a transcript cannot hold.
+// What a reply needs from the engine and the request, besides its picks.
 struct ReplySetup {
   std::size_t context = 0;
-  bool is_memory_bound = false;  // `context` is all that cache_memory holds.
+  bool is_memory_bound = false;  // `context` is cache_memory's limit, and not the model's.
   std::size_t row_size = 0;
   std::function<std::shared_ptr<Drafter>(const DraftOptions&)> make_drafter;
   ConstraintMaker constraints;
   bool keep_rows = false;
-  // Without this, only the steps have records, and the reply can be neither forked nor saved.
+  // Whether each token's logprobs are stored. Without them the reply cannot be forked or saved.
   bool keeps_records = true;
-  // The reply waits for a cache after its first pick, and holds no Generation until its second.
-  bool waits = false;
-  // Of the transcript itself, only the choice, the picks and `ended_early` are read.
+  // A whole batch of its request's replies is ahead of it, so it may wait long after its first
+  // pick. To save memory, it has no Generation until its second.
+  bool is_queued = false;
   std::shared_ptr<const ReplyStart> start;
   std::shared_ptr<CacheScope> scope;  // Shared by a prompt's choices and their drafters.
 };
 
-// A Generation whose callbacks become Steps, for another thread to hand out, and whose picks are
-// kept, so that it can be built again at any of them. One thread uses it at a time.
+// One reply as it is decoded. It wraps a Generation, and turns its callbacks into Steps for another
+// thread to hand out. It keeps every pick, so that the Generation can be rebuilt at any length: for
+// a trim, a fork or a snapshot, or after an error. One thread uses it at a time.
 class ReplyState {
  public:
-  // Goes through the transcript's picks again, which leaves their steps to be taken. Throws
-  // InputError for settings that are not valid, or a pick that they do not allow.
+  // Replays the transcript's picks, whose steps take_steps() then gives. Besides those it reads
+  // only the choice and `ended_early`: the rest comes from `setup.start`. Throws InputError for
+  // settings that are not valid, or a pick that they do not allow.
   ReplyState(Transcript transcript, ReplySetup setup);
   ReplyState(const ReplyState&) = delete;
   ReplyState(ReplyState&&) = delete;
@@ -51,20 +53,20 @@ class ReplyState {
 
   // The prompt and every pick.
   [[nodiscard]] std::span<const Token> tokens() const { return tokens_; }
-  // What a cache holds between steps: all but the token whose row comes next.
-  [[nodiscard]] std::span<const Token> consumed() const;
+  // What its KV cache holds between steps: all but the last token, which the next step evaluates.
+  [[nodiscard]] std::span<const Token> computed_tokens() const;
   [[nodiscard]] bool finished() const { return result_.has_value(); }
 
-  // As in Generation. After one of them throws, call mend() before the next.
+  // As in Generation. After one of them throws, call recover() before the next.
   std::span<const Token> draft(std::size_t limit, std::size_t sequences);
   void step(std::span<const Logits> rows);
-  void mend();
+  void recover();
 
   // The steps since the last call.
   std::vector<Step> take_steps() { return std::exchange(steps_, {}); }
 
-  // Goes back to after this many picks, and gives no steps for them.
-  void keep(std::size_t picks);
+  // Keeps this many picks, and discards the steps that have not been taken.
+  void truncate(std::size_t picks);
   void end_early();
 
   // Once it has finished.
@@ -73,12 +75,12 @@ class ReplyState {
   void release();
 
  private:
-  void rebuild(bool gives_steps);
+  void rebuild(bool emits_steps);
   [[nodiscard]] Generation& generation();
-  void suspend();
+  void free_idle_generation();
   [[nodiscard]] DecodeCallbacks callbacks();
   void add_step(const TokenRecord* record);
-  void conclude();
+  void set_result();
   [[nodiscard]] std::optional<LogprobReport> logprobs_of_picks() const;
 
   ReplySetup setup_;
@@ -89,10 +91,10 @@ class ReplyState {
   std::optional<Generation> generation_;
   std::optional<DecodeResult> result_;
   std::vector<Step> steps_;
-  Step coming_;  // Holds the row of a pick that is not confirmed yet.
-  bool broken_ = false;
-  bool replayed_ = false;
-  bool gives_steps_ = true;
+  Step next_step_;  // With keep_rows, holds the logits of a pick until add_step() is called.
+  bool needs_rebuild_ = false;  // Set during a call, so that it stays set if the call throws.
+  bool replayed_ = false;       // Then generation_ lacks the true logprobs of the early picks.
+  bool emits_steps_ = true;
   // The work of the generations that this one has replaced.
   std::size_t drafted_ = 0;
   std::size_t accepted_ = 0;

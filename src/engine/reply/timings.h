@@ -8,7 +8,7 @@
 namespace nextok::engine {
 
 struct Timings {
-  double prefill_ms = 0;  // Until the first token's row, any wait for a cache included.
+  double prefill_ms = 0;  // Until the first token's logits, with any wait for a slot.
   double decode_ms = 0;   // From there to the last token.
   double tokens_per_second = 0;
   double sample_us_per_token = 0;

@@ -12,37 +12,38 @@
 
 namespace nextok::engine {
 
-// All that a reply so far can be built again from: what a fork copies and a snapshot holds.
+// A request and the tokens picked for it so far, from which the state of its reply can be rebuilt.
+// It is what a fork copies and a snapshot holds.
 struct Transcript {
   DecodeRequest request;          // Healed and seeded, with no constraints.
   std::size_t prompt_tokens = 0;  // Before healing.
   DraftOptions draft;
-  std::vector<Picked> picks;  // With the end token, if one came.
-  bool ended_early = false;
-  std::size_t dropped_tokens = 0;  // Only to be reported, and no part of a snapshot.
+  std::vector<Picked> picks;       // With the end token, if one came.
+  bool ended_early = false;        // The caller stopped it.
+  std::size_t dropped_tokens = 0;  // By keep_end. Only reported, and not saved in a snapshot.
 };
 
 // A request's sampling settings, which all its prompts and choices share.
 struct SharedSampling {
   // Throws SettingError.
   explicit SharedSampling(const DecodeRequest& request)
-      : given(request.sampling), made(std::make_shared<decoding::SharedSettings>(request)) {}
+      : settings(request.sampling), prepared(std::make_shared<decoding::SharedSettings>(request)) {}
 
-  SamplingSettings given;
-  std::shared_ptr<const decoding::SharedSettings> made;
+  SamplingSettings settings;
+  std::shared_ptr<const decoding::SharedSettings> prepared;  // The sampler and its tables.
 };
 
-// Where a reply starts, which the choices of one prompt share.
+// The part of a Transcript that the choices of one prompt share, so that it is stored once.
 struct ReplyStart {
   std::shared_ptr<const SharedSampling> sampling;
-  DecodeRequest request;  // With the default sampling settings.
+  DecodeRequest request;  // Its own sampling settings are blank: see `sampling`.
   std::size_t prompt_tokens = 0;
   DraftOptions draft;
   std::size_t dropped_tokens = 0;
 };
 
-// Reads a reply's transcript in place, and converts to a copy of it. `request` is that of the
-// ReplyStart, so it has neither the reply's choice nor its sampling settings.
+// A reply's Transcript without the copying; converting it makes the copy. `request` is that of the
+// ReplyStart, so it lacks the reply's choice and sampling settings, which whole_request() adds.
 struct TranscriptView {
   const DecodeRequest& request;
   const SamplingSettings& sampling;

@@ -4,232 +4,240 @@
 #include <ranges>
 #include <utility>
 
+#include "engine/scheduler/memory_fit.h"
 #include "nextok/error.h"
 
 namespace nextok::engine {
 namespace {
 
-// Swapping copies a whole cache, so requests keep their places for long enough to be worth that.
+// Without paging, changing the batch means copying whole caches, so it is done only this often.
 constexpr std::size_t kStepsBetweenSwaps = 64;
 
-// Each request's first turn, then each one's second, and so on.
-std::vector<Turn*> deal(std::span<const std::vector<Turn*>> requests) {
-  std::vector<Turn*> dealt;
-  for (std::size_t round = 0, before = SIZE_MAX; before != dealt.size(); ++round) {
-    before = dealt.size();
-    for (const std::vector<Turn*>& turns : requests) {
-      if (round < turns.size()) {
-        dealt.push_back(turns[round]);
+// Each request's first entry, then each one's second, and so on.
+std::vector<BatchEntry*> interleave(std::span<const std::vector<BatchEntry*>> requests) {
+  std::vector<BatchEntry*> result;
+  for (std::size_t round = 0, before = SIZE_MAX; before != result.size(); ++round) {
+    before = result.size();
+    for (const std::vector<BatchEntry*>& entries : requests) {
+      if (round < entries.size()) {
+        result.push_back(entries[round]);
       }
     }
   }
-  return dealt;
+  return result;
 }
 
-// How much of the job's prefix the other will hold, if the job may reuse that.
-std::size_t prefix_in(const Job& job, const Job& other) {
-  return job.scope() == other.scope() ? shared_length(job.reusable(), other.goal()) : 0;
-}
-
-// The pages that a turn has in common with the others now, or that it has yet to fork from them.
-// `seen` has their pages.
-std::size_t shared_pages(const PageLedger& ledger, const Turn& turn,
-                         std::span<const Turn* const> others, const PageLedger::PageSet& seen) {
-  std::size_t shared = turn.cache != nullptr ? ledger.count_in(turn.cache->pages, seen) : 0;
-  if (turn.job->overwrites() || (turn.cache != nullptr && turn.pending() <= 1)) {
-    return shared;
-  }
-  const std::size_t own = turn.cache != nullptr ? turn.cache->tokens.size() : 0;
-  for (const Turn* other : others) {
-    if (const std::size_t prefix = prefix_in(*turn.job, *other->job); prefix > own) {
-      shared = std::max(shared, prefix / ledger.paging().tokens);
-    }
-  }
-  return shared;
+// The choices of a prompt that have no token yet all need the same row of logits.
+bool share_first_row(const BatchEntry& left, const BatchEntry& right) {
+  const auto needs_first_row = [](const BatchEntry& entry) {
+    return !entry.error && entry.job->first_choice != nullptr && entry.job->needs_pick() &&
+           entry.job->reply.transcript().picks.empty();
+  };
+  return left.job->first_choice == right.job->first_choice && needs_first_row(left) &&
+         needs_first_row(right);
 }
 
 }  // namespace
 
-Admission::Admission(Caches& caches, EngineCounters& counters)
-    : caches_(&caches),
+Admission::Admission(SlotPool& slots, EngineCounters& counters)
+    : slots_(&slots),
       counters_(&counters),
-      places_(caches.runtime().sequences()),
-      queue_(places_, caches.ledger() ? 1 : kStepsBetweenSwaps) {}
+      parallel_(slots.runtime().sequences()),
+      queue_(parallel_, slots.is_paged() ? 1 : kStepsBetweenSwaps) {}
 
-std::vector<Turn*> Admission::admit(std::span<Turn> turns) {
-  std::vector<Candidates> requests = candidates_of(turns);
-  if (caches_->ledger()) {
-    fit_in_memory(requests);
+// A stalled job waits for its caller to take steps, and still counts towards its request's limit.
+// Otherwise a slow caller would have all its choices in progress at once, each with its memory.
+std::vector<BatchEntry> Admission::runnable(std::span<Job* const> jobs) const {
+  const auto is_live = [](const Job* job) {
+    return !job->done && !job->error && !job->is_withdrawn;
+  };
+  const auto is_stalled = [&](const Job* job) {
+    return is_live(job) && !job->operation && job->ready.size() >= job->max_ready;
+  };
+  std::vector<BatchEntry> entries;
+  entries.reserve(jobs.size());
+  for (auto next = jobs.begin(); next != jobs.end();) {
+    const auto end = std::find_if(
+        next, jobs.end(), [&](const Job* job) { return job->request_id != (*next)->request_id; });
+    const bool has_stalled = std::any_of(next, end, is_stalled);
+    for (std::size_t live = 0; next != end; ++next) {
+      if (is_live(*next) && (++live <= parallel_ || !has_stalled) && !is_stalled(*next)) {
+        entries.push_back({.job = *next, .has_stalled_sibling = has_stalled});
+      }
+    }
   }
-  const std::vector<Turn*> order = fair_order(requests);
-  release_all_but(order, turns);
-  std::vector<Turn*> batch;
-  for (auto next = order.begin(); next != order.end() && batch.size() < places_; ++next) {
-    Turn& turn = **next;
-    Job& job = *turn.job;
-    job.is_new = false;
-    // Prompts that arrive together often start alike. One evaluates that, and the others fork it.
-    const auto leads = [&](const Turn* other) {
-      const std::size_t page = caches_->ledger()->paging().tokens;
-      return other->pending() >= page && !other->job->is_scoring() &&
-             prefix_in(job, *other->job) >= other->cache->tokens.size() + page;
-    };
-    if (caches_->ledger() && !caches_->needs_checkpoints() && !job.errand &&
-        (turn.cache == nullptr || turn.pending() > 1) && std::ranges::any_of(batch, leads)) {
+  return entries;
+}
+
+std::vector<BatchEntry*> Admission::admit(std::span<BatchEntry> entries) {
+  std::vector<Candidates> requests = candidates_of(entries);
+  if (slots_->is_paged()) {
+    drop_what_does_not_fit(requests);
+  }
+  const std::vector<BatchEntry*> order = fair_order(requests);
+  release_all_but(order, entries);
+  std::vector<BatchEntry*> batch;
+  for (auto next = order.begin(); next != order.end() && batch.size() < parallel_; ++next) {
+    BatchEntry& entry = **next;
+    entry.job->is_new = false;
+    if (should_wait_for_prefix(entry, batch)) {
       continue;
     }
-    turn.attempt([&] { give_cache(turn, {next + 1, order.end()}); });
-    if (turn.cache != nullptr && !turn.error && !turn.done) {
-      batch.push_back(&turn);
+    entry.attempt([&] { assign_slot(entry, {next + 1, order.end()}); });
+    if (entry.slot != nullptr && entry.goes_on()) {
+      find_followers(entry, entries);
+      batch.push_back(&entry);
     }
   }
   return batch;
 }
 
-std::vector<Admission::Candidates> Admission::candidates_of(std::span<Turn> turns) const {
+// Groups the entries by request, and fails those that are cancelled. Of the choices that need the
+// same first row, only one is a candidate.
+std::vector<Admission::Candidates> Admission::candidates_of(std::span<BatchEntry> entries) const {
   std::vector<Candidates> requests;
-  for (Turn& turn : turns) {
-    Job& job = *turn.job;
-    turn.cache = job.cache != nullptr && job.cache->holder == job.ticket ? job.cache : nullptr;
+  for (BatchEntry& entry : entries) {
+    Job& job = *entry.job;
+    entry.slot = job.slot != nullptr && job.slot->job_id == job.id ? job.slot : nullptr;
     if (job.cancelled()) {
-      turn.error = std::make_exception_ptr(Cancelled());
+      entry.error = std::make_exception_ptr(Cancelled());
       continue;
     }
-    if (requests.empty() || requests.back().front()->job->request != job.request) {
+    if (requests.empty() || requests.back().front()->job->request_id != job.request_id) {
       requests.emplace_back();
     }
     Candidates& chosen = requests.back();
-    if (chosen.size() < places_ &&
-        std::ranges::none_of(chosen, [&](Turn* other) { return turn.shares_first_row(*other); })) {
-      chosen.push_back(&turn);
+    if (chosen.size() < parallel_ && std::ranges::none_of(chosen, [&](const BatchEntry* other) {
+          return share_first_row(entry, *other);
+        })) {
+      chosen.push_back(&entry);
     }
   }
   return requests;
 }
 
-// Leaves out the turns whose caches do not fit beside those of older requests. A reply's length is
-// unknown, so nothing is set aside for it: when it grows, a younger one loses its cache and waits.
-void Admission::fit_in_memory(std::vector<Candidates>& requests) {
-  const PageLedger& ledger = *caches_->ledger();
-  const std::size_t capacity = caches_->limits().memory / ledger.paging().bytes;
-  const auto pages_of = [&](const Job& job) {
-    const DraftOptions& draft = job.reply.transcript().draft;
-    const bool drafts = job.wants_row() && draft.source != DraftSource::none;
-    return ledger.pages_for(job.goal().size() + (drafts ? draft.tokens : 0));
-  };
-  const std::vector<Turn*> oldest_first = deal(requests);
-  std::size_t unshared = 0;
-  for (const Turn* turn : oldest_first) {
-    unshared += pages_of(*turn->job);
+void Admission::drop_what_does_not_fit(std::vector<Candidates>& requests) const {
+  const std::vector<BatchEntry*> excess = entries_beyond_memory(*slots_, interleave(requests));
+  for (Candidates& entries : requests) {
+    std::erase_if(entries,
+                  [&](BatchEntry* entry) { return std::ranges::count(excess, entry) != 0; });
   }
-  if (unshared <= capacity) {
-    return;
+  std::erase_if(requests, [](const Candidates& entries) { return entries.empty(); });
+}
+
+std::vector<BatchEntry*> Admission::fair_order(std::span<const Candidates> requests) {
+  std::vector<FairQueue::Entry> waiting;
+  waiting.reserve(requests.size());
+  for (const Candidates& entries : requests) {
+    const Job& job = *entries.front()->job;
+    waiting.push_back({job.request_id, job.is_new && job.id == job.request_id});
   }
-  std::vector<const Turn*> fitting;
-  PageLedger::PageSet seen;
-  std::size_t used = 0;
-  for (const Turn* turn : oldest_first) {
-    if (const std::size_t needed =
-            pages_of(*turn->job) - shared_pages(ledger, *turn, fitting, seen);
-        fitting.empty() || used + needed <= capacity) {
-      used += needed;
-      fitting.push_back(turn);
-      if (turn->cache != nullptr) {
-        ledger.add_to(turn->cache->pages, seen);
-      }
+  std::vector<Candidates> ordered;
+  for (const std::size_t index : queue_.order(waiting)) {
+    ordered.push_back(requests[index]);
+  }
+  return interleave(ordered);
+}
+
+void Admission::release_all_but(std::span<BatchEntry* const> kept, std::span<BatchEntry> entries) {
+  std::vector<std::uint64_t> ids(kept.size());
+  std::ranges::transform(kept, ids.begin(), [](const BatchEntry* entry) { return entry->job->id; });
+  std::ranges::sort(ids);
+  const auto is_kept = [&](std::uint64_t id) { return std::ranges::binary_search(ids, id); };
+  for (Slot& slot : slots_->all()) {
+    if (!slot.is_idle() && !is_kept(slot.job_id)) {
+      slots_->release(slot);
     }
   }
-  for (Candidates& turns : requests) {
-    std::erase_if(turns, [&](const Turn* turn) { return std::ranges::count(fitting, turn) == 0; });
+  for (BatchEntry& entry : entries) {
+    entry.slot = entry.slot != nullptr && !entry.slot->is_idle() ? entry.slot : nullptr;
   }
-  std::erase_if(requests, [](const Candidates& turns) { return turns.empty(); });
+  std::erase_if(swapped_, [&](const auto& each) { return !is_kept(each.first); });
 }
 
-std::vector<Turn*> Admission::fair_order(std::span<const Candidates> requests) {
-  std::vector<FairQueue::Entry> entries;
-  entries.reserve(requests.size());
-  for (const Candidates& turns : requests) {
-    const Job& job = *turns.front()->job;
-    entries.push_back({job.request, job.is_new && job.ticket == job.request});
+// Prompts that arrive together often start alike. If an entry of the batch is about to evaluate a
+// page or more that this one needs too, this one waits and then forks it.
+bool Admission::should_wait_for_prefix(const BatchEntry& entry,
+                                       std::span<BatchEntry* const> batch) const {
+  if (!slots_->is_paged() || slots_->needs_checkpoints() || entry.job->operation ||
+      (entry.slot != nullptr && entry.pending() <= 1)) {
+    return false;
   }
-  std::vector<Candidates> queued;
-  for (const std::size_t index : queue_.order(entries)) {
-    queued.push_back(requests[index]);
-  }
-  return deal(queued);
+  const std::size_t page = slots_->page_counter().paging().tokens;
+  return std::ranges::any_of(batch, [&](const BatchEntry* other) {
+    return other->pending() >= page && !other->job->is_scoring() &&
+           entry.job->reusable_from(*other->job) >= other->slot->tokens.size() + page;
+  });
 }
 
-void Admission::release_all_but(std::span<Turn* const> kept, std::span<Turn> turns) {
-  std::vector<std::uint64_t> tickets(kept.size());
-  std::ranges::transform(kept, tickets.begin(), [](const Turn* turn) { return turn->job->ticket; });
-  std::ranges::sort(tickets);
-  const auto is_kept = [&](std::uint64_t ticket) {
-    return std::ranges::binary_search(tickets, ticket);
-  };
-  for (Cache& cache : caches_->all()) {
-    if (cache.holder != 0 && !is_kept(cache.holder)) {
-      caches_->release(cache);
-    }
-  }
-  for (Turn& turn : turns) {
-    turn.cache = turn.cache != nullptr && turn.cache->holder != 0 ? turn.cache : nullptr;
-  }
-  std::erase_if(swapped_, [&](const auto& entry) { return !is_kept(entry.first); });
-}
-
-void Admission::give_cache(Turn& turn, std::span<Turn* const> later) {
-  Job& job = *turn.job;
-  const Claim claim = job.claim(job.reusable());
-  const std::size_t before = turn.cache != nullptr ? turn.cache->tokens.size() : 0;
-  if (turn.cache == nullptr) {
-    if (!caches_->ledger() && std::ranges::count(caches_->all(), 0U, &Cache::holder) == 0) {
+// Leaves the entry without a slot if none can be had. `later` are the entries that it may preempt.
+void Admission::assign_slot(BatchEntry& entry, std::span<BatchEntry* const> later) {
+  Job& job = *entry.job;
+  const SlotRequest request = job.slot_request(job.reusable_prefix());
+  const std::size_t prompt_size = job.prompt().size();
+  if (entry.slot == nullptr) {
+    if (!slots_->is_paged() && std::ranges::none_of(slots_->all(), &Slot::is_idle)) {
       swap_out(later);
     }
-    const auto swapped = swapped_.find(job.ticket);
-    turn.cache = job.cache = job.overwrites() || swapped != swapped_.end()
-                                 ? caches_->acquire_spare(claim)
-                                 : caches_->acquire(claim);
-    if (turn.cache == nullptr) {
+    const auto swapped = swapped_.find(job.id);
+    entry.slot = job.slot = job.overwrites_slot() || swapped != swapped_.end()
+                                ? slots_->acquire_any(request)
+                                : slots_->acquire(request);
+    if (entry.slot == nullptr) {
       return;
     }
     if (swapped != swapped_.end()) {
       Swapped own = std::move(swapped_.extract(swapped).mapped());
-      caches_->load(*turn.cache, job.claim(own.tokens), own.state, std::move(own.checkpoints));
+      slots_->load(*entry.slot, job.slot_request(own.tokens), own.state,
+                   std::move(own.checkpoints));
     }
     if (!job.cached_tokens) {
-      job.cached_tokens = std::min(turn.cache->tokens.size(), job.prompt().size());
+      job.cached_tokens = std::min(entry.slot->tokens.size(), prompt_size);
       counters_->cached_tokens += *job.cached_tokens;
     }
-  } else if (caches_->ledger() && turn.pending() > 1) {
-    caches_->catch_up(*turn.cache, claim);
-    const std::size_t prompt = job.prompt().size();
+  } else if (slots_->is_paged() && entry.pending() > 1) {
+    // Since this prefill began, another job may have evaluated more of the same prompt.
+    const std::size_t before = entry.slot->tokens.size();
+    slots_->reuse_longer_prefix(*entry.slot, request);
     const std::size_t cached = job.cached_tokens.value_or(0);
-    const std::size_t reached = std::min(turn.cache->tokens.size(), prompt);
-    const std::size_t gained = std::min(reached - std::min(reached, before), prompt - cached);
+    const std::size_t after = std::min(entry.slot->tokens.size(), prompt_size);
+    const std::size_t gained = std::min(after - std::min(after, before), prompt_size - cached);
     job.cached_tokens = cached + gained;
     counters_->cached_tokens += gained;
   }
-  if (job.overwrites() || turn.pending() == 0) {
-    if (job.errand) {
-      job.errand->run(*caches_, *turn.cache);
+  if (job.overwrites_slot() || entry.pending() == 0) {
+    if (job.operation) {
+      job.operation->run(*slots_, *entry.slot);
     }
-    turn.done = true;
+    entry.done = true;
   }
 }
 
-// Frees the cache of the last of these turns that has one, if a copy of it fits in memory.
-void Admission::swap_out(std::span<Turn* const> turns) {
-  std::size_t room = caches_->limits().memory;
-  for (const auto& [ticket, swapped] : swapped_) {
+// Frees the slot of the last of these entries that has one, if a copy of it fits in memory.
+void Admission::swap_out(std::span<BatchEntry* const> entries) {
+  std::size_t room = slots_->limits().memory;
+  for (const auto& [id, swapped] : swapped_) {
     room -= std::min(room, swapped.state.size());
   }
-  for (Turn* last : std::views::reverse(turns)) {
-    Turn& turn = *last;
-    if (turn.cache != nullptr && caches_->runtime().cache_bytes(turn.cache->index) <= room) {
-      swapped_.emplace(turn.job->ticket, Swapped{caches_->runtime().save(turn.cache->index),
-                                                 turn.cache->tokens, turn.cache->checkpoints});
-      caches_->release(*std::exchange(turn.cache, nullptr));
+  const runtime::Runtime& runtime = slots_->runtime();
+  for (BatchEntry* entry : std::views::reverse(entries)) {
+    if (const Slot* slot = entry->slot;
+        slot != nullptr && runtime.cache_bytes(slot->index) <= room) {
+      swapped_.emplace(entry->job->id,
+                       Swapped{runtime.save(slot->index), slot->tokens, slot->checkpoints});
+      slots_->release(*std::exchange(entry->slot, nullptr));
       return;
+    }
+  }
+}
+
+// A constraint's mask can cost as much as a forward pass, and every request waits for all the picks
+// of a step. So constrained choices take their first token only `parallel` at a time.
+void Admission::find_followers(BatchEntry& entry, std::span<BatchEntry> entries) const {
+  const std::size_t limit = entry.job->reply.setup().constraints ? parallel_ - 1 : entries.size();
+  for (BatchEntry& other : entries) {
+    if (entry.followers.size() < limit && &other != &entry && share_first_row(entry, other)) {
+      entry.followers.push_back(&other);
     }
   }
 }

@@ -4,24 +4,24 @@
 #include <new>
 #include <set>
 #include <utility>
-#include <vector>
 
 namespace nextok::engine {
 namespace {
 
-// A row can be a megabyte, so a prompt that is scored goes in shorter pieces.
-constexpr std::size_t kMostPromptRows = 64;
+// A row of logits can be a megabyte, so a prompt that is scored is evaluated in smaller chunks.
+constexpr std::size_t kMaxScoreRows = 64;
 
-bool is_prefill(const Turn* turn) { return turn->pending() > 1; }
+bool is_prefill(const BatchEntry* entry) { return entry->pending() > 1; }
 
-// Requests share a step's prompt tokens evenly, and the prompts of each share its part.
-std::size_t prefill_share(const Turn& turn, std::span<Turn* const> batch, std::size_t chunk) {
-  std::set<std::uint64_t> requests = {turn.job->request};
+// A step's prompt tokens are divided evenly among requests, and then among each one's prompts.
+std::size_t prefill_share(const BatchEntry& entry, std::span<BatchEntry* const> batch,
+                          std::size_t chunk) {
+  std::set<std::uint64_t> requests = {entry.job->request_id};
   std::size_t siblings = 1;
-  for (const Turn* other : batch) {
-    if (other != &turn && is_prefill(other)) {
-      siblings += other->job->request == turn.job->request ? 1U : 0U;
-      requests.insert(other->job->request);
+  for (const BatchEntry* other : batch) {
+    if (other != &entry && is_prefill(other)) {
+      siblings += other->job->request_id == entry.job->request_id ? 1U : 0U;
+      requests.insert(other->job->request_id);
     }
   }
   return std::max<std::size_t>(1, chunk / requests.size() / siblings);
@@ -29,202 +29,157 @@ std::size_t prefill_share(const Turn& turn, std::span<Turn* const> batch, std::s
 
 }  // namespace
 
-Batcher::Batcher(runtime::Runtime& runtime, const EngineOptions& options)
-    : caches_(runtime, {.memory = options.cache_memory,
-                        .idle_bytes = options.idle_cache_bytes,
-                        .checkpoints = options.checkpoints}),
-      parallel_(options.parallel),
-      prefill_chunk_(options.prefill_chunk),
-      admission_(caches_, counters_) {}
-
-void Batcher::step(std::span<Turn> turns) {
-  const std::vector<Turn*> batch = admission_.admit(turns);
-  evaluate(batch, turns);
-  tidy(batch, turns);
-}
-
-void Batcher::evaluate(std::span<Turn* const> batch, std::span<Turn> turns) {
+void Batcher::run(std::span<BatchEntry* const> batch) {
   const auto prefills = static_cast<std::size_t>(std::ranges::count_if(batch, is_prefill));
-  std::vector<Turn*> fed;
-  for (Turn* turn : batch) {
-    turn->attempt([&] {
-      plan(*turn, is_prefill(turn) ? prefill_share(*turn, batch, prefill_chunk_) : 1,
+  std::vector<BatchEntry*> planned;
+  for (BatchEntry* entry : batch) {
+    entry->attempt([&] {
+      plan(*entry, is_prefill(entry) ? prefill_share(*entry, batch, prefill_chunk_) : 1,
            std::max<std::size_t>(1, batch.size() - prefills));
-      fed.push_back(turn);
+      planned.push_back(entry);
     });
   }
-  if (fed.empty()) {
+  if (planned.empty()) {
     return;
   }
   std::exception_ptr error;
-  bool has_freed = false;
+  bool has_freed_memory = false;
   try {
-    make_room(fed);
-    forward(fed);
+    make_room(planned);
+    forward(planned);
   } catch (const std::bad_alloc&) {
     error = std::current_exception();
-    has_freed = caches_.evict_all_idle();
+    has_freed_memory = slots_->evict_all_idle();
   } catch (...) {
     error = std::current_exception();
   }
   if (error) {
-    for (Turn* turn : fed) {
-      turn->attempt([&] { caches_.recover(*turn->cache); });
+    for (BatchEntry* entry : planned) {
+      entry->attempt([&] { slots_->recover(*entry->slot); });
     }
-    if (fed.size() == 1 && !has_freed) {
-      fed.front()->error = error;
+    if (planned.size() == 1 && !has_freed_memory) {
+      planned.front()->error = error;
       return;
     }
-    // The runtime does not say whose tokens it failed on, so each goes again alone.
-    for (Turn* turn : fed) {
-      evaluate({&turn, 1}, turns);
+    // The runtime does not say whose tokens it failed on, so each entry is tried again alone.
+    for (BatchEntry* entry : planned) {
+      run({&entry, 1});
     }
     return;
   }
   std::size_t row = 0;
-  for (Turn* turn : fed) {
-    turn->attempt([&] { absorb(*turn, row, turns); });
-    row += turn->prompt_rows + turn->rows;
+  for (BatchEntry* entry : planned) {
+    entry->attempt([&] { process_output(*entry, row); });
+    row += entry->score_rows + entry->pick_rows;
   }
 }
 
-// Admission has only guessed which pages will be shared. Where it was wrong, the youngest waits.
-void Batcher::make_room(std::vector<Turn*>& fed) {
-  const std::optional<PageLedger>& ledger = caches_.ledger();
-  while (ledger) {
-    std::size_t growth = 0;
-    for (const Turn* turn : fed) {
-      growth += ledger->growth(turn->cache->pages, turn->feed.size());
-    }
-    caches_.make_room(growth);
-    if (fed.size() == 1 || caches_.bytes() + growth <= caches_.limits().memory) {
-      return;
-    }
-    const auto youngest =
-        std::ranges::max_element(fed, {}, [](const Turn* turn) { return turn->job->ticket; });
-    caches_.release(*std::exchange((*youngest)->cache, nullptr));
-    fed.erase(youngest);
-  }
-}
-
-void Batcher::forward(std::span<Turn* const> fed) {
-  std::vector<runtime::Feed> feeds;
-  for (const Turn* turn : fed) {
-    feeds.push_back({turn->cache->index, turn->feed, turn->prompt_rows + turn->rows});
-  }
-  ++counters_.steps;
-  caches_.runtime().forward(feeds);
-}
-
-void Batcher::plan(Turn& turn, std::size_t most_tokens, std::size_t decoding) {
-  Job& job = *turn.job;
-  const std::span<const Token> tokens = job.goal();
-  const std::size_t start = turn.cache->tokens.size();
-  std::size_t end = std::min(start + std::min(most_tokens, tokens.size() - start),
-                             caches_.next_checkpoint(start, job.prompt().size()));
+// Sets the entry's feed and rows. `decoding` is how many entries are past their prefill, by which
+// speculation judges how many drafts are worth their cost.
+void Batcher::plan(BatchEntry& entry, std::size_t max_tokens, std::size_t decoding) {
+  Job& job = *entry.job;
+  const std::span<const Token> tokens = job.target_tokens();
+  const std::size_t start = entry.slot->tokens.size();
+  std::size_t end = std::min(start + std::min(max_tokens, tokens.size() - start),
+                             slots_->next_checkpoint(start, job.prompt().size()));
   const std::size_t first_scored =
       job.is_scoring() ? std::max(start, job.scorer->rows_seen()) : end;
-  end = std::min(end, first_scored + kMostPromptRows);
-  // A checkpoint comes just before a window, so tokens that are replayed go without drafts. Where
-  // the text depends on the drafts, they get a step of their own instead.
-  const bool may_draft = !caches_.needs_checkpoints() || start + 1 == tokens.size();
-  if (!may_draft && end == tokens.size() && job.wants_row() &&
+  end = std::min(end, first_scored + kMaxScoreRows);
+  // A model that needs checkpoints undoes rejected drafts by going back to the start of this feed,
+  // so it drafts only in a feed of one token. With rejection sampling the text depends on the
+  // drafts, which therefore cannot be skipped: the last token is left for the next step.
+  const bool may_draft = !slots_->needs_checkpoints() || start + 1 == tokens.size();
+  if (!may_draft && end == tokens.size() && job.needs_pick() &&
       job.reply.transcript().draft.mode == DraftMode::rejection) {
     --end;
   }
-  turn.feed.assign(tokens.begin() + static_cast<std::ptrdiff_t>(start),
-                   tokens.begin() + static_cast<std::ptrdiff_t>(end));
-  turn.prompt_rows = end - std::min(end, first_scored);
-  turn.rows = 0;
-  if (end == tokens.size() && job.wants_row()) {
+  entry.feed.assign(tokens.begin() + static_cast<std::ptrdiff_t>(start),
+                    tokens.begin() + static_cast<std::ptrdiff_t>(end));
+  entry.score_rows = end - std::min(end, first_scored);
+  entry.pick_rows = 0;
+  if (end == tokens.size() && job.needs_pick()) {
     const std::span<const Token> drafts =
         job.reply.draft(may_draft ? kMaxDraftTokens : 0, decoding);
-    if (!drafts.empty() && caches_.needs_checkpoints()) {
-      caches_.checkpoint(*turn.cache, true);
+    if (!drafts.empty() && slots_->needs_checkpoints()) {
+      slots_->checkpoint(*entry.slot, true);
     }
-    turn.feed.insert(turn.feed.end(), drafts.begin(), drafts.end());
-    turn.rows = drafts.size() + 1;
-    turn.prompt_rows -= std::min<std::size_t>(turn.prompt_rows, 1);
+    entry.feed.insert(entry.feed.end(), drafts.begin(), drafts.end());
+    entry.pick_rows = drafts.size() + 1;
+    // The row after the prompt's last token is picked from, and scores nothing.
+    entry.score_rows -= std::min<std::size_t>(entry.score_rows, 1);
   }
 }
 
-void Batcher::absorb(Turn& turn, std::size_t first_row, std::span<Turn> turns) {
-  Job& job = *turn.job;
-  Cache& cache = *turn.cache;
-  const std::size_t checkpoint = caches_.next_checkpoint(cache.tokens.size(), job.prompt().size());
-  caches_.append(cache, turn.feed);
-  job.evaluated_tokens += turn.feed.size();
-  counters_.evaluated_tokens += turn.feed.size();
-  const std::size_t first_scored = cache.tokens.size() - turn.rows - turn.prompt_rows;
-  for (std::size_t row = 0; row < turn.prompt_rows; ++row) {
-    job.scorer->add(job.prompt(), first_scored + row, caches_.runtime().logits(first_row + row));
+// Admission only estimates which pages will be shared. If the feeds do not fit after all, the
+// newest jobs lose their slots and wait.
+void Batcher::make_room(std::vector<BatchEntry*>& planned) {
+  while (slots_->is_paged()) {
+    std::size_t growth = 0;
+    for (const BatchEntry* entry : planned) {
+      growth += slots_->page_counter().growth(entry->slot->pages, entry->feed.size());
+    }
+    slots_->make_room(growth);
+    if (planned.size() == 1 || slots_->bytes() + growth <= slots_->limits().memory) {
+      return;
+    }
+    const auto newest = std::ranges::max_element(
+        planned, {}, [](const BatchEntry* entry) { return entry->job->id; });
+    slots_->release(*std::exchange((*newest)->slot, nullptr));
+    planned.erase(newest);
   }
-  if (turn.rows == 0) {
-    if (cache.tokens.size() == checkpoint) {
-      caches_.checkpoint(cache, false);
+}
+
+void Batcher::forward(std::span<BatchEntry* const> planned) {
+  std::vector<runtime::Feed> feeds;
+  for (const BatchEntry* entry : planned) {
+    feeds.push_back({entry->slot->index, entry->feed, entry->score_rows + entry->pick_rows});
+  }
+  ++counters_->steps;
+  slots_->runtime().forward(feeds);
+}
+
+// The entry's rows of logits start at `first_row` of the pass.
+void Batcher::process_output(BatchEntry& entry, std::size_t first_row) {
+  Job& job = *entry.job;
+  Slot& slot = *entry.slot;
+  const runtime::Runtime& runtime = slots_->runtime();
+  const std::size_t checkpoint = slots_->next_checkpoint(slot.tokens.size(), job.prompt().size());
+  slots_->append(slot, entry.feed);
+  job.evaluated_tokens += entry.feed.size();
+  counters_->evaluated_tokens += entry.feed.size();
+  const std::size_t first_scored = slot.tokens.size() - entry.pick_rows - entry.score_rows;
+  for (std::size_t row = 0; row < entry.score_rows; ++row) {
+    job.scorer->add(job.prompt(), first_scored + row, runtime.logits(first_row + row));
+  }
+  if (entry.pick_rows == 0) {
+    if (slot.tokens.size() == checkpoint) {
+      slots_->checkpoint(slot, false);
     }
     return;
   }
   std::vector<Logits> rows;
-  rows.reserve(turn.rows);
-  for (std::size_t row = 0; row < turn.rows; ++row) {
-    rows.emplace_back(caches_.runtime().logits(first_row + turn.prompt_rows + row));
+  rows.reserve(entry.pick_rows);
+  for (std::size_t row = 0; row < entry.pick_rows; ++row) {
+    rows.emplace_back(runtime.logits(first_row + entry.score_rows + row));
   }
-  // A mask can cost as much as a pass, and the other requests wait for all picks of a step.
-  std::size_t room = job.reply.setup().constraints ? parallel_ - 1 : turns.size();
-  for (Turn& other : turns) {
-    if (room != 0 && &other != &turn && turn.shares_first_row(other)) {
-      --room;
-      other.job->cached_tokens = job.cached_tokens;
-      other.attempt([&] { pick(other, rows); });
-    }
+  for (BatchEntry* follower : entry.followers) {
+    follower->job->cached_tokens = job.cached_tokens;
+    follower->attempt([&] { pick(*follower, rows); });
   }
-  pick(turn, rows);
-  caches_.shorten(cache, job.reply.consumed().size());
+  pick(entry, rows);
+  slots_->truncate(slot, job.reply.computed_tokens().size());  // Drops the rejected drafts.
 }
 
-void Batcher::pick(Turn& turn, std::span<const Logits> rows) {
-  Job& job = *turn.job;
-  if (!job.first_row) {
-    job.first_row = Job::Clock::now();
+void Batcher::pick(BatchEntry& entry, std::span<const Logits> rows) {
+  Job& job = *entry.job;
+  if (!job.first_pick) {
+    job.first_pick = Job::Clock::now();
   }
   const std::size_t before = job.reply.tokens().size();
   job.reply.step(rows);
-  counters_.generated_tokens += job.reply.tokens().size() - before;
-  job.last_row = Job::Clock::now();
-  turn.done = job.reply.finished();
-}
-
-void Batcher::tidy(std::span<Turn* const> batch, std::span<Turn> turns) {
-  const auto goes_on = [](const Turn& turn) { return !turn.done && !turn.error; };
-  for (Turn& turn : turns) {
-    if (goes_on(turn) || turn.cache == nullptr) {
-      continue;
-    }
-    const bool has_finished = turn.job->reply.finished();
-    if (has_finished) {
-      turn.cache->owner.reset();
-    }
-    caches_.recover(*turn.cache);
-    caches_.release(*turn.cache);
-    caches_.merge_duplicates(*turn.cache);
-    const CacheScope& scope = turn.job->scope();
-    if (has_finished && scope.only_for && !turn.has_stalled_sibling &&
-        std::ranges::none_of(turns, [&](const Turn& other) {
-          return goes_on(other) && other.job->scope() == scope;
-        })) {
-      caches_.forget(scope);
-    }
-  }
-  caches_.make_room(0);
-  caches_.limit_idle(false);
-  counters_.running = static_cast<std::size_t>(
-      std::ranges::count_if(batch, [&](const Turn* turn) { return goes_on(*turn); }));
-  counters_.waiting =
-      static_cast<std::size_t>(std::ranges::count_if(turns, goes_on)) - counters_.running;
-  counters_.cache_bytes = caches_.bytes();
-  counters_.idle_cache_bytes = caches_.idle_bytes();
-  counters_.evictions = caches_.evictions();
+  counters_->generated_tokens += job.reply.tokens().size() - before;
+  job.last_pick = Job::Clock::now();
+  entry.done = job.reply.finished();
 }
 
 }  // namespace nextok::engine

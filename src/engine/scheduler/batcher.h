@@ -4,39 +4,32 @@
 #include <span>
 #include <vector>
 
-#include "engine/scheduler/admission.h"
-#include "engine/scheduler/caches.h"
-#include "engine/scheduler/turn.h"
+#include "engine/scheduler/batch_entry.h"
+#include "engine/scheduler/slot_pool.h"
 #include "nextok/engine/engine.h"
 
 namespace nextok::engine {
 
-// One step of the decoder thread: gives the jobs caches, evaluates what each needs next in one
-// forward pass, and picks. It takes no lock.
+// Runs a step's batch: plans each entry's tokens (a chunk of its prompt, or its last token and its
+// drafts), evaluates them all in one forward pass, and picks from the logits.
 class Batcher {
  public:
-  Batcher(runtime::Runtime& runtime, const EngineOptions& options);
+  Batcher(SlotPool& slots, EngineCounters& counters, std::size_t prefill_chunk)
+      : slots_(&slots), counters_(&counters), prefill_chunk_(prefill_chunk) {}
 
-  // `turns` are in the order of their submission. What goes wrong is the error of the turns that it
-  // concerns.
-  void step(std::span<Turn> turns);
-
-  [[nodiscard]] const EngineCounters& counters() const { return counters_; }
+  // Every entry has a slot. A failure becomes the error of the entries that it concerns.
+  void run(std::span<BatchEntry* const> batch);
 
  private:
-  void evaluate(std::span<Turn* const> batch, std::span<Turn> turns);
-  void make_room(std::vector<Turn*>& fed);
-  void forward(std::span<Turn* const> fed);
-  void plan(Turn& turn, std::size_t most_tokens, std::size_t decoding);
-  void absorb(Turn& turn, std::size_t first_row, std::span<Turn> turns);
-  void pick(Turn& turn, std::span<const Logits> rows);
-  void tidy(std::span<Turn* const> batch, std::span<Turn> turns);
+  void plan(BatchEntry& entry, std::size_t max_tokens, std::size_t decoding);
+  void make_room(std::vector<BatchEntry*>& planned);
+  void forward(std::span<BatchEntry* const> planned);
+  void process_output(BatchEntry& entry, std::size_t first_row);
+  void pick(BatchEntry& entry, std::span<const Logits> rows);
 
-  Caches caches_;
-  std::size_t parallel_;
+  SlotPool* slots_;
+  EngineCounters* counters_;
   std::size_t prefill_chunk_;
-  EngineCounters counters_;
-  Admission admission_;
 };
 
 }  // namespace nextok::engine

@@ -24,7 +24,7 @@ class ModelDrafter final : public Drafter {
 
 DraftModel::DraftModel(std::unique_ptr<runtime::Runtime> runtime, const EngineOptions& options)
     : runtime_(std::move(runtime)),
-      caches_(*runtime_, {.memory = options.cache_memory, .idle_bytes = options.idle_cache_bytes}),
+      slots_(*runtime_, {.memory = options.cache_memory, .idle_bytes = options.idle_cache_bytes}),
       prefill_chunk_(std::min(options.prefill_chunk, runtime_->context())) {}
 
 std::shared_ptr<Drafter> DraftModel::drafter(DraftMode mode,
@@ -35,53 +35,54 @@ std::shared_ptr<Drafter> DraftModel::drafter(DraftMode mode,
 void DraftModel::draft(DraftWindow& window, const Owner& owner, const CacheScope& scope,
                        DraftMode mode) {
   const std::span<const Token> tokens = window.tokens();
-  // No cache is held between calls, so there is always one.
-  Cache& cache = *caches_.acquire({.holder = 1,
-                                   .owner = owner,
-                                   .scope = scope,
-                                   .prefix = tokens.first(tokens.size() - 1),
-                                   .prompt_size = tokens.size()});
+  // No slot stays busy between calls, so one is always free.
+  Slot& slot = *slots_.acquire({.job_id = 1,
+                                .owner = owner,
+                                .scope = scope,
+                                .prefix = tokens.first(tokens.size() - 1),
+                                .prompt_size = tokens.size()});
   try {
-    draft_in(cache, window, mode);
+    draft_in(slot, window, mode);
   } catch (...) {
-    caches_.recover(cache);
-    caches_.release(cache);
+    slots_.recover(slot);
+    slots_.release(slot);
     throw;
   }
-  caches_.release(cache);
-  // The cache of a reply that is under way only looks idle. If the limit held for those too,
-  // replies would take turns to empty each other's, and evaluate their prompts at every step.
-  caches_.limit_idle(true);
+  slots_.release(slot);
+  // The slots of unfinished replies are idle between calls too. If the limit applied to them,
+  // replies would evict each other's, and evaluate their whole prompts at every step.
+  slots_.enforce_idle_limit(true);
 }
 
-void DraftModel::draft_in(Cache& cache, DraftWindow& window, DraftMode mode) {
-  const std::span<const Token> pending = window.tokens().subspan(cache.tokens.size());
-  // A long prompt is caught up with over several steps, unless the text depends on the drafts.
+void DraftModel::draft_in(Slot& slot, DraftWindow& window, DraftMode mode) {
+  const std::span<const Token> pending = window.tokens().subspan(slot.tokens.size());
+  // A long prompt is evaluated a chunk a step, with no drafts until it is done. That is not
+  // possible with rejection sampling, whose text depends on the drafts.
   if (pending.size() > prefill_chunk_ + kMaxDraftTokens && mode != DraftMode::rejection) {
-    evaluate(cache, pending.first(prefill_chunk_ + 1), 0);
-    cache.prompt_size = cache.tokens.size();
+    evaluate(slot, pending.first(prefill_chunk_ + 1), 0);
+    slot.prompt_size = slot.tokens.size();
     return;
   }
-  evaluate(cache, pending, 1);
-  if (caches_.needs_checkpoints()) {
-    caches_.checkpoint(cache, true);
+  evaluate(slot, pending, 1);
+  if (slots_.needs_checkpoints()) {
+    slots_.checkpoint(slot, true);
   }
   for (;;) {
     window.offer(runtime_->logits(0));
     if (!window.wants_more()) {
       return;
     }
-    evaluate(cache, window.tokens().last(1), 1);
+    evaluate(slot, window.tokens().last(1), 1);
   }
 }
 
-void DraftModel::evaluate(Cache& cache, std::span<const Token> tokens, std::size_t rows) {
-  const runtime::Feed feed = {cache.index, tokens, rows};
-  if (const std::optional<PageLedger>& ledger = caches_.ledger()) {
-    caches_.make_room(ledger->growth(cache.pages, tokens.size()));
+void DraftModel::evaluate(Slot& slot, std::span<const Token> tokens, std::size_t rows) {
+  const runtime::Feed feed = {slot.index, tokens, rows};
+  if (slots_.is_paged()) {
+    slots_.make_room(slots_.page_counter().growth(slot.pages, tokens.size()));
   }
   runtime_->forward({&feed, 1});
-  caches_.append(cache, tokens);
+  slots_.append(slot, tokens);
 }
 
 }  // namespace nextok::engine

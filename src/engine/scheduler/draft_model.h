@@ -3,30 +3,30 @@
 #include <cstddef>
 #include <memory>
 
-#include "engine/scheduler/caches.h"
+#include "engine/scheduler/slot_pool.h"
 #include "nextok/decode/drafter.h"
 #include "nextok/engine/options.h"
 #include "runtime/runtime.h"
 
 namespace nextok::engine {
 
-// A second model that drafts for every sequence of an engine, on the decoder thread.
+// A second model that drafts for every sequence of an engine, on the scheduler thread.
 class DraftModel {
  public:
   DraftModel(std::unique_ptr<runtime::Runtime> runtime, const EngineOptions& options);
 
-  // For one reply, which must not outlive this.
+  // The drafter of one reply. It must not outlive this.
   [[nodiscard]] std::shared_ptr<Drafter> drafter(DraftMode mode,
                                                  std::shared_ptr<const CacheScope> scope);
 
   void draft(DraftWindow& window, const Owner& owner, const CacheScope& scope, DraftMode mode);
 
  private:
-  void evaluate(Cache& cache, std::span<const Token> tokens, std::size_t rows);
-  void draft_in(Cache& cache, DraftWindow& window, DraftMode mode);
+  void evaluate(Slot& slot, std::span<const Token> tokens, std::size_t rows);
+  void draft_in(Slot& slot, DraftWindow& window, DraftMode mode);
 
   std::unique_ptr<runtime::Runtime> runtime_;
-  Caches caches_;
+  SlotPool slots_;
   std::size_t prefill_chunk_;
 };
 

@@ -8,7 +8,7 @@
 
 #include "base/byte_stream.h"
 #include "engine/reply/transcript.h"
-#include "engine/scheduler/caches.h"
+#include "engine/scheduler/slot.h"
 
 // The format of docs/snapshots.md.
 namespace nextok::engine {

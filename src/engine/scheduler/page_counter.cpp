@@ -1,4 +1,4 @@
-#include "engine/scheduler/page_ledger.h"
+#include "engine/scheduler/page_counter.h"
 
 #include <algorithm>
 #include <span>
@@ -6,28 +6,28 @@
 
 namespace nextok::engine {
 
-std::size_t PageLedger::pages_for(std::size_t tokens) const {
+std::size_t PageCounter::pages_for(std::size_t tokens) const {
   return (tokens + paging_.tokens - 1) / paging_.tokens;
 }
 
-std::size_t PageLedger::growth(const Table& table, std::size_t tokens) const {
+std::size_t PageCounter::growth(const Table& table, std::size_t tokens) const {
   const std::size_t copied = tokens != 0 && must_copy_last(table) ? 1 : 0;
   return (pages_for(table.tokens_ + tokens) - table.pages_.size() + copied) * paging_.bytes;
 }
 
-std::size_t PageLedger::count_in(const Table& table, const PageSet& set) const {
+std::size_t PageCounter::count_in(const Table& table, const PageSet& set) const {
   return static_cast<std::size_t>(
       std::ranges::count_if(std::span(table.pages_).first(table.tokens_ / paging_.tokens),
                             [&](const auto& page) { return set.contains(page.get()); }));
 }
 
-void PageLedger::add_to(const Table& table, PageSet& set) const {
+void PageCounter::add_to(const Table& table, PageSet& set) const {
   for (const auto& page : std::span(table.pages_).first(table.tokens_ / paging_.tokens)) {
     set.insert(page.get());
   }
 }
 
-void PageLedger::resize(Table& table, std::size_t tokens) {
+void PageCounter::resize(Table& table, std::size_t tokens) {
   if (tokens > table.tokens_ && must_copy_last(table)) {
     pop(table);
   }
@@ -41,7 +41,7 @@ void PageLedger::resize(Table& table, std::size_t tokens) {
   table.tokens_ = tokens;
 }
 
-void PageLedger::fork(const Table& from, Table& to) {
+void PageCounter::fork(const Table& from, Table& to) {
   resize(to, 0);
   for (const auto& page : from.pages_) {
     push(to, page);
@@ -49,35 +49,35 @@ void PageLedger::fork(const Table& from, Table& to) {
   to.tokens_ = from.tokens_;
 }
 
-void PageLedger::set_busy(Table& table, bool is_busy) {
+void PageCounter::set_busy(Table& table, bool is_busy) {
   if (std::exchange(table.is_busy_, is_busy) != is_busy) {
     for (const auto& page : table.pages_) {
-      count_use(*page, is_busy);
+      count_busy_user(*page, is_busy);
     }
   }
 }
 
-bool PageLedger::must_copy_last(const Table& table) const {
+bool PageCounter::must_copy_last(const Table& table) const {
   return table.tokens_ % paging_.tokens != 0 && table.pages_.back().use_count() > 1;
 }
 
-void PageLedger::push(Table& table, std::shared_ptr<Page> page) {
+void PageCounter::push(Table& table, std::shared_ptr<Page> page) {
   table.pages_.push_back(std::move(page));
   if (table.is_busy_) {
-    count_use(*table.pages_.back(), true);
+    count_busy_user(*table.pages_.back(), true);
   }
 }
 
-void PageLedger::pop(Table& table) {
+void PageCounter::pop(Table& table) {
   if (table.is_busy_) {
-    count_use(*table.pages_.back(), false);
+    count_busy_user(*table.pages_.back(), false);
   }
   pages_ -= table.pages_.back().use_count() == 1 ? 1U : 0U;
   table.pages_.pop_back();
 }
 
-void PageLedger::count_use(Page& page, bool starts) {
-  if (starts) {
+void PageCounter::count_busy_user(Page& page, bool is_added) {
+  if (is_added) {
     busy_pages_ += page.busy_users++ == 0 ? 1U : 0U;
   } else {
     busy_pages_ -= --page.busy_users == 0 ? 1U : 0U;

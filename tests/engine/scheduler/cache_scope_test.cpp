@@ -5,7 +5,7 @@
 
 #include "engine/fake_model.h"
 #include "engine/replies.h"
-#include "engine/scheduler/batch.h"
+#include "engine/scheduler/reply_group.h"
 
 namespace nextok::test {
 namespace {
@@ -40,7 +40,7 @@ TEST_P(Scopes, APrefixServesItsOwnScopeAlone) {
 TEST_P(Scopes, NorIsAPromptSharedWhileItIsEvaluated) {
   const Engine engine = make({.prefill_chunk = 32});
   const std::vector requests = {secret("one"), secret("two")};
-  for (const Reply& reply : engine::Batch(engine, requests, 1).run({})) {
+  for (const Reply& reply : engine::ReplyGroup(engine, requests, 1).run({})) {
     EXPECT_EQ(reply.evaluated_tokens, reply.prompt_tokens + 7);
   }
 }

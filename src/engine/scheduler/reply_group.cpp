@@ -1,4 +1,4 @@
-#include "engine/scheduler/batch.h"
+#include "engine/scheduler/reply_group.h"
 
 #include <fmt/format.h>
 
@@ -15,16 +15,17 @@ constexpr std::size_t kMaxChoices = 1024;
 
 void check_size(std::size_t prompts, std::size_t choices) {
   if (choices < 1 || choices > kMaxChoices) {
-    throw SettingError(fmt::format("choices must be from 1 to {}, not {}", kMaxChoices, choices));
+    throw SettingError("choices",
+                       fmt::format("choices must be from 1 to {}, not {}", kMaxChoices, choices));
   }
   if (prompts == 0) {
-    throw InputError("the batch has no prompt");
+    throw InputError("prompt", "the batch has no prompt");
   }
 }
 
 }  // namespace
 
-Batch::Batch(Engine engine, std::span<const Request> requests, std::size_t choices)
+ReplyGroup::ReplyGroup(Engine engine, std::span<const Request> requests, std::size_t choices)
     : engine_(std::move(engine)) {
   check_size(requests.size(), choices);
   for (const Request& request : requests) {
@@ -32,9 +33,9 @@ Batch::Batch(Engine engine, std::span<const Request> requests, std::size_t choic
   }
 }
 
-Batch::Batch(Engine engine, Request request, std::span<const std::vector<Token>> prompts,
-             std::size_t choices)
-    : engine_(std::move(engine)), is_lean_(true) {
+ReplyGroup::ReplyGroup(Engine engine, Request request, std::span<const std::vector<Token>> prompts,
+                       std::size_t choices)
+    : engine_(std::move(engine)), saves_memory_(true) {
   check_size(prompts.size(), choices);
   for (const std::vector<Token>& prompt : prompts) {
     request.prompt = prompt;
@@ -42,44 +43,44 @@ Batch::Batch(Engine engine, Request request, std::span<const std::vector<Token>>
   }
 }
 
-Batch::~Batch() {
+ReplyGroup::~ReplyGroup() {
   jobs_.clear();
-  Core::of(engine_).decoder.wake();
+  Core::of(engine_).scheduler.wake();
 }
 
-void Batch::add(const Request& request, std::size_t choices,
-                std::shared_ptr<const SharedSampling> sampling) {
+void ReplyGroup::add(const Request& request, std::size_t choices,
+                     std::shared_ptr<const SharedSampling> sampling) {
   Core& core = Core::of(engine_);
   ReplySetup setup = core.setup_of(core.transcript_of(request), std::move(sampling));
   setup.constraints = request.constraints;
   setup.keep_rows = request.keep_rows;
-  setup.keeps_records = !is_lean_;
+  setup.keeps_records = !saves_memory_;
   const std::shared_ptr<PromptScorer> scorer = core.scorer_for(request);
   for (std::uint32_t choice = 0; choice < choices; ++choice) {
-    setup.waits = is_lean_ && jobs_.size() >= core.info.parallel;
+    setup.is_queued = saves_memory_ && jobs_.size() >= core.info.parallel;
     Job& job = *jobs_.emplace_back(
         std::make_unique<Job>(Transcript{.request = {.choice = choice}}, setup, new_owner()));
-    job.adopt(request);
+    job.set_cancel_and_scope(request);
     job.first_choice = jobs_[jobs_.size() - 1 - choice].get();
     job.scorer = scorer;
   }
 }
 
-decoding::TextStart Batch::text_start(std::size_t index) const {
+decoding::TextStart ReplyGroup::text_start(std::size_t index) const {
   return decoding::text_start_of(jobs_.at(index)->reply.setup().start->request);
 }
 
-std::vector<Reply> Batch::run(const Callback& on_step) {
+std::vector<Reply> ReplyGroup::run(const Callback& on_step) {
   std::vector<Job*> jobs(jobs_.size());
   std::ranges::transform(jobs_, jobs.begin(), &std::unique_ptr<Job>::get);
   std::vector<Reply> replies(jobs.size());
   std::vector<bool> ended(jobs.size());
   const auto end = [&](std::size_t index) {
-    replies[index] = conclude(*jobs[index]);
+    replies[index] = finish_reply(*jobs[index]);
     jobs[index]->reply.release();
     ended[index] = true;
   };
-  stream(Core::of(engine_).decoder, jobs, on_step, end);
+  stream_steps(Core::of(engine_).scheduler, jobs, on_step, end);
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     if (!ended[index]) {
       end(index);

@@ -1,4 +1,4 @@
-#include "engine/scheduler/batch.h"
+#include "engine/scheduler/reply_group.h"
 
 #include <gtest/gtest.h>
 
@@ -80,12 +80,12 @@ TEST(PromptLogprobs, TakeFewRowsAStepAndLeaveTheCacheToOthers) {
   EXPECT_THROW(engine.generate(request), SettingError);
 }
 
-TEST(Batch, DecodesItsPromptsTogetherAndEachAsAlone) {
+TEST(ReplyGroup, DecodesItsPromptsTogetherAndEachAsAlone) {
   const Engine engine = fake_engine({}, {.parallel = 6, .draft = {.source = DraftSource::none}});
   const std::vector requests = {fake_request("abc"), fake_request("xy z"), fake_request("q")};
   std::vector<std::string> texts(6);
   const std::vector<Reply> replies =
-      engine::Batch(engine, requests, 2).run([&](std::size_t index, const Step& step) {
+      engine::ReplyGroup(engine, requests, 2).run([&](std::size_t index, const Step& step) {
         texts.at(index) += step.text;
         return true;
       });
@@ -98,7 +98,7 @@ TEST(Batch, DecodesItsPromptsTogetherAndEachAsAlone) {
 }
 
 // Most of these choices wait for a cache, and are built again from their first pick.
-TEST(Batch, AServersRepliesAreTheSameWithTheirRecordsInTheStepsAlone) {
+TEST(ReplyGroup, AServersRepliesAreTheSameWithTheirRecordsInTheStepsAlone) {
   const Engine engine =
       fake_engine({}, {.parallel = 2, .draft = fixed_drafts(DraftSource::lookup)});
   Request request = fake_request("abcabc");
@@ -108,7 +108,7 @@ TEST(Batch, AServersRepliesAreTheSameWithTheirRecordsInTheStepsAlone) {
   std::vector<std::vector<TokenRecord>> records(8);
   std::vector<std::string> texts(8);
   std::vector<Reply> replies =
-      engine::Batch(engine, request, prompts, 4).run([&](std::size_t index, const Step& step) {
+      engine::ReplyGroup(engine, request, prompts, 4).run([&](std::size_t index, const Step& step) {
         records.at(index).push_back(step.record.value());
         texts.at(index) += step.text;
         return true;
@@ -121,14 +121,14 @@ TEST(Batch, AServersRepliesAreTheSameWithTheirRecordsInTheStepsAlone) {
   }
 }
 
-TEST(Batch, RefusesABadPromptBeforeAnyWork) {
+TEST(ReplyGroup, RefusesABadPromptBeforeAnyWork) {
   const Engine engine = fake_engine();
   const std::vector requests = {fake_request("abc"), Request{.prompt = {9999}}};
-  EXPECT_THROW(engine::Batch(engine, requests, 1), InputError);
+  EXPECT_THROW(engine::ReplyGroup(engine, requests, 1), InputError);
   EXPECT_EQ(engine.counters().steps, 0U);
 }
 
-TEST(Batch, GivesTheEndTokenARecord) {
+TEST(ReplyGroup, GivesTheEndTokenARecord) {
   Request request = fake_request("abc");
   request.sampling = SamplingSettings{.logit_bias = {{kFakeEnd, 100}}};
   request.settings.ignore_eos = false;

@@ -6,7 +6,7 @@
 
 #include "engine/fake_model.h"
 #include "engine/replies.h"
-#include "engine/scheduler/batch.h"
+#include "engine/scheduler/reply_group.h"
 #include "support/expect_error.h"
 
 namespace nextok::test {
@@ -140,7 +140,7 @@ TEST(CacheMemory, PromptsThatArriveTogetherEvaluateAndStoreTheirCommonStartOnce)
     request.prompt.push_back(last++);
     request.settings.max_tokens = 10;
   }
-  const std::vector<Reply> replies = engine::Batch(engine, requests, 1).run({});
+  const std::vector<Reply> replies = engine::ReplyGroup(engine, requests, 1).run({});
   for (std::size_t index = 0; index < requests.size(); ++index) {
     EXPECT_TRUE(same_reply(replies[index], fake_reference(requests[index])));
   }

@@ -83,7 +83,7 @@ TEST_P(Threads, ACallbackThatBlocksOrThrowsHoldsUpNoOneElse) {
   EXPECT_TRUE(same_reply(engine.generate(other), fake_reference(other)));
 }
 
-// With one row kept for each step, the decoder is only a few steps ahead of the callback. So this
+// With one row kept for each step, the scheduler is only a few steps ahead of the callback. So this
 // reply goes on for as long as `beside` runs, and the two share steps.
 Reply reply_beside(const Engine& engine, Request request, const std::function<void()>& beside) {
   request.keep_rows = true;

@@ -8,8 +8,8 @@
 
 #include "engine/fake_model.h"
 #include "engine/replies.h"
-#include "engine/scheduler/batch.h"
 #include "engine/scheduler/fair_queue.h"
+#include "engine/scheduler/reply_group.h"
 
 namespace nextok::test {
 namespace {
@@ -58,7 +58,7 @@ class Crowd {
   std::vector<std::future<void>> threads_;
 };
 
-// Notes the step of each pick, on the decoder's thread.
+// Notes the step of each pick, on the scheduler's thread.
 class StepNoter final : public Constraint {
  public:
   StepNoter(const Engine& engine, std::vector<std::uint64_t>& steps)
@@ -86,7 +86,7 @@ TEST_P(Fairness, AShortRequestGetsEveryStepBesideOneWithManyChoices) {
   EXPECT_EQ(steps.back() - steps.front(), 19);
 }
 
-TEST_P(Fairness, ARequestFinishesThoughEveryPlaceIsTakenForGood) {
+TEST_P(Fairness, ARequestFinishesThoughEndlessRepliesFillTheBatch) {
   for (const bool can_trim : {true, false}) {
     const Engine engine = make({.parallel = 2}, can_trim);
     const Crowd crowd(engine, 5, 2);
@@ -97,7 +97,7 @@ TEST_P(Fairness, ARequestFinishesThoughEveryPlaceIsTakenForGood) {
   }
 }
 
-TEST_P(Fairness, AStepMasksNoMoreChoicesThanItHasPlaces) {
+TEST_P(Fairness, AStepMasksNoMoreChoicesThanFitInABatch) {
   const Engine engine = make({.parallel = 3});
   Request request = fake_request("the cat", 2);
   std::vector<std::uint64_t> steps;
@@ -126,7 +126,7 @@ TEST(StalledReader, LeavesOnlyAFewChoicesUnderWay) {
     const auto constraint = std::make_shared<Harmless>();
     Request request = fake_request("the cat", length);
     request.constraints = [&] { return std::vector<std::shared_ptr<Constraint>>{constraint}; };
-    engine::Batch batch(engine, request, {&request.prompt, 1}, 512);
+    engine::ReplyGroup batch(engine, request, {&request.prompt, 1}, 512);
     std::optional<std::int64_t> holders;
     const std::vector<Reply> replies = batch.run([&](std::size_t /*index*/, const Step& /*step*/) {
       while (!holders && engine.counters().running + engine.counters().waiting != 0) {
@@ -161,7 +161,7 @@ TEST(FairQueue, ServesANewRequestWithinTwoStepsWhateverWaits) {
   }
 }
 
-TEST(FairQueue, SharesThePlacesEvenly) {
+TEST(FairQueue, SharesTheBatchEvenly) {
   engine::FairQueue queue(3, 1);
   const Entries entries = {{1}, {2}, {3}, {4}, {5}, {6}, {7}};
   std::map<std::size_t, int> served;

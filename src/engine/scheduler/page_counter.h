@@ -11,33 +11,33 @@ namespace nextok::engine {
 
 // Counts the memory of a runtime whose forks share pages, with each page counted once. It mirrors
 // what the runtime does: a fork shares every page, and a write copies a page that is shared.
-class PageLedger {
+class PageCounter {
  public:
   struct Page {
-    std::size_t busy_users = 0;
+    std::size_t busy_users = 0;  // The busy slots that have this page.
   };
   using PageSet = std::unordered_set<const Page*>;
 
-  // The pages of one cache.
+  // The pages of one slot.
   class Table {
-    friend class PageLedger;
+    friend class PageCounter;
 
     std::vector<std::shared_ptr<Page>> pages_;
     std::size_t tokens_ = 0;
     bool is_busy_ = false;
   };
 
-  explicit PageLedger(runtime::Paging paging) : paging_(paging) {}
+  explicit PageCounter(runtime::Paging paging) : paging_(paging) {}
 
   [[nodiscard]] const runtime::Paging& paging() const { return paging_; }
   [[nodiscard]] std::size_t bytes() const { return pages_ * paging_.bytes; }
-  // Those of the pages that no busy cache uses.
+  // The bytes of the pages that no busy slot uses.
   [[nodiscard]] std::size_t idle_bytes() const { return (pages_ - busy_pages_) * paging_.bytes; }
 
   [[nodiscard]] std::size_t pages_for(std::size_t tokens) const;
   // The bytes that appending this many tokens would allocate.
   [[nodiscard]] std::size_t growth(const Table& table, std::size_t tokens) const;
-  // These two concern the table's full pages, which stay shared however it grows.
+  // These two take only the table's full pages, since appending to a shared page copies it.
   [[nodiscard]] std::size_t count_in(const Table& table, const PageSet& set) const;
   void add_to(const Table& table, PageSet& set) const;
 
@@ -49,7 +49,7 @@ class PageLedger {
   [[nodiscard]] bool must_copy_last(const Table& table) const;
   void push(Table& table, std::shared_ptr<Page> page);
   void pop(Table& table);
-  void count_use(Page& page, bool starts);
+  void count_busy_user(Page& page, bool is_added);
 
   runtime::Paging paging_;
   std::size_t pages_ = 0;
