@@ -1,4 +1,4 @@
-add_library(nextok_sampling_kernels OBJECT deep_pick.cu head_pick.cu history.cu logprobs.cu)
+add_library(nextok_sampling_kernels OBJECT full_pick.cu history.cu logprobs.cu top_pick.cu)
 target_link_libraries(nextok_sampling_kernels PRIVATE nextok::base)
 target_include_directories(nextok_sampling_kernels PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_features(nextok_sampling_kernels PRIVATE cuda_std_20)
@@ -15,6 +15,6 @@ if(NEXTOK_WERROR)
 endif()
 
 nextok_library(sampling_cuda
-  SOURCES rules.cpp sampler.cpp $<TARGET_OBJECTS:nextok_sampling_kernels>
+  SOURCES params.cpp sampler.cpp $<TARGET_OBJECTS:nextok_sampling_kernels>
   PUBLIC nextok::sampling
   PRIVATE CUDA::cudart_static)

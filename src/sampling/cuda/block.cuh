@@ -1,6 +1,7 @@
 #pragma once
 
-// What the threads of a block do together. Every thread must make each call.
+// Launches, and the reductions and scans of a warp or a block. Every thread of the warp or block
+// must make each such call.
 
 #include <cuda_runtime.h>
 
@@ -15,7 +16,7 @@
 
 // The block's one object of this type. An emulator's <cuda_runtime.h> brings its own.
 template <class Memory>
-__device__ Memory& block_memory() {
+__device__ Memory& shared_memory() {
   __shared__ Memory memory;
   return memory;
 }
@@ -23,7 +24,7 @@ __device__ Memory& block_memory() {
 #define NEXTOK_UNROLL
 #endif
 
-#define NEXTOK_KERNEL(resident) __global__ __launch_bounds__(kThreads, resident) void
+#define NEXTOK_KERNEL(blocks_per_sm) __global__ __launch_bounds__(kThreads, blocks_per_sm) void
 
 namespace nextok::sampling::cuda {
 
@@ -79,8 +80,8 @@ __device__ inline unsigned warp_reduce(unsigned value, Max /*combine*/) {
 
 // Gives every thread the values of each warp's last lane.
 template <class Value>
-__device__ std::array<Value, kWarps> exchange(Value value) {
-  auto& slots = block_memory<std::array<Value, kWarps>>();
+__device__ std::array<Value, kWarps> gather_warps(Value value) {
+  auto& slots = shared_memory<std::array<Value, kWarps>>();
   if (lane() == kLanes - 1) {
     slots[warp()] = value;
   }
@@ -92,7 +93,7 @@ __device__ std::array<Value, kWarps> exchange(Value value) {
 
 template <class Value, class Combine>
 __device__ Value block_reduce(Value value, Combine combine) {
-  const std::array<Value, kWarps> parts = exchange(warp_reduce(value, combine));
+  const std::array<Value, kWarps> parts = gather_warps(warp_reduce(value, combine));
   Value result = parts[0];
   NEXTOK_UNROLL
   for (unsigned i = 1; i < kWarps; ++i) {
@@ -116,7 +117,7 @@ __device__ inline RunningSum block_scan(Mass mass) {
     const Mass before = __shfl_up_sync(kAllLanes, mass, distance);
     mass += lane() >= distance ? before : 0;
   }
-  const std::array<Mass, kWarps> parts = exchange(mass);
+  const std::array<Mass, kWarps> parts = gather_warps(mass);
   RunningSum sum = {.through = mass, .total = 0};
   NEXTOK_UNROLL
   for (unsigned i = 0; i < kWarps; ++i) {
@@ -126,8 +127,8 @@ __device__ inline RunningSum block_scan(Mass mass) {
   return sum;
 }
 
-// True in the last of a row's gridDim.x callers, which then sees all that the others wrote. Nobody
-// waits, so the blocks need not be resident together. The counter wraps back to zero.
+// True in the last of a row's gridDim.x callers, which then sees all that the others wrote. No
+// block waits, so they need not be resident together. The counter wraps back to zero.
 __device__ inline bool arrives_last(unsigned& arrivals) {
   __syncthreads();
   bool last = false;

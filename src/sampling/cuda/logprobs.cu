@@ -3,15 +3,15 @@
 #include <limits>
 #include <numbers>
 
-#include "sampling/cuda/head.cuh"
+#include "sampling/cuda/top.cuh"
 
 namespace nextok::sampling::cuda {
 namespace {
 
-static_assert(kMaxCudaAlternatives <= kHead);
+static_assert(kMaxCudaAlternatives <= kMaxTop);
 
-__device__ void report(const CudaScore& request, const CudaLogprobs& logprobs,
-                       const TokenLogprob& alternative) {
+__device__ void write_result(const CudaScore& request, const CudaLogprobs& logprobs,
+                             const TokenLogprob& alternative) {
   if (threadIdx.x == 0) {
     request.logprobs[blockIdx.y] = logprobs;
   }
@@ -20,43 +20,43 @@ __device__ void report(const CudaScore& request, const CudaLogprobs& logprobs,
   }
 }
 
-NEXTOK_KERNEL(kResident) raw_logprobs(const __grid_constant__ ScoreJob job) {
-  const Row row(job.store, job.logits);
-  summarize(job.store, row, Detail::moment, kLog2E);
-  if (!arrives_last(job.store.progress[blockIdx.y].arrivals)) {
+NEXTOK_KERNEL(kBlocksPerSm) raw_logprobs(const __grid_constant__ ScoreJob job) {
+  const RowReader reader(job.buffers, job.logits);
+  store_group_stats(job.buffers, reader, Detail::moment, kLog2E);
+  if (!arrives_last(job.buffers.scratch[blockIdx.y].arrivals)) {
     return;
   }
 
-  const Leaders leaders = find_leaders(job.store);
+  const Maxima maxima = find_maxima(job.buffers);
   const auto id = static_cast<unsigned>(job.request.tokens[blockIdx.y]);
-  CudaStatus status = leaders.status();
-  if (status == CudaStatus::ok && id >= job.store.vocabulary) {
+  CudaStatus status = maxima.status();
+  if (status == CudaStatus::ok && id >= job.buffers.vocabulary) {
     status = CudaStatus::bad_token;
   }
   TokenLogprob alternative = {.token = -1, .logprob = -double{kInfinity}};
   if (status != CudaStatus::ok) {
     constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-    report(job.request, {.logprob = kNan, .entropy = kNan, .margin = kNan, .status = status},
-           alternative);
+    write_result(job.request, {.logprob = kNan, .entropy = kNan, .margin = kNan, .status = status},
+                 alternative);
     return;
   }
 
-  const float best = score_at(leaders.best);
-  const Totals totals = find_totals(job.store, best, Detail::moment, kLog2E);
+  const float best = score_at(maxima.row);
+  const Totals totals = find_totals(job.buffers, best, Detail::moment, kLog2E);
   const double log_mass = ln(totals.mass);
-  const auto depth = [&](float logit) { return double{best} - double{logit}; };
+  const auto below_best = [&](float logit) { return double{best} - double{logit}; };
   const auto alternatives = static_cast<unsigned>(job.request.alternatives);
-  const Head head = find_head(job.store, row, leaders, Max()(alternatives, 2U));
-  if (threadIdx.x < head.size) {
-    const Rank rank = head.ranks[threadIdx.x];
-    alternative = {.token = token_of(rank), .logprob = 0 - depth(score_of(rank)) - log_mass};
+  const Top top = find_top(job.buffers, reader, maxima, Max()(alternatives, 2U));
+  if (threadIdx.x < top.size) {
+    const Rank rank = top.ranks[threadIdx.x];
+    alternative = {.token = token_of(rank), .logprob = 0 - below_best(score_of(rank)) - log_mass};
   }
-  report(job.request,
-         {.logprob = 0 - depth(row.logit(id)) - log_mass,
-          .entropy = log_mass - std::numbers::ln2 * totals.moment / totals.mass,
-          .margin = head.size > 1 ? depth(score_of(head.ranks[1])) : double{kInfinity},
-          .status = CudaStatus::ok},
-         alternative);
+  write_result(job.request,
+               {.logprob = 0 - below_best(reader.logit(id)) - log_mass,
+                .entropy = log_mass - std::numbers::ln2 * totals.moment / totals.mass,
+                .margin = top.size > 1 ? below_best(score_of(top.ranks[1])) : double{kInfinity},
+                .status = CudaStatus::ok},
+               alternative);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-// Steps 1 to 4 of the chain: from logits to scores, as they are read.
+// Reads a row of logits as scores, applying the mask, the biases and the penalties on the way.
 
 #include <array>
 #include <bit>
@@ -25,59 +25,60 @@ struct Range {
 };
 
 // The groups of one of a row's gridDim.x slices.
-__device__ inline Range slice_of(const Store& store, unsigned slice) {
-  return {.begin = store.groups() * slice / gridDim.x,
-          .end = store.groups() * (slice + 1) / gridDim.x};
+__device__ inline Range slice_of(const Buffers& buffers, unsigned slice) {
+  return {.begin = buffers.groups() * slice / gridDim.x,
+          .end = buffers.groups() * (slice + 1) / gridDim.x};
 }
 
 inline constexpr unsigned kNoGroup = ~0U;
 
-// The row of blockIdx.y.
-class Row {
+// Reads the row of blockIdx.y.
+class RowReader {
  public:
-  // Untouched.
-  __device__ Row(const Store& store, const CudaLogits& logits)
-      : size_(store.vocabulary), type_(logits.type) {
+  // Reads the logits as they are.
+  __device__ RowReader(const Buffers& buffers, const CudaLogits& logits)
+      : size_(buffers.vocabulary), type_(logits.type) {
     const std::size_t width = type_ == LogitType::f32 ? 4 : 2;
     data_ = static_cast<const char*>(logits.data) + blockIdx.y * logits.stride * width;
     aligned_ = reinterpret_cast<std::uintptr_t>(data_) % (kLaneLogits * width) == 0;
   }
 
-  // Masked, biased and penalised.
-  __device__ explicit Row(const PickJob& job) : Row(job.store, job.logits) {
+  // Reads them masked, biased and penalised.
+  __device__ explicit RowReader(const PickJob& job) : RowReader(job.buffers, job.logits) {
     const std::size_t sequence = job.request.first_sequence + blockIdx.y;
     if (job.request.masks != nullptr) {
-      mask_ = job.request.masks + blockIdx.y * job.store.words();
+      mask_ = job.request.masks + blockIdx.y * job.buffers.words();
     }
-    edited_ = job.store.edited_of(sequence);
-    edits_ = job.store.edits_of(sequence);
-    penalties_ = &job.store.sequences[sequence].rules.penalties;
+    adjusted_ = job.buffers.adjusted_of(sequence);
+    adjustments_ = job.buffers.adjustments_of(sequence);
+    penalties_ = &job.buffers.sequences[sequence].params.penalties;
   }
 
-  [[nodiscard]] __device__ float logit(unsigned id) const { return widened(bits_at(id)); }
+  [[nodiscard]] __device__ float logit(unsigned id) const { return to_float(bits_at(id)); }
 
-  // Shares the range among the warps, and calls visit(scores) for each group_at(index) but
+  // Shares the range among the warps, and calls visit(scores) for each group_at(index) that is not
   // kNoGroup.
   template <class GroupAt, class Visit>
   __device__ void read(Range range, GroupAt group_at, Visit visit) const {
     // Several loads are issued before the first is used, to hide the memory's latency.
-    constexpr unsigned kAhead = 4;
-    for (unsigned first = range.begin + warp(); first < range.end; first += kAhead * kWarps) {
-      std::array<unsigned, kAhead> groups = {};
-      std::array<Loaded, kAhead> loads = {};
+    constexpr unsigned kLoadsInFlight = 4;
+    for (unsigned first = range.begin + warp(); first < range.end;
+         first += kLoadsInFlight * kWarps) {
+      std::array<unsigned, kLoadsInFlight> groups = {};
+      std::array<Loaded, kLoadsInFlight> loads = {};
       NEXTOK_UNROLL
-      for (unsigned i = 0; i < kAhead; ++i) {
+      for (unsigned i = 0; i < kLoadsInFlight; ++i) {
         const unsigned index = first + i * kWarps;
         groups[i] = index < range.end ? group_at(index) : kNoGroup;
       }
       NEXTOK_UNROLL
-      for (unsigned i = 0; i < kAhead; ++i) {
+      for (unsigned i = 0; i < kLoadsInFlight; ++i) {
         if (groups[i] != kNoGroup) {
           loads[i] = load(first_id_in(groups[i]));
         }
       }
       NEXTOK_UNROLL
-      for (unsigned i = 0; i < kAhead; ++i) {
+      for (unsigned i = 0; i < kLoadsInFlight; ++i) {
         if (groups[i] != kNoGroup) {
           visit(score(loads[i], first_id_in(groups[i])));
         }
@@ -89,11 +90,11 @@ class Row {
   struct Loaded {
     uint4 bits;  // Halves are packed in x and y.
     unsigned allowed;
-    unsigned edited;
+    unsigned adjusted;
   };
 
   __device__ static unsigned first_id_in(unsigned group) {
-    return group * kGroup + lane() * kLaneLogits;
+    return group * kGroupLogits + lane() * kLaneLogits;
   }
 
   [[nodiscard]] __device__ unsigned bits_at(unsigned id) const {
@@ -104,7 +105,7 @@ class Row {
     return id < size_ ? __ldg(static_cast<const std::uint16_t*>(data_) + id) : minus_infinity;
   }
 
-  [[nodiscard]] __device__ float widened(unsigned bits) const {
+  [[nodiscard]] __device__ float to_float(unsigned bits) const {
     const auto half = static_cast<std::uint16_t>(bits);
     if (type_ == LogitType::f32) {
       return std::bit_cast<float>(bits);
@@ -127,18 +128,18 @@ class Row {
   [[nodiscard]] __device__ Loaded load(unsigned id) const {
     return {.bits = load_bits(id),
             .allowed = mask_ != nullptr && id < size_ ? mask_[id / 32] : ~0U,
-            .edited = edited_ != nullptr && id < size_ ? edited_[id / 32] : 0U};
+            .adjusted = adjusted_ != nullptr && id < size_ ? adjusted_[id / 32] : 0U};
   }
 
   [[nodiscard]] __device__ std::array<float, kLaneLogits> unpack(const uint4& bits) const {
     if (type_ == LogitType::f32) {
-      return {widened(bits.x), widened(bits.y), widened(bits.z), widened(bits.w)};
+      return {to_float(bits.x), to_float(bits.y), to_float(bits.z), to_float(bits.w)};
     }
-    return {widened(bits.x), widened(bits.x >> 16U), widened(bits.y), widened(bits.y >> 16U)};
+    return {to_float(bits.x), to_float(bits.x >> 16U), to_float(bits.y), to_float(bits.y >> 16U)};
   }
 
-  [[nodiscard]] __device__ float edit(float score, unsigned id) const {
-    const Edit change = edits_[id];
+  [[nodiscard]] __device__ float adjust(float score, unsigned id) const {
+    const Adjustment change = adjustments_[id];
     if (score == kNoCandidate || change.bias == kNoCandidate) {
       return kNoCandidate;
     }
@@ -153,14 +154,14 @@ class Row {
     }
     constexpr unsigned kLaneBits = (1U << kLaneLogits) - 1;
     const unsigned masked = ~loaded.allowed >> id % 32 & kLaneBits;
-    const unsigned edited = loaded.edited >> id % 32 & kLaneBits;
-    if ((masked | edited) != 0) {
+    const unsigned adjusted = loaded.adjusted >> id % 32 & kLaneBits;
+    if ((masked | adjusted) != 0) {
       NEXTOK_UNROLL
       for (unsigned i = 0; i < kLaneLogits; ++i) {
         if ((masked >> i & 1U) != 0) {
           scores.values[i] = kNoCandidate;
-        } else if ((edited >> i & 1U) != 0) {
-          scores.values[i] = edit(scores.values[i], id + i);
+        } else if ((adjusted >> i & 1U) != 0) {
+          scores.values[i] = adjust(scores.values[i], id + i);
         }
       }
     }
@@ -169,8 +170,8 @@ class Row {
 
   const void* data_;
   const std::uint32_t* mask_ = nullptr;
-  const unsigned* edited_ = nullptr;
-  const Edit* edits_ = nullptr;
+  const unsigned* adjusted_ = nullptr;
+  const Adjustment* adjustments_ = nullptr;
   const Penalties* penalties_ = nullptr;
   unsigned size_;
   LogitType type_;

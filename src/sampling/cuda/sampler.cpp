@@ -8,7 +8,7 @@
 #include "nextok/error.h"
 #include "nextok/sampling/cuda.h"
 #include "sampling/cuda/kernels.h"
-#include "sampling/cuda/rules.h"
+#include "sampling/cuda/params.h"
 #include "sampling/cuda/runtime.h"
 
 namespace nextok {
@@ -42,15 +42,15 @@ unsigned count_multiprocessors() {
 }
 
 template <class Item, class Launch>
-void send(std::span<const Item> items, Launch launch) {
+void send_chunks(std::span<const Item> items, Launch launch) {
   while (!items.empty()) {
-    device::Parcel<Item> parcel = {};
-    const std::size_t size = std::min(items.size(), parcel.items.size());
-    std::ranges::copy(items.first(size), parcel.items.begin());
+    device::Chunk<Item> chunk = {};
+    const std::size_t size = std::min(items.size(), chunk.items.size());
+    std::ranges::copy(items.first(size), chunk.items.begin());
     items = items.subspan(size);
-    parcel.size = static_cast<unsigned>(size);
-    parcel.later = static_cast<unsigned>(items.size());
-    launch(parcel);
+    chunk.size = static_cast<unsigned>(size);
+    chunk.remaining = static_cast<unsigned>(items.size());
+    launch(chunk);
   }
 }
 
@@ -62,19 +62,19 @@ struct CudaSampler::State {
     check_range("the capacity's vocabulary", capacity.vocabulary, 1, kMaxVocabulary);
     check_range("the capacity's history", capacity.history, 0, kMaxHistory);
     multiprocessors = count_multiprocessors();
-    device::load_head_pick();
-    device::load_deep_pick();
+    device::load_top_pick();
+    device::load_full_pick();
     device::load_logprobs();
     device::load_history_kernels();
     started.resize(capacity.sequences);
-    store.vocabulary = static_cast<unsigned>(capacity.vocabulary);
-    store.history = static_cast<unsigned>(capacity.history);
-    allocate_each(store.sequences, 1);
-    allocate_each(store.tokens, std::max<std::size_t>(capacity.history, 1));
-    allocate_each(store.edits, capacity.vocabulary);
-    allocate_each(store.edited, store.words());
-    allocate_each(store.summaries, store.groups());
-    allocate_each(store.progress, 1);
+    buffers.vocabulary = static_cast<unsigned>(capacity.vocabulary);
+    buffers.history = static_cast<unsigned>(capacity.history);
+    allocate_each(buffers.sequences, 1);
+    allocate_each(buffers.tokens, std::max<std::size_t>(capacity.history, 1));
+    allocate_each(buffers.adjustments, capacity.vocabulary);
+    allocate_each(buffers.adjusted, buffers.words());
+    allocate_each(buffers.stats, buffers.groups());
+    allocate_each(buffers.scratch, 1);
     // The caller's stream may be one that does not wait for the default stream.
     device::check(cudaStreamSynchronize(nullptr), "clear memory");
   }
@@ -86,13 +86,13 @@ struct CudaSampler::State {
     device::check(cudaMemset(items, 0, bytes), "clear memory");
   }
 
-  [[nodiscard]] device::Target target(std::size_t sequence) const {
+  [[nodiscard]] device::SequenceRef target(std::size_t sequence) const {
     check_range("the sequence", sequence, 0, capacity.sequences - 1);
-    return {.store = store, .sequence = sequence};
+    return {.buffers = buffers, .sequence = sequence};
   }
 
-  [[nodiscard]] device::Target started_target(std::size_t sequence) const {
-    const device::Target result = target(sequence);
+  [[nodiscard]] device::SequenceRef started_target(std::size_t sequence) const {
+    const device::SequenceRef result = target(sequence);
     if (!started[sequence]) {
       throw InputError("sequence " + std::to_string(sequence) + " has not been started");
     }
@@ -128,11 +128,11 @@ struct CudaSampler::State {
     return logits;
   }
 
-  // Blocks for each row: what the chip holds at once, but no more than the row can keep busy.
-  [[nodiscard]] unsigned slices(std::size_t rows, unsigned resident = device::kResident,
+  // Blocks for each row: what the GPU runs at once, but no more than the row can keep busy.
+  [[nodiscard]] unsigned slices(std::size_t rows, unsigned blocks_per_sm = device::kBlocksPerSm,
                                 unsigned groups_each = device::kWarps) const {
-    const unsigned useful = (store.groups() + groups_each - 1) / groups_each;
-    return std::clamp(multiprocessors * resident / static_cast<unsigned>(rows), 1U,
+    const unsigned useful = (buffers.groups() + groups_each - 1) / groups_each;
+    return std::clamp(multiprocessors * blocks_per_sm / static_cast<unsigned>(rows), 1U,
                       std::min(useful, device::kMaxSlices));
   }
 
@@ -140,7 +140,7 @@ struct CudaSampler::State {
   unsigned multiprocessors = 0;
   std::vector<bool> started;
   std::vector<device::DeviceMemory> memory;
-  device::Store store = {};
+  device::Buffers buffers = {};
 };
 
 CudaSampler::CudaSampler(const CudaCapacity& capacity)
@@ -154,25 +154,25 @@ std::uint64_t CudaSampler::start(CudaStream stream, std::size_t sequence,
                                  const SamplingSettings& settings, std::span<const Token> prompt,
                                  std::uint32_t choice) {
   const base::DefaultFloatMode mode;
-  const device::Target target = state_->target(sequence);
+  const device::SequenceRef target = state_->target(sequence);
   const std::size_t vocabulary = state_->capacity.vocabulary;
   device::check_implemented(settings, sampling_settings());
   const sampling::Chain chain(settings);
   chain.check_vocabulary(vocabulary);
   state_->check_tokens("the prompt", prompt);
 
-  device::launch_start(stream, target, device::rules_of(chain, vocabulary, prompt.size(), choice));
-  send<device::Bias>(device::biases_of(chain),
-                     [&](const auto& parcel) { device::launch_bias(stream, target, parcel); });
-  send(prompt, [&](const auto& parcel) { device::launch_push(stream, target, parcel); });
+  device::launch_start(stream, target, device::params_of(chain, vocabulary, prompt.size(), choice));
+  send_chunks<device::Bias>(device::biases_of(chain),
+                            [&](const auto& chunk) { device::launch_bias(stream, target, chunk); });
+  send_chunks(prompt, [&](const auto& chunk) { device::launch_push(stream, target, chunk); });
   state_->started[sequence] = true;
   return chain.seed;
 }
 
 void CudaSampler::push(CudaStream stream, std::size_t sequence, std::span<const Token> tokens) {
-  const device::Target target = state_->started_target(sequence);
+  const device::SequenceRef target = state_->started_target(sequence);
   state_->check_tokens("the reply", tokens);
-  send(tokens, [&](const auto& parcel) { device::launch_push(stream, target, parcel); });
+  send_chunks(tokens, [&](const auto& chunk) { device::launch_push(stream, target, chunk); });
 }
 
 void CudaSampler::truncate(CudaStream stream, std::size_t sequence, std::size_t size) {
@@ -181,22 +181,22 @@ void CudaSampler::truncate(CudaStream stream, std::size_t sequence, std::size_t 
 
 void CudaSampler::pick(CudaStream stream, const CudaLogits& logits, const CudaPick& request) {
   const device::PickJob job = {
-      .store = state_->store, .logits = state_->checked(logits), .request = request};
+      .buffers = state_->buffers, .logits = state_->checked(logits), .request = request};
   check_pointer("tokens", request.tokens);
   check_pointer("statuses", request.statuses);
   check_range("first_sequence", request.first_sequence, 0,
               state_->capacity.sequences - logits.rows);
-  device::launch_head_pick(stream, job, state_->slices(logits.rows));
+  device::launch_top_pick(stream, job, state_->slices(logits.rows));
   // Queued whatever the settings are now, since a graph may be replayed under others. Its slices
   // are longer, because each has a histogram to clear and merge.
-  device::launch_deep_pick(stream, job,
-                           state_->slices(logits.rows, device::kDeepResident, 2 * device::kWarps));
+  device::launch_full_pick(
+      stream, job, state_->slices(logits.rows, device::kFullPickBlocksPerSm, 2 * device::kWarps));
 }
 
 void CudaSampler::raw_logprobs(CudaStream stream, const CudaLogits& logits,
                                const CudaScore& request) {
   const device::ScoreJob job = {
-      .store = state_->store, .logits = state_->checked(logits), .request = request};
+      .buffers = state_->buffers, .logits = state_->checked(logits), .request = request};
   check_pointer("tokens", request.tokens);
   check_pointer("logprobs", request.logprobs);
   check_range("alternatives", request.alternatives, 0, kMaxCudaAlternatives);
@@ -207,7 +207,7 @@ void CudaSampler::raw_logprobs(CudaStream stream, const CudaLogits& logits,
 }
 
 const Token* CudaSampler::history(std::size_t sequence) const {
-  return state_->store.tokens_of(state_->target(sequence).sequence);
+  return state_->buffers.tokens_of(state_->target(sequence).sequence);
 }
 
 std::string_view to_string(CudaStatus status) {

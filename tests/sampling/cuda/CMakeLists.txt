@@ -20,7 +20,7 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^
 endif()
 
 set(shipped ${PROJECT_SOURCE_DIR}/src/sampling/cuda)
-set(kernels deep_pick.cu head_pick.cu history.cu logprobs.cu)
+set(kernels full_pick.cu history.cu logprobs.cu top_pick.cu)
 list(TRANSFORM kernels PREPEND ${shipped}/)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 # A shadow stack would not follow the switch.
@@ -28,7 +28,7 @@ set_source_files_properties(emulator/fiber.cpp PROPERTIES COMPILE_OPTIONS -fcf-p
 nextok_library(emulated_cuda
   SOURCES
     ${kernels}
-    ${shipped}/rules.cpp
+    ${shipped}/params.cpp
     ${shipped}/sampler.cpp
     emulator/cuda_runtime.cpp
     emulator/fiber.cpp

@@ -30,7 +30,7 @@ INSTANTIATE_TEST_SUITE_P(, EmulatedCuda, testing::Range<std::size_t>(0, all_cuda
                          });
 
 // An H100 gives one row hundreds of blocks, where the checks above have a dozen. The row is long
-// enough for both kernels to reach their most.
+// enough for both kernels to use kMaxSlices.
 TEST(EmulatedH100, SpreadsOneRowOverTheWholeChip) {
   Random random(7);
   const std::vector<float> row = random_row(random, Shape::flat, 550'000);

@@ -35,7 +35,7 @@ TEST(Emulator, ShufflesBlocksAndThreads) {
 TEST(Emulator, AMissingBarrierShows) {
   const auto pass_on = [](bool waits) {
     return outcomes(1, [waits](unsigned& result) {
-      auto& values = block_memory<std::array<unsigned, 64>>();
+      auto& values = shared_memory<std::array<unsigned, 64>>();
       values[threadIdx.x] = threadIdx.x;
       if (waits) {
         __syncthreads();
@@ -48,7 +48,7 @@ TEST(Emulator, AMissingBarrierShows) {
 }
 
 TEST(Emulator, FreshMemoryHoldsJunk) {
-  EXPECT_FALSE(outcomes(1, [](unsigned& seen) { seen = block_memory<unsigned>(); }).contains(0));
+  EXPECT_FALSE(outcomes(1, [](unsigned& seen) { seen = shared_memory<unsigned>(); }).contains(0));
   void* memory = nullptr;
   ASSERT_EQ(cudaMalloc(&memory, 1), cudaSuccess);
   EXPECT_NE(*static_cast<char*>(memory), 0);

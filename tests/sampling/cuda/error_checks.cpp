@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "sampling/cuda/harness.h"
-#include "sampling/cuda/rules.h"
+#include "sampling/cuda/params.h"
 
 namespace nextok::test {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <variant>
 
-#include "sampling/cuda/rules.h"
+#include "sampling/cuda/params.h"
 #include "sampling/reference.h"
 
 namespace nextok::test {

@@ -134,7 +134,7 @@ void mixed_batches(std::uint64_t effort) {
   }
 }
 
-// Each side of where the head ends, on the shapes that flood its list or fill one bin.
+// A top_k on each side of kMaxTop, on rows that overflow the list of candidates or fill one bin.
 void top_k_at_the_edges(std::uint64_t effort) {
   Random random(1);
   for (std::uint64_t seed = 0; seed < 10 * effort; ++seed) {
@@ -149,8 +149,8 @@ void top_k_at_the_edges(std::uint64_t effort) {
   }
 }
 
-// A rough sum cannot tell a top_p on a token's running share from one just past it. The Gumbel
-// draw at a high temperature then shows whether the next token survived.
+// An estimated mass cannot tell a top_p just below a token's cumulative probability from one just
+// above it. The Gumbel draw at a high temperature then shows whether the next token survived.
 void nuclei_that_end_on_an_edge(std::uint64_t effort) {
   Random random(2);
   for (std::uint64_t seed = 0; seed < 2 * effort; ++seed) {

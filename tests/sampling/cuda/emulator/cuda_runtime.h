@@ -43,7 +43,7 @@ inline constexpr const auto& blockIdx = nextok::emulator::place.block;
 inline constexpr const auto& gridDim = nextok::emulator::place.grid;
 
 template <class Memory>
-Memory& block_memory() {
+Memory& shared_memory() {
   static const std::size_t offset = nextok::emulator::reserve_shared(sizeof(Memory));
   return *reinterpret_cast<Memory*>(nextok::emulator::place.shared + offset);
 }

@@ -15,7 +15,7 @@ namespace nextok::emulator {
 namespace {
 
 constexpr unsigned kLanes = 32;
-constexpr unsigned kMostResident = 3;
+constexpr unsigned kMaxResident = 3;
 constexpr std::size_t kSharedBytes = std::size_t{128} << 10U;  // For all kernels together.
 constexpr unsigned kPatience = 100'000;  // Sleeps in a row that count as a deadlock.
 
@@ -56,7 +56,7 @@ struct Block {
 
 struct Machine {
   std::minstd_rand random;
-  std::array<Block, kMostResident> blocks;
+  std::array<Block, kMaxResident> blocks;
   std::size_t shared_used = 0;
   Fiber scheduler;
 
@@ -209,8 +209,8 @@ std::string run(Index grid, unsigned threads, const std::function<void()>& kerne
   machine.sleeps = 0;
 
   // A slot takes the next block only when its last has ended.
-  const unsigned slots = 1 + below(kMostResident);
-  std::array<bool, kMostResident> busy = {};
+  const unsigned slots = 1 + below(kMaxResident);
+  std::array<bool, kMaxResident> busy = {};
   while (machine.fault.empty() && (!waiting.empty() || std::ranges::max(busy))) {
     const unsigned slot = below(slots);
     if (busy[slot]) {

@@ -19,8 +19,8 @@ bool is_implemented(std::string_view setting);
 void check_implemented(const SamplingSettings& settings,
                        std::span<const Setting<SamplingField>> table);
 
-Rules rules_of(const Chain& chain, std::size_t vocabulary, std::size_t prompt_size,
-               std::uint32_t choice);
+Params params_of(const Chain& chain, std::size_t vocabulary, std::size_t prompt_size,
+                 std::uint32_t choice);
 
 // Each biased or banned token once.
 std::vector<Bias> biases_of(const Chain& chain);

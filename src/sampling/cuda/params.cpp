@@ -1,4 +1,4 @@
-#include "sampling/cuda/rules.h"
+#include "sampling/cuda/params.h"
 
 #include <algorithm>
 #include <array>
@@ -39,8 +39,8 @@ void check_implemented(const SamplingSettings& settings,
   }
 }
 
-Rules rules_of(const Chain& chain, std::size_t vocabulary, std::size_t prompt_size,
-               std::uint32_t choice) {
+Params params_of(const Chain& chain, std::size_t vocabulary, std::size_t prompt_size,
+                 std::uint32_t choice) {
   return {.seed = chain.seed,
           .top_p = chain.top_p,
           .min_p_offset = chain.min_p_offset,

@@ -1,63 +1,65 @@
 #pragma once
 
-// The best candidates of a summarised row, found by one block that reads few groups again.
+// Finds a row's best candidates. One block does it, and reads again only the groups whose maxima
+// are high enough.
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
-#include "sampling/cuda/summary.cuh"
+#include "sampling/cuda/group_stats.cuh"
 
 namespace nextok::sampling::cuda {
 
-// Room for the head and a group from each warp, so that reading in such steps cannot overflow.
-inline constexpr unsigned kFound = kHead + kWarps * kGroup;
+// The list of candidates has room for the best so far and one whole group from each warp.
+inline constexpr unsigned kMaxFound = kMaxTop + kWarps * kGroupLogits;
 
-struct HeadMemory {
-  std::array<Rank, kHead> sorted;
-  std::array<Rank, kFound> found;
+struct TopMemory {
+  std::array<Rank, kMaxTop> sorted;
+  std::array<Rank, kMaxFound> found;
   std::array<std::uint16_t, kMaxGroups> groups;
   unsigned found_count;
   unsigned group_count;
 };
 
-struct Head {
+struct Top {
   const Rank* ranks;  // Best first, in shared memory.
   unsigned size;      // Fewer than were wanted only if the row has no more.
 };
 
-// An ordinal that `wanted` threads' leaders reach, and so at least as many candidates; or, failing
-// that, the lowest of any candidate.
-__device__ inline unsigned find_threshold(const Leaders& leaders, unsigned wanted) {
+// An ordinal that the maxima of `wanted` threads reach, and so at least as many candidates. If too
+// few threads have a candidate, it is the lowest that a candidate can have.
+__device__ inline unsigned find_threshold(const Maxima& maxima, unsigned wanted) {
   if (wanted == 1) {
-    return leaders.best;
+    return maxima.row;
   }
   // Each bit costs a barrier, and the last ten would seldom rule out a group.
   unsigned threshold = 0;
   for (unsigned bit = 1U << 31U; bit >= 1U << 10U; bit /= 2) {
-    threshold |= block_count(leaders.mine >= (threshold | bit)) >= wanted ? bit : 0;
+    threshold |= block_count(maxima.thread >= (threshold | bit)) >= wanted ? bit : 0;
   }
   return Max()(threshold, ordinal_of(kLowestScore));
 }
 
-__device__ inline unsigned list_groups(const Store& store, unsigned threshold, HeadMemory& memory) {
+// Lists the groups that reach the threshold, and returns their number.
+__device__ inline unsigned list_groups(const Buffers& buffers, unsigned threshold,
+                                       TopMemory& memory) {
   if (threadIdx.x == 0) {
     memory.group_count = 0;
     memory.found_count = 0;
   }
   __syncthreads();
-  const Summary* summaries = store.summaries_of(blockIdx.y);
-  for (unsigned group = threadIdx.x; group < store.groups(); group += kThreads) {
-    if (summaries[group].best >= threshold) {
+  for_each_group(buffers, [&](unsigned group, const GroupStats& stats) {
+    if (stats.max >= threshold) {
       memory.groups[atomicAdd(&memory.group_count, 1U)] = static_cast<std::uint16_t>(group);
     }
-  }
+  });
   __syncthreads();
   return memory.group_count;
 }
 
 // No two ranks are equal, so each one's place is the number of better ones.
-__device__ inline void sort_best(HeadMemory& memory, unsigned found, unsigned wanted) {
+__device__ inline void sort_best(TopMemory& memory, unsigned found, unsigned wanted) {
   for (unsigned i = threadIdx.x; i < found; i += kThreads) {
     const Rank rank = memory.found[i];
     unsigned place = 0;
@@ -70,30 +72,30 @@ __device__ inline void sort_best(HeadMemory& memory, unsigned found, unsigned wa
   }
 }
 
-// `wanted` is 1 to kHead, and the row's status is ok.
-__device__ inline Head find_head(const Store& store, const Row& row, const Leaders& leaders,
-                                 unsigned wanted) {
-  auto& memory = block_memory<HeadMemory>();
-  const unsigned threshold = find_threshold(leaders, wanted);
-  const unsigned groups = list_groups(store, threshold, memory);
+// `wanted` is 1 to kMaxTop, and the row's status is ok.
+__device__ inline Top find_top(const Buffers& buffers, const RowReader& reader,
+                               const Maxima& maxima, unsigned wanted) {
+  auto& memory = shared_memory<TopMemory>();
+  const unsigned threshold = find_threshold(maxima, wanted);
+  const unsigned groups = list_groups(buffers, threshold, memory);
   Rank floor = static_cast<Rank>(std::uint64_t{threshold} << kIdBits);
   const auto collect = [&](const Scores& scores) {
     for_each_from(floor, scores, [&](Rank rank) {
-      if (const unsigned slot = atomicAdd(&memory.found_count, 1U); slot < kFound) {
+      if (const unsigned slot = atomicAdd(&memory.found_count, 1U); slot < kMaxFound) {
         memory.found[slot] = rank;
       }
     });
   };
 
-  // All groups at once, unless ties or neighbours flood the list. Then it starts again in steps,
-  // each of which cuts the list back and raises the floor.
+  // The first try reads all the groups. If the list overflows, as it can with many ties, they are
+  // read again a few at a time, and each step cuts the list back and raises the floor.
   unsigned step = groups;
   unsigned kept = 0;
   for (unsigned done = 0;;) {
     const Range range = {.begin = done, .end = std::min(done + step, groups)};
-    row.read(range, [&](unsigned index) -> unsigned { return memory.groups[index]; }, collect);
+    reader.read(range, [&](unsigned index) -> unsigned { return memory.groups[index]; }, collect);
     __syncthreads();
-    if (const unsigned found = memory.found_count; found <= kFound) {
+    if (const unsigned found = memory.found_count; found <= kMaxFound) {
       sort_best(memory, found, wanted);
       kept = std::min(found, wanted);
       done = range.end;
