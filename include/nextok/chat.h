@@ -1,6 +1,6 @@
 #pragma once
 
-// The messages of a conversation, in the shape of OpenAI's API. docs/chat.md is the manual.
+// The messages of a conversation, in the shape of OpenAI's API. docs/guides/chat.md is the manual.
 
 #include <cstddef>
 #include <string>

@@ -1,6 +1,6 @@
 #pragma once
 
-// One object that loads a model and serves many sequences. docs/engine.md is its manual.
+// One object that loads a model and serves many sequences. docs/guides/engine.md is its manual.
 
 #include "nextok/engine/chat.h"       // IWYU pragma: export
 #include "nextok/engine/complete.h"   // IWYU pragma: export

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a reply's answer may be. docs/structured-output.md is the manual.
+// What a reply's answer may be. docs/guides/structured-output.md is the manual.
 
 #include <memory>
 #include <string>

@@ -4,8 +4,8 @@
 
 #include "json/text.h"
 
-// What one request may bring and grow, as docs/limits.md lists it. Together these keep a request
-// under 200 MB beside its cache, which `bench/load.py --only budget` measures.
+// What one request may bring and grow, as docs/reference/http-api.md lists it. Together these keep
+// a request under 200 MB beside its cache, which `bench/load.py --only budget` measures.
 namespace nextok::server {
 
 // A number in a list takes 16 bytes in a tree, and a string, a key or a container about 100.

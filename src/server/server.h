@@ -10,7 +10,7 @@
 
 namespace nextok::server {
 
-// Serves an engine, as docs/server.md describes, until it is stopped or destroyed.
+// Serves an engine, as docs/reference/http-api.md describes, until it is stopped or destroyed.
 class Server {
  public:
   // `http` must outlive it, and `model` be the engine's. Throws InputError for bad options.

@@ -1,6 +1,7 @@
-"""Every link in the manual leads somewhere."""
+"""Every link in the manual, and every page that a source file names, leads somewhere."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -40,3 +41,15 @@ def test_the_index_lists_every_page():
     index = DOCS / "README.md"
     listed = {(DOCS / link.partition("#")[0]).resolve() for link in links_of(index)}
     assert set(DOCS.rglob("*.md")) - listed == {index}
+
+
+def test_the_pages_that_sources_name_exist():
+    pattern = r"\bdocs/[a-z/-]+\.(md|png|svg)(#[a-z-]+)?"
+    found = subprocess.run(
+        ["git", "grep", "-IoE", pattern], cwd=ROOT, capture_output=True, text=True, check=False
+    )
+    if found.returncode > 1:
+        pytest.skip(f"git cannot list the sources: {found.stderr.strip()}")
+    mentions = found.stdout.splitlines()
+    assert mentions
+    assert [each for each in mentions if not resolves(each.partition(":")[2], ROOT)] == []

@@ -1,4 +1,5 @@
-// nextok's C API. docs/c.md is its manual, and nextok/c/base.h has the rules that all calls share.
+// nextok's C API. docs/guides/c.md is its manual, and nextok/c/base.h has the rules that all calls
+// share.
 #pragma once
 
 // IWYU pragma: begin_exports

@@ -157,7 +157,7 @@ class Engine(Threaded):
         """Loads a GGUF file, a folder with a safetensors checkpoint, or `owner/name` on the hub.
 
         `draft` is "auto", "none", "lookup" or a draft model. `on_progress(task, done, total)`
-        follows the download and the import. docs/guides/engine.md has the other options.
+        follows the download and the import. docs/reference/options.md has the other options.
         """
         if not HAS_ENGINE:
             raise Error(

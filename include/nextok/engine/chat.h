@@ -1,6 +1,6 @@
 #pragma once
 
-// Messages in, a Request out, and its reply read back as a message. docs/chat.md is the manual.
+// Messages in, a Request out, and its reply read back as a message. See docs/guides/chat.md.
 
 #include <atomic>
 #include <cstdint>
@@ -76,8 +76,8 @@ class Chat {
   // Throws InputError for a model with no template, or with one that cannot be parsed.
   explicit Chat(const Engine& engine);
 
-  // `options` is a JSON object with any of the other fields that docs/chat.md lists, such as
-  // `tools` and `reasoning_budget`. Both throw InputError, which names the field, and
+  // `options` is a JSON object with any of the other fields that docs/reference/options.md lists,
+  // such as `tools` and `reasoning_budget`. Both throw InputError, which names the field, and
   // Cancelled soon after `cancel` is set.
   [[nodiscard]] ChatTurn turn(std::span<const ChatMessage> messages,
                               std::string_view options = "{}",

@@ -1,6 +1,6 @@
 #pragma once
 
-// Autocomplete, to be called on every keystroke. docs/autocomplete.md is its manual.
+// Autocomplete, to be called on every keystroke. docs/guides/autocomplete.md is its manual.
 
 #include <atomic>
 #include <cstddef>

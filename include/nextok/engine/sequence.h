@@ -65,7 +65,7 @@ class Sequence {
   // The call that is running now, if any, throws Cancelled within one step of the scheduler.
   void cancel();
 
-  // docs/snapshots.md describes these. A file is written whole or not at all.
+  // docs/guides/snapshots.md describes these. A file is written whole or not at all.
   [[nodiscard]] std::size_t snapshot_size() const;
   [[nodiscard]] std::vector<std::byte> save() const;
   void save(const std::filesystem::path& file) const;

@@ -34,7 +34,7 @@ class HostCache final : public Cache {
   [[nodiscard]] std::size_t capacity(std::size_t row = 0) const;
 
   // The stored form of a row's tokens from index * kPageTokens on, laid out as in
-  // docs/guides/kv-cache.md. It stays valid until this cache changes.
+  // docs/internals/formats.md. It stays valid until this cache changes.
   [[nodiscard]] std::span<const std::byte> page(std::size_t index, std::size_t row = 0) const;
 
  private:

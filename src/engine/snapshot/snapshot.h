@@ -10,7 +10,7 @@
 #include "engine/reply/transcript.h"
 #include "engine/scheduler/slot.h"
 
-// The format of docs/snapshots.md.
+// The format of docs/internals/formats.md.
 namespace nextok::engine {
 
 inline constexpr std::size_t kSnapshotHeaderSize = 72;

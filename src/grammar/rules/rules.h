@@ -14,7 +14,7 @@
 
 namespace nextok::grammar {
 
-// docs/structured-output.md states these.
+// docs/guides/structured-output.md states these.
 inline constexpr std::size_t kMaxSymbols = 250'000;
 inline constexpr std::size_t kMaxRepeats = 10'000;
 inline constexpr std::size_t kMaxNesting = 128;

@@ -1,4 +1,4 @@
-// HostCache::save() and load(). docs/guides/kv-cache.md describes the format.
+// HostCache::save() and load(). docs/internals/formats.md describes the format.
 
 #include <array>
 #include <bit>

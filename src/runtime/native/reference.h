@@ -6,7 +6,7 @@
 #include "runtime/native/matrix.h"
 
 // What a matrix's bytes mean, and the arithmetic of a product, in plain scalar code. Every kernel
-// gives these bits. docs/arithmetic.md has the same in words.
+// gives these bits. docs/internals/arithmetic.md has the same in words.
 namespace nextok::runtime::native::reference {
 
 // The weights of a row, each the float nearest to its exact value. `out` has matrix.columns.

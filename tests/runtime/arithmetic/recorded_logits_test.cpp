@@ -1,5 +1,5 @@
 // No processor, compiler or C library may give other logits than those on record. A change to the
-// record changes users' texts: docs/development.md says what must go with it.
+// record changes users' texts: docs/internals/development.md says what must go with it.
 
 #include <gtest/gtest.h>
 

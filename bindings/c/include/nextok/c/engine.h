@@ -20,7 +20,7 @@ typedef enum nextok_draft {
   NEXTOK_DRAFT_32_BITS = 0x7FFFFFFF
 } nextok_draft;
 
-// docs/engine.md has the defaults.
+// docs/reference/options.md has the defaults.
 typedef struct nextok_load_options {
   size_t struct_size;
   const char* runtime;  // "auto", "native" or "llamacpp".
@@ -95,11 +95,11 @@ typedef struct nextok_request {
   // first `keep_start` stay, and so does a start token.
   nextok_bool keep_end;
   size_t keep_start;
-  // A JSON object with `messages`, and any other field of docs/chat.md, for the model's template.
-  // Each step's pieces tell the answer from reasoning and tool calls.
+  // A JSON object with `messages`, and any other field of docs/reference/options.md, for the
+  // model's template. Each step's pieces tell the answer from reasoning and tool calls.
   const char* chat;
   // One of these may hold the answer to `text` or `tokens`; `chat` has keys of the same names. A
-  // keyword of the schema that is not enforced is an error. See docs/structured-output.md.
+  // keyword of the schema that is not enforced is an error. See docs/guides/structured-output.md.
   const char* json_schema;
   const char* grammar;           // In GBNF.
   const char* cache_scope;       // A cache serves only the requests of the scope that made it.
@@ -133,7 +133,7 @@ nextok_status nextok_engine_generate(nextok_engine* engine, const nextok_request
 nextok_status nextok_engine_prefill(nextok_engine* engine, const nextok_request* request,
                                     nextok_reply** out);
 
-// docs/autocomplete.md says what these do.
+// docs/reference/options.md says what these do.
 typedef struct nextok_complete_options {
   size_t struct_size;
   const char* suffix;  // The text after the caret.
@@ -207,7 +207,7 @@ typedef struct nextok_bytes {
 
 void nextok_bytes_free(nextok_bytes* bytes);
 
-// docs/snapshots.md describes these. A restore that fails leaves the sequence as it was.
+// docs/guides/snapshots.md describes these. A restore that fails leaves the sequence as it was.
 nextok_status nextok_sequence_save(nextok_sequence* sequence, nextok_bytes** out);
 nextok_status nextok_sequence_restore(nextok_sequence* sequence, const void* data, size_t size);
 nextok_status nextok_sequence_save_file(nextok_sequence* sequence, const char* path);

@@ -7,7 +7,7 @@
 extern "C" {
 #endif
 
-// nextok's sampler for apps that run llama.cpp themselves. docs/llama-cpp.md is its manual.
+// nextok's sampler for apps that run llama.cpp themselves. docs/guides/llama-cpp.md is its manual.
 
 struct llama_context;
 struct llama_sampler;

@@ -17,7 +17,7 @@ typedef enum nextok_finish {
   NEXTOK_FINISH_32_BITS = 0x7FFFFFFF
 } nextok_finish;
 
-// One token's logprobs, as docs/logprobs.md describes them.
+// One token's logprobs, as docs/reference/logprobs.md describes them.
 typedef struct nextok_record {
   size_t struct_size;
   const char* bytes;

@@ -6,8 +6,8 @@
 extern "C" {
 #endif
 
-// The settings of docs/sampling.md and docs/decoding.md, by name. One that is not set has the
-// model's value in an engine, and otherwise its default. Threads may share it while none sets it.
+// The settings of docs/reference/settings.md, by name. One that is not set has the model's
+// value in an engine, and otherwise its default. Threads may share it while none sets it.
 typedef struct nextok_settings nextok_settings;
 
 nextok_status nextok_settings_new(nextok_settings** out);
