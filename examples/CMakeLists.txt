@@ -10,9 +10,10 @@ add_test(NAME Example.PickOne COMMAND pick_one)
 set_tests_properties(Example.PickOne PROPERTIES LABELS sampling PASS_REGULAR_EXPRESSION "^2 5 4 2 \n$")
 
 if(TARGET nextok::engine)
-  # tests/engine/test_real_engine.py runs it.
+  # tests/engine/test_real_engine.py runs them.
+  nextok_program(events SOURCES events.cpp LIBRARIES nextok::engine)
   nextok_program(keystrokes SOURCES keystrokes.cpp LIBRARIES nextok::engine)
-  nextok_tests_need(engine keystrokes)
+  nextok_tests_need(engine events keystrokes)
 endif()
 
 nextok_program(pick_in_c SOURCES pick_in_c.c LIBRARIES nextok::c)

@@ -54,6 +54,13 @@ def violations(start: Node, edges: Callable[[Node], Iterable[Node]]) -> Iterator
                 yield f"{start.owner} may not use {used.owner}: {paths[used]}"
 
 
+def private_includes(file: Node, includes: Callable[[Node], Iterable[Node]]) -> Iterator[str]:
+    """Each header behind the public API that a front end includes."""
+    for used in includes(file) if file.owner in layers.FRONT_ENDS else []:
+        if used.name.startswith("src/") and used.owner not in layers.FRONT_ENDS | {"base"}:
+            yield f"{file.owner} may use only the public API: {file.name} -> {used.name}"
+
+
 @functools.cache
 def includes_of(file: Path) -> list[re.Match[str]]:
     return list(INCLUDE.finditer(file.read_text(encoding="utf-8", errors="replace")))
@@ -88,7 +95,9 @@ class Graph:
         for folder in SHIPPED_FOLDERS:
             for file in sorted((self._root / folder).rglob("*")):
                 if file.suffix in CODE_SUFFIXES:
-                    yield from violations(self._file_node(file), includes)
+                    node = self._file_node(file)
+                    yield from violations(node, includes)
+                    yield from private_includes(node, includes)
 
     def _own_folders(self, target: Target) -> list[Path]:
         # The environment may lie inside the checkout, but its headers are not the project's.

@@ -28,6 +28,9 @@ EVERYWHERE = {"base", "Threads"}
 CORE = {"base", "sampling", "decode", "kv"}
 OUTSIDE_THE_CORE = {"fmt", "simdutf", "xxHash"}
 TESTS = "tests"
+# These include only public headers, each other's and those of base. That proves that a user could
+# build them.
+FRONT_ENDS = {"server", "cli", "bindings", "examples"}
 
 # Each library, with patterns for its CMake targets and for its headers.
 LIBRARIES = {

@@ -14,13 +14,20 @@ HEADER = '''"""The keywords of each setting. None is the same as leaving one out
 scripts/python_settings.py writes this file from the tables of the C++ library.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import Literal, TypedDict
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal, TypedDict
+
+type Json = Mapping[str, Any] | Sequence[Any] | str | bool
 '''
 CLASSES = {
     "sampling": 'SamplingSettings(TypedDict, total=False):\n    """The settings of one pick."""',
     "decode": 'Settings(SamplingSettings, total=False):\n    """The settings of a whole reply."""',
+    "request": 'RequestOptions(Settings, total=False):\n    """All that a request can set."""',
+    "engine": 'EngineOptions(TypedDict, total=False):\n    """The options of loading a model."""',
 }
+# Engine() turns a path into a string.
+WIDER = {"draft": "str | PathLike[str]"}
 
 
 def render(tables: dict[str, list[tuple[str, str, str, str]]]) -> str:
@@ -29,7 +36,8 @@ def render(tables: dict[str, list[tuple[str, str, str, str]]]) -> str:
         lines += ["", f"class {head}", ""]
         for name, alias, annotation, meaning in tables[table]:
             lines += [f"    # {line}" for line in textwrap.wrap(f"{meaning}.", 94)]
-            lines += [f"    {key}: {annotation} | None" for key in (name, alias) if key]
+            kind = WIDER.get(name, annotation)
+            lines += [f"    {key}: {kind} | None" for key in (name, alias) if key]
         lines.append("")
     return "\n".join(lines)
 

@@ -217,12 +217,11 @@ Engine open_with_drafter(const DecodeArguments& arguments) {
   if (arguments.draft == "none") {
     throw InputError("--draft must be lookup or a model here, not none");
   }
-  cli::ModelArguments flags;
-  flags.source.model = *arguments.model;
-  flags.threads = arguments.threads;
-  flags.draft = arguments.draft.value_or("lookup");
+  const cli::OptionFlag draft = {.key = "draft", .form = cli::FlagForm::text};
+  const cli::ModelArguments flags = {*arguments.model,
+                                     {{draft, {arguments.draft.value_or("lookup")}}}};
   EngineFactory engines(flags);
-  Engine engine = engines.open({.parallel = 1});
+  Engine engine = engines.open({.threads = arguments.threads.value_or(0), .parallel = 1});
   engines.log_warnings();
   return engine;
 }
@@ -251,7 +250,10 @@ void add_decode(cli::Command& bench) {
       command.text("-m,--model", out.model, "MODEL", "Also measure speculation, on this model");
   command.text("--draft", out.draft, "MODEL", "The drafter: lookup or a model [default lookup]")
       .need(model);
-  cli::add_threads(command, out.threads).need(model);
+  command
+      .integer("--threads", out.threads, 1, 512,
+               "Threads for the model [default one for each core]")
+      .need(model);
 }
 
 }  // namespace nextok::bench

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <array>
 #include <atomic>
 #include <future>
 #include <nlohmann/json.hpp>
@@ -12,8 +11,7 @@
 #include "bench/harness/report.h"
 #include "bench/harness/timing.h"
 #include "cli/files/text_input.h"
-#include "engine/prompt/prompt.h"
-#include "json/settings.h"
+#include "nextok/json/options.h"
 
 namespace nextok::bench {
 namespace {
@@ -28,19 +26,18 @@ struct EngineArguments {
 };
 
 Request request_of_line(const std::string& line, EngineFactory& engines) {
-  const engine::Model& model = engines.model();
-  constexpr std::array<std::string_view, 1> kOtherKeys = {"prompt"};
   const json::Json given = json::parse(line);
-  json::check_keys(given, json::Scope::reply, kOtherKeys);
+  json::check_keys<ReplySettings>(given, "a request", {"prompt"});
   if (!given.contains("prompt") || !given["prompt"].is_string()) {
     throw InputError("prompt must be a string");
   }
-  const json::Resolved settings =
-      json::resolve({.request = &given, .model = &model.card().settings});
-  const engine::Prompt prompt = engine::raw_prompt(model, given["prompt"].get<std::string>());
-  engines.add_warnings(settings.warnings);
-  engines.add_warnings(prompt.warnings);
-  return {.prompt = prompt.tokens, .sampling = settings.sampling, .settings = settings.decoding};
+  ReplySettings settings;
+  json::read_options(given, settings);
+  GenerateRequest request = {.prompts = {RawPrompt{given["prompt"].get<std::string>()}}};
+  request.options.fill_from(settings);
+  PreparedRequest prepared = prepare(engines.model(), std::move(request), {.context = SIZE_MAX});
+  engines.add_warnings(prepared.warnings);
+  return std::move(prepared.request);
 }
 
 // Each client is a thread that sends the next request as soon as it has its last reply.
@@ -106,7 +103,7 @@ void add_engine(cli::Command& bench) {
       .require();
   command.integer("--clients", out.clients, 1, 256,
                   fmt::format("Requests in flight, and slots [default {}]", kDefaultClients));
-  cli::add_model_and_drafts(command, out.model);
+  add_engine_flags(command, out.model);
 }
 
 }  // namespace nextok::bench

@@ -136,7 +136,7 @@ void add_complete(cli::Command& bench) {
   command.integer(
       "--depth", out.depth, 0, cli::kAnyInteger,
       fmt::format("Tokens before the timed keys; 0 skips them [default {}]", kDefaultTypedTokens));
-  cli::add_model_and_drafts(command, out.model);
+  add_engine_flags(command, out.model);
 }
 
 }  // namespace nextok::bench

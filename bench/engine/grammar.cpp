@@ -94,7 +94,7 @@ cli::ExitStatus run(const GrammarArguments& arguments) {
 void add_grammar(cli::Command& bench) {
   cli::Command command =
       bench.subcommand("grammar", "The rate of decoding under a JSON schema, and without");
-  cli::add_model(command, bind_benchmark<GrammarArguments>(command).model);
+  add_runtime_flags(command, bind_benchmark<GrammarArguments>(command).model);
 }
 
 }  // namespace nextok::bench

@@ -3,44 +3,51 @@
 #include <set>
 #include <utility>
 
-#include "cli/flags/engine_options.h"
-#include "cli/terminal/progress.h"
-
 namespace nextok::bench {
 
+void add_runtime_flags(const cli::Command& command, cli::ModelArguments& out) {
+  cli::add_model(command, out, {"weights", "runtime", "kv", "threads", "context", "gpu_layers"});
+}
+
+void add_engine_flags(cli::Command& command, cli::ModelArguments& out) {
+  cli::add_model(command, out);
+  command.remove("--parallel");
+  command.remove("--chat-template");
+}
+
 std::filesystem::path find_gguf(const std::string& name) {
-  return model::resolve(name, std::nullopt, cli::console_reporter());
+  return find_gguf(cli::ModelArguments{.name = name});
 }
 
 std::filesystem::path find_gguf(const cli::ModelArguments& flags) {
-  return model::resolve(flags.source.model, flags.source.weights, cli::console_reporter());
+  return cli::ModelLoader(flags).pull();
 }
 
 runtime::Options runtime_options(const cli::ModelArguments& flags) {
-  return {.threads = flags.threads.value_or(0),
-          .gpu_layers = flags.gpu_layers,
-          .cancel = &cli::interrupt_flag(),
-          .runtime = flags.runtime,
-          .kv = flags.kv};
+  const EngineOptions given = cli::ModelLoader(flags).options();
+  return {.threads = given.threads,
+          .gpu_layers = given.gpu_layers,
+          .cancel = given.cancel,
+          .runtime = given.runtime,
+          .kv = given.kv};
 }
 
-EngineFactory::EngineFactory(cli::ModelArguments flags)
-    : flags_(std::move(flags)),
-      model_(std::make_shared<const engine::Model>(cli::fetch(flags_.source, warnings_))) {}
+EngineFactory::EngineFactory(const cli::ModelArguments& flags)
+    : loader_(flags), model_(loader_.open_model()) {}
 
 Engine EngineFactory::open(const EngineOptions& options) {
-  Engine engine = cli::open_engine(model_, flags_, options, warnings_);
+  Engine engine = loader_.open_engine(model_, options);
   summary_ = engine.info().summary;
   return engine;
 }
 
 void EngineFactory::add_warnings(const std::vector<std::string>& warnings) {
-  warnings_.insert(warnings_.end(), warnings.begin(), warnings.end());
+  loader_.warnings().insert(loader_.warnings().end(), warnings.begin(), warnings.end());
 }
 
 void EngineFactory::log_warnings() {
   std::set<std::string> printed;
-  for (const std::string& warning : std::exchange(warnings_, {})) {
+  for (const std::string& warning : std::exchange(loader_.warnings(), {})) {
     if (printed.insert(warning).second) {
       cli::warn(warning);
     }

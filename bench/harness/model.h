@@ -1,17 +1,20 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "cli/flags/shared.h"
-#include "engine/model.h"
-#include "nextok/engine/engine.h"
 #include "runtime/runtime.h"
 
 // Turns the model flags, which the benchmarks share with the command, into a file or an engine.
 namespace nextok::bench {
+
+// The flags of a benchmark that runs a model and drafts nothing.
+void add_runtime_flags(const cli::Command& command, cli::ModelArguments& out);
+
+// Those of one that runs an engine, and itself chooses how many sequences that has.
+void add_engine_flags(cli::Command& command, cli::ModelArguments& out);
 
 // Each of these downloads and imports the model if it has to.
 std::filesystem::path find_gguf(const std::string& name);
@@ -23,9 +26,9 @@ runtime::Options runtime_options(const cli::ModelArguments& flags);
 // Opens engines for the model that the flags name, and collects the warnings of all of them.
 class EngineFactory {
  public:
-  explicit EngineFactory(cli::ModelArguments flags);
+  explicit EngineFactory(const cli::ModelArguments& flags);
 
-  [[nodiscard]] const engine::Model& model() const { return *model_; }
+  [[nodiscard]] const Model& model() const { return model_; }
 
   Engine open(const EngineOptions& options = {});
   void add_warnings(const std::vector<std::string>& warnings);
@@ -35,9 +38,8 @@ class EngineFactory {
   void log_summary() const;
 
  private:
-  cli::ModelArguments flags_;
-  std::vector<std::string> warnings_;
-  std::shared_ptr<const engine::Model> model_;
+  cli::ModelLoader loader_;
+  Model model_;
   std::string summary_;  // Of the engine that was opened last.
 };
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "json/text.h"
+#include "nextok/json/text.h"
 
 namespace nextok::bench {
 

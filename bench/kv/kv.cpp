@@ -10,6 +10,7 @@
 #include "bench/harness/report.h"
 #include "bench/kv/comparison.h"
 #include "cli/files/text_input.h"
+#include "engine/model.h"
 
 namespace nextok::bench {
 namespace {
@@ -39,10 +40,11 @@ std::vector<Token> first_tokens(const model::Tokenizer& tokenizer, std::string_v
   }
 }
 
-ScoredText text_to_score(const KvArguments& arguments, const engine::Model& model,
+ScoredText text_to_score(const KvArguments& arguments, const engine::ModelData& model,
                          std::string_view text) {
-  const std::size_t limit = model.trained_context();
-  const std::size_t window = arguments.model.context.value_or(std::min(kDefaultKvTokens, limit));
+  const std::size_t limit = model.info().trained_context;
+  const std::size_t given = cli::ModelLoader(arguments.model).options().context;
+  const std::size_t window = given != 0 ? given : std::min(kDefaultKvTokens, limit);
   if (window > limit) {
     throw InputError(
         fmt::format("--context must be at most the model's {} tokens, not {}", limit, window));
@@ -108,7 +110,7 @@ cli::ExitStatus run(const KvArguments& arguments) {
     throw InputError(fmt::format("--text {} is empty", arguments.text));
   }
   const std::filesystem::path gguf = find_gguf(arguments.model);
-  const ScoredText scored = text_to_score(arguments, engine::Model(gguf), text);
+  const ScoredText scored = text_to_score(arguments, engine::ModelData(gguf), text);
   const CacheCosts costs = compare_caches(gguf, runtime_options(arguments.model), scored);
   if (costs.types.empty()) {
     throw InputError(fmt::format("{}", fmt::join(costs.left_out, "; ")));
@@ -130,7 +132,7 @@ void add_kv(cli::Command& bench) {
   command.text("--text", out.text, "FILE", "The text to predict; - is standard input").require();
   command.integer("--tokens", out.tokens, 1, cli::kAnyInteger,
                   fmt::format("The most tokens to predict [default {}]", kDefaultKvTokens));
-  cli::add_model(command, out.model);
+  add_runtime_flags(command, out.model);
   command.remove("--kv");
   command.remove("--gpu-layers");  // Each type would copy the weights.
   command.describe("--runtime", "Whose cache types to measure [default auto: both]");

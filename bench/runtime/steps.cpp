@@ -178,7 +178,7 @@ void add_runtime(cli::Command& bench) {
   auto& out = bind_benchmark<RuntimeArguments>(command);
   command.integer("--depth", out.depth, 1, cli::kAnyInteger,
                   "Tokens before the step of decode_deep [default 4000]");
-  cli::add_model(command, out.model);
+  add_runtime_flags(command, out.model);
   command.remove("--context");  // Each case has its own.
 }
 

@@ -9,8 +9,8 @@ target_sources(nextok_c PUBLIC FILE_SET HEADERS BASE_DIRS include
                                FILES include/nextok.h include/CNextok/module.modulemap ${headers})
 target_link_libraries(nextok_c PRIVATE nextok::decode Threads::Threads)
 target_link_directories(nextok_c PRIVATE ${NEXTOK_LINK_DIRECTORIES})
-set_property(SOURCE base.cpp PROPERTY COMPILE_DEFINITIONS NEXTOK_VERSION="${PROJECT_VERSION}"
-                                      NEXTOK_HAS_ENGINE=$<NOT:$<BOOL:${NEXTOK_CORE_ONLY}>>)
+set_property(SOURCE base.cpp PROPERTY COMPILE_DEFINITIONS NEXTOK_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(nextok_c PRIVATE NEXTOK_HAS_ENGINE=$<NOT:$<BOOL:${NEXTOK_CORE_ONLY}>>)
 
 if(NOT NEXTOK_CORE_ONLY)
   target_sources(nextok_c PRIVATE complete.cpp engine.cpp llama.cpp request.cpp sequence.cpp

@@ -52,19 +52,18 @@ class CompletionView : public nextok_completion, Pinned {
 
 nextok_completion* complete(const Engine& engine, std::string_view text,
                             const nextok_complete_options& given, const StepCallback& on_step) {
-  Settings settings = resolve(given.settings, {engine.defaults(), CompleteOptions().settings});
   const CancelFlag cancel = flag_of(given.cancel);
-  const CompleteOptions options = {
-      .suffix = given.suffix != nullptr ? std::optional<std::string>(given.suffix) : std::nullopt,
-      .candidates = std::max<std::size_t>(given.candidates, 1),
-      .min_confidence = given.min_confidence,
-      .keep_end = given.keep_end != 0,
-      .sampling = std::move(settings.sampling),
-      .settings = std::move(settings.decoding),
-      .cancel = cancel.get(),
-      .cache_scope = string_or(given.cache_scope)};
-  return new CompletionView(nextok::complete(engine, text, options, on_step),
-                            std::move(settings.warnings));
+  PreparedCompletion prepared = prepare_completion(
+      engine.model(),
+      {.suffix = given.suffix != nullptr ? std::optional<std::string>(given.suffix) : std::nullopt,
+       .candidates = std::max<std::size_t>(given.candidates, 1),
+       .min_confidence = given.min_confidence,
+       .keep_end = given.keep_end != 0,
+       .cancel = cancel.get(),
+       .cache_scope = string_or(given.cache_scope)},
+      options_for<Options>(given.settings, "autocomplete"));
+  return new CompletionView(nextok::complete(engine, text, prepared.options, on_step),
+                            std::move(prepared.warnings));
 }
 
 }  // namespace

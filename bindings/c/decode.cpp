@@ -1,6 +1,5 @@
 #include <utility>
 
-#include "decode/loop/budget.h"
 #include "nextok/decode/loops.h"
 #include "settings.h"
 #include "views.h"
@@ -38,7 +37,9 @@ DecodeCallbacks callbacks_of(const nextok_loop& loop, bool& goes_on) {
 // The executor's destructor waits for a pass that is still running.
 template <class Runner>
 DecodeResult run(const nextok_loop& loop, const DecodeRequest& request, const CancelFlag& cancel) {
-  decoding::check_cancel(cancel.get());
+  if (cancel && *cancel) {
+    throw Cancelled();
+  }
   Runner executor([&](Token token) { return forward(loop, {&token, 1}); });
   bool goes_on = true;
   DecodeResult result = decode(executor, forward(loop, request.prompt), request,
@@ -54,10 +55,11 @@ nextok_reply* decode(const nextok_loop& loop) {
   if (loop.prompt_count == 0) {
     refuse("the prompt", "is empty");
   }
-  const Settings settings = resolve(loop.settings);
+  const auto options = options_for<ReplySettings>(loop.settings, "a token loop");
+  const std::vector<std::string> warnings = options.check();
   DecodeRequest request = {.prompt = vector_of(loop.prompt, loop.prompt_count, "prompt"),
-                           .sampling = settings.sampling,
-                           .settings = settings.decoding,
+                           .sampling = options.part<SamplingSettings>(),
+                           .settings = options.part<DecodeSettings>(),
                            .choice = loop.choice};
   if (loop.vocabulary != nullptr) {
     request.vocabulary = handle_of(loop.vocabulary, "vocabulary").vocabulary;
@@ -70,7 +72,7 @@ nextok_reply* decode(const nextok_loop& loop) {
                                      : run<InlineExecutor>(loop, request, cancel)};
   reply.prompt_tokens = loop.prompt_count;
   reply.evaluated_tokens = request.prompt.size() + reply.consumed;
-  return new ReplyView(std::move(reply), settings.warnings);
+  return new ReplyView(std::move(reply), warnings);
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include <utility>
 
-#include "model/llama_model.h"
 #include "request.h"
 #include "session.h"
+#include "settings.h"
 
 namespace c = nextok::c;
 
@@ -14,27 +14,14 @@ struct nextok_engine : c::Handle<c::Kind::engine> {
 namespace nextok::c {
 namespace {
 
-// llama.cpp logs a line in parts, and all but the first may have the level "continued".
-void log_llama(ggml_log_level level, const char* text) {
-  thread_local std::string pending;
-  thread_local nextok_log_level pending_level = NEXTOK_LOG_INFO;
-  static_assert(GGML_LOG_LEVEL_ERROR - GGML_LOG_LEVEL_DEBUG == NEXTOK_LOG_ERROR);
-  if (level >= GGML_LOG_LEVEL_DEBUG && level <= GGML_LOG_LEVEL_ERROR) {
-    pending_level = static_cast<nextok_log_level>(level - GGML_LOG_LEVEL_DEBUG);
-  }
-  guard([&] {
-    for (const char byte : std::string_view(text)) {
-      if (byte != '\n') {
-        pending += byte;
-      } else if (!pending.empty()) {
-        log(pending_level, std::exchange(pending, {}));
-      }
-    }
-  });
+void log_llama(LogLevel level, const std::string& line) {
+  static_assert(static_cast<int>(LogLevel::error) == NEXTOK_LOG_ERROR);
+  guard([&] { log(static_cast<nextok_log_level>(level), line); });
 }
 
-EngineOptions engine_options(const nextok_load_options& given) {
-  EngineOptions options;
+// A field that is 0 or null is not given.
+EngineOptions read_load_options(const nextok_load_options& given) {
+  EngineOptions options = to_engine_options(options_for<LoadOptions>(given.settings, "loading"));
   const auto take = [](std::size_t value, std::size_t& option) {
     option = value != 0 ? value : option;
   };
@@ -54,8 +41,11 @@ EngineOptions engine_options(const nextok_load_options& given) {
   if (given.gpu_layers != 0 || given.cpu_only != 0) {
     options.gpu_layers = given.gpu_layers;
   }
-  options.draft_model = string_or(given.draft_model);
-  options.draft.source = enum_of(given.draft, DraftSource::model, "draft");
+  options.draft_model = string_or(given.draft_model, options.draft_model);
+  if (const DraftSource source = enum_of(given.draft, DraftSource::model, "draft");
+      source != DraftSource::automatic) {
+    options.draft.source = source;
+  }
   take(given.draft_tokens, options.draft.tokens);
   if (given.on_progress != nullptr) {
     options.on_progress = [given](std::string_view task, std::uint64_t done, std::uint64_t total) {
@@ -76,7 +66,7 @@ void load(nextok_engine& handle, std::string_view name, const EngineOptions& opt
     }
     handle.session = session;
   }
-  model::listen_to_llama(log_llama);
+  listen_to_llama(log_llama);
   try {
     session->load(name, options);
   } catch (...) {
@@ -104,7 +94,7 @@ nextok_status nextok_engine_load(nextok_engine* engine, const char* model,
                                  const nextok_load_options* options) {
   return c::guard([&] {
     c::load(c::handle_of(engine, "engine"), c::string_of(model, "model"),
-            c::engine_options(c::options_of(options, "options")));
+            c::read_load_options(c::options_of(options, "options")));
   });
 }
 

@@ -8,7 +8,7 @@ namespace llama = nextok::llama;
 nextok_status nextok_llama_new(int32_t vocabulary, const nextok_settings* settings,
                                llama_sampler** out) {
   return c::give(out,
-                 [&] { return llama::new_sampler(vocabulary, c::resolve_for_sampler(settings)); });
+                 [&] { return llama::new_sampler(vocabulary, c::sampler_settings(settings)); });
 }
 
 nextok_status nextok_llama_set_prompt(llama_sampler* sampler, const nextok_token* tokens,

@@ -3,10 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "engine/open.h"
-#include "engine/prompt/prompt.h"
-#include "nextok/engine/chat.h"
-#include "nextok/engine/constrain.h"
+#include "nextok/json/options.h"
 #include "settings.h"
 
 namespace nextok::c {
@@ -16,72 +13,69 @@ struct TokensView : nextok_tokens {
   std::vector<Token> owned;
 };
 
-// With the prompt and what goes with it, and no settings.
-ReadRequest read_prompt(const Engine& engine, const nextok_request& given) {
+// Reads `messages`, and the options beside them.
+Prompt read_chat(std::string_view text, Options& options) {
+  json::OrderedJson fields = json::parse_ordered(text);
+  json::check_keys<OptionSet<RequestOptions, ChatOptions>>(fields, "chat", {"messages"});
+  json::read_options(fields, options);
+  return json::to_value(std::move(fields["messages"]));
+}
+
+Prompt read_prompt(const nextok_request& given, Options& options) {
   const std::array ways = {given.text != nullptr, given.chat != nullptr,
                            given.tokens != nullptr || given.token_count != 0};
   if (std::ranges::count(ways, true) != 1) {
     refuse("request", "must have one of text, tokens and chat");
   }
-  if (given.parse_special != 0 && given.text == nullptr) {
-    refuse("parse_special", "needs text");
-  }
-  if (given.chat != nullptr) {
-    ChatTurn turn = Chat(engine).turn_from_json(given.chat);
-    return {.request = std::move(turn.request), .warnings = std::move(turn.warnings)};
-  }
-  if (given.text == nullptr) {
-    return {.request = {.prompt = vector_of(given.tokens, given.token_count, "tokens")}};
-  }
-  engine::Prompt prompt = {
-      engine.tokenize(given.text, {.parse_special = given.parse_special != 0})};
-  engine::warn_of_lost_bytes(engine::model_of(engine).tokenizer(), given.text, prompt);
-  return {.request = {.prompt = std::move(prompt.tokens)}, .warnings = std::move(prompt.warnings)};
-}
-
-void hold_answer(const Engine& engine, const nextok_request& given, ReadRequest& read) {
-  if (given.allow_unenforced != 0 && given.json_schema == nullptr) {
-    refuse("allow_unenforced", "needs json_schema; chat has a key of that name");
-  }
-  if (given.json_schema == nullptr && given.grammar == nullptr) {
-    return;
-  }
-  if (given.json_schema != nullptr && given.grammar != nullptr) {
-    refuse("grammar", "cannot go with json_schema");
-  }
-  if (given.chat != nullptr) {
+  if (given.chat != nullptr && (given.grammar != nullptr || given.json_schema != nullptr)) {
     refuse(given.grammar != nullptr ? "grammar" : "json_schema",
            "cannot go beside chat: give it as a key of that object");
   }
-  const Grammar grammar = given.grammar != nullptr
-                              ? Grammar::from_gbnf(given.grammar)
-                              : Grammar::from_json_schema(given.json_schema, /*strict=*/false);
-  if (!grammar.warnings().empty() && given.allow_unenforced == 0) {
-    throw InputError(grammar.warnings().front() +
-                     ". An answer could break the schema; to accept that, give allow_unenforced");
+  if (given.chat != nullptr) {
+    return read_chat(given.chat, options);
   }
-  read.warnings.insert(read.warnings.end(), grammar.warnings().begin(), grammar.warnings().end());
-  constrain(engine, read.request, grammar);
+  if (given.text == nullptr) {
+    return vector_of(given.tokens, given.token_count, "tokens");
+  }
+  return RawPrompt{given.text};
+}
+
+// A field that is 0 or null is not given.
+void read_fields(const nextok_request& given, Options& options) {
+  const auto take = [&](auto field, bool is_set, const auto& value) {
+    if (is_set) {
+      options.set(field, value);
+    }
+  };
+  if (!options.is_given("parse_special")) {
+    options.set(&RequestOptions::parse_special, false, Source::fallback);
+  }
+  take(&RequestOptions::parse_special, given.parse_special != 0, true);
+  take(&RequestOptions::keep_end, given.keep_end != 0, true);
+  take(&RequestOptions::keep_start, given.keep_start != 0, given.keep_start);
+  take(&RequestOptions::cache_scope, given.cache_scope != nullptr, string_or(given.cache_scope));
+  take(&RequestOptions::cache_prompt, given.no_cache != 0, false);
+  take(&RequestOptions::allow_unenforced, given.allow_unenforced != 0, true);
+  if (given.grammar != nullptr && *given.grammar == 0) {
+    refuse("grammar", "is empty");
+  }
+  take(&RequestOptions::grammar, given.grammar != nullptr, string_or(given.grammar));
+  if (given.json_schema != nullptr) {
+    options.set(&RequestOptions::json_schema, JsonValue::parse(given.json_schema, "json_schema"));
+  }
 }
 
 }  // namespace
 
-ReadRequest read_request(const Engine& engine, const nextok_request* given) {
-  const nextok_request request = options_of(&required(given, "request"), "request");
-  ReadRequest read = read_prompt(engine, request);
-  hold_answer(engine, request, read);
-  Settings settings = resolve(
-      request.settings, {.sampling = engine.defaults(), .warnings = std::move(read.warnings)});
-  read.warnings = std::move(settings.warnings);
-  read.cancel = flag_of(request.cancel);
-  read.request.sampling = std::move(settings.sampling);
-  read.request.settings = std::move(settings.decoding);
-  read.request.cancel = read.cancel.get();
-  read.request.keep_end = request.keep_end != 0;
-  read.request.keep_start = request.keep_start;
-  read.request.cache_scope = string_or(request.cache_scope);
-  read.request.cache_prompt = request.no_cache == 0;
-  return read;
+ReadRequest read_request(const Engine& engine, const nextok_request* pointer) {
+  const nextok_request given = options_of(&required(pointer, "request"), "request");
+  const CancelFlag cancel = flag_of(given.cancel);
+  GenerateRequest request = {.options = options_for<Options>(given.settings, "a request"),
+                             .cancel = cancel.get()};
+  request.prompts.push_back(read_prompt(given, request.options));
+  read_fields(given, request.options);
+  PreparedRequest prepared = prepare(engine, std::move(request));
+  return {std::move(prepared.request), cancel, std::move(prepared.warnings)};
 }
 
 nextok_tokens* new_tokens(std::vector<Token> tokens) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nextok/engine/engine.h"
+#include "nextok/engine/prepare.h"
 #include "views.h"
 
 namespace nextok::c {
@@ -11,7 +11,7 @@ struct ReadRequest {
   std::vector<std::string> warnings;
 };
 
-ReadRequest read_request(const Engine& engine, const nextok_request* given);
+ReadRequest read_request(const Engine& engine, const nextok_request* pointer);
 
 // For nextok_tokens_free.
 nextok_tokens* new_tokens(std::vector<Token> tokens);

@@ -66,7 +66,7 @@ void check_token(Token token) {
 
 nextok_status nextok_sampler_new(const nextok_settings* settings, nextok_sampler** out) {
   return c::give(
-      out, [&] { return new nextok_sampler(nextok::Sampler(c::resolve_for_sampler(settings))); });
+      out, [&] { return new nextok_sampler(nextok::Sampler(c::sampler_settings(settings))); });
 }
 
 nextok_status nextok_sampler_clone(const nextok_sampler* sampler, nextok_sampler** out) {

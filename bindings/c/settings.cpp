@@ -8,47 +8,44 @@
 #include <utility>
 
 #include "base/check_settings.h"
-#include "base/stateful_samplers.h"
 #include "boundary.h"
-#include "sampling/penalties/dry.h"
+#include "nextok/sampling/stateful_samplers.h"
 
 struct nextok_settings : nextok::c::Handle<nextok::c::Kind::settings> {
-  nextok::c::Settings values;
-  std::set<std::string_view> given;  // The tables' own names.
+  nextok::c::AllOptions options;
 };
 
 namespace nextok::c {
 namespace {
 
-// Calls visit(table, the member of Settings that it describes).
-template <class Visit>
-void for_each_table(const Visit& visit) {
-  visit(sampling_settings(), &Settings::sampling);
-  visit(decode_settings(), &Settings::decoding);
-}
+// JSON text for nextok_settings_set_json.
+struct JsonText {
+  std::string_view name;
+  std::string_view text;
+};
 
-// Calls visit(setting, its table, the member of Settings that has it).
+// Calls visit(setting, pointer to its member).
 template <class Visit>
 void with_setting(const char* name, const Visit& visit) {
   const std::string_view key = string_of(name, "name");
-  bool found = false;
-  for_each_table([&](auto table, auto part) {
-    for (const auto& setting : table) {
-      if (!key.empty() && (key == setting.name || key == setting.alias)) {
-        found = true;
-        visit(setting, table, part);
-      }
+  if (!AllOptions::knows(key)) {
+    throw SettingError(key, "unknown setting '" + std::string(key) + "'");
+  }
+  AllOptions::for_each_option([&](const auto& setting, auto field) {
+    if (key == setting.name || key == setting.alias) {
+      visit(setting, field);
     }
   });
-  if (!found) {
-    throw SettingError("unknown setting '" + std::string(key) + "'");
-  }
 }
 
 // The end of the name of each type's setter. A setting of a new type does not compile without one.
 const char* setter_of(bool /*value*/) { return "bool"; }
 const char* setter_of(std::integral auto /*value*/) { return "int"; }
 const char* setter_of(std::floating_point auto /*value*/) { return "float"; }
+[[maybe_unused]] const char* setter_of(const std::string& /*value*/) { return "string"; }
+#if NEXTOK_HAS_ENGINE
+const char* setter_of(const JsonValue& /*value*/) { return "json"; }
+#endif
 const char* setter_of(const std::vector<std::string>& /*value*/) { return "strings"; }
 const char* setter_of(const std::vector<Token>& /*value*/) { return "tokens"; }
 const char* setter_of(const std::vector<TokenBias>& /*value*/) { return "biases"; }
@@ -87,6 +84,8 @@ std::optional<Field> converted(const Given& given) {
     return static_cast<Field>(given);
   } else if constexpr (std::is_same_v<Given, std::string> && std::is_enum_v<Field>) {
     return enum_named<Field>(given);
+  } else if constexpr (std::is_same_v<Given, JsonText> && requires { Field::parse(""); }) {
+    return Field::parse(given.text, given.name);
   } else if constexpr (std::is_same_v<Field, std::vector<Given>>) {
     return Field{given};
   } else {
@@ -107,7 +106,7 @@ std::string misfit([[maybe_unused]] const Given& given) {
 template <class Given>
 void set(nextok_settings* handle, const char* name, const Given& given) {
   nextok_settings& settings = handle_of(handle, "settings");
-  if (const base::StatefulKey* key = base::find_stateful(string_of(name, "name"))) {
+  if (const StatefulKey* key = find_stateful(string_of(name, "name"))) {
     const std::optional<double> number = converted<double>(given);
     key->check(number.value_or(std::nan("")), number ? base::number_text(*number) : "that");
     if (key->only_tunes) {
@@ -115,33 +114,28 @@ void set(nextok_settings* handle, const char* name, const Given& given) {
     }
     return;
   }
-  with_setting(name, [&](const auto& setting, auto table, auto part) {
-    auto changed = settings.values.*part;
-    const auto assign = [&]<class Field, class Part>(Field Part::* field) {
-      if (std::optional<Field> value = converted<Field>(given)) {
-        changed.*field = std::move(*value);
-        return;
+  with_setting(name, [&]<class Part, class Field>(const auto& setting, Field Part::* field) {
+    const std::string rule = std::string(name).append(" must be ").append(setting.valid);
+    std::optional<Field> value = converted<Field>(given);
+    if (!value) {
+      throw SettingError(setting.name, rule + misfit<Field>(given));
+    }
+    if constexpr (std::is_same_v<Given, std::int64_t> || std::is_same_v<Given, double>) {
+      const bool wraps = given < 0 && std::is_same_v<Field, std::size_t>;
+      if (wraps || !setting.range.contains(static_cast<double>(given))) {
+        throw SettingError(setting.name, rule + ", not " + base::number_text(given));
       }
-      throw SettingError(std::string(name).append(" must be ").append(setting.valid) +
-                         misfit<Field>(given));
-    };
-    std::visit(assign, setting.field);
-    base::check_ranges(changed, table);
-    settings.given.insert(setting.name);
-    settings.values.*part = std::move(changed);
+    }
+    settings.options.set(field, std::move(*value));
   });
 }
 
 struct Catalogue {
   Catalogue() {
     const auto own = [this](std::string_view text) { return texts.emplace_back(text).c_str(); };
-    for_each_table([&](auto table, auto part) {
-      const auto type_of = [&](auto field) { return setter_of((Settings().*part).*field); };
-      for (const auto& setting : table) {
-        infos.push_back({sizeof(nextok_setting_info), own(setting.name),
-                         std::visit(type_of, setting.field), own(setting.valid),
-                         own(setting.help)});
-      }
+    AllOptions::for_each_option([&]<class Part, class Field>(const auto& setting, Field Part::*) {
+      infos.push_back({sizeof(nextok_setting_info), own(setting.name), setter_of(Field()),
+                       own(setting.valid), own(setting.help)});
     });
   }
 
@@ -151,43 +145,18 @@ struct Catalogue {
 
 }  // namespace
 
-Settings resolve(const nextok_settings* optional, Settings fallback) {
-  if (optional == nullptr) {
-    return fallback;
-  }
-  const nextok_settings& settings = handle_of(optional, "settings");
-  for_each_table([&](auto table, auto part) {
-    const auto copy = [&](auto field) { (fallback.*part).*field = (settings.values.*part).*field; };
-    for (const auto& setting : table) {
-      if (settings.given.contains(setting.name)) {
-        std::visit(copy, setting.field);
-      }
-    }
-    validate(fallback.*part);
-  });
-  for (const std::string_view name : idle_settings(fallback.sampling)) {
-    if (settings.given.contains(name)) {
-      fallback.warnings.push_back(std::string(name) + " has no effect " +
-                                  (fallback.sampling.temperature == 0 ? "at temperature 0, " : "") +
-                                  "with the other settings as they are");
-    }
-  }
-  return fallback;
+const AllOptions& all_options(const nextok_settings& settings) {
+  return handle_of(&settings, "settings").options;
 }
 
-SamplingSettings resolve_for_sampler(const nextok_settings* optional) {
-  for (const auto& setting : decode_settings()) {
-    if (optional != nullptr && handle_of(optional, "settings").given.contains(setting.name)) {
-      throw SettingError(std::string(setting.name) +
-                         " is a setting of a whole reply, and cannot apply to a sampler");
-    }
-  }
-  Settings settings = resolve(optional);
-  sampling::refuse_text_breakers(settings.sampling);
-  for (const std::string& warning : settings.warnings) {
+SamplingSettings sampler_settings(const nextok_settings* optional) {
+  const auto options = options_for<PickSettings>(optional, "a sampler, which makes single picks");
+  const std::vector<std::string> warnings = options.check();
+  refuse_text_breakers(options.part<SamplingSettings>());
+  for (const std::string& warning : warnings) {
     log(NEXTOK_LOG_WARNING, warning);
   }
-  return std::move(settings.sampling);
+  return options.part<SamplingSettings>();
 }
 
 }  // namespace nextok::c
@@ -218,6 +187,13 @@ nextok_status nextok_settings_set_string(nextok_settings* settings, const char* 
   return c::guard([&] { c::set(settings, name, std::string(c::string_of(value, "value"))); });
 }
 
+nextok_status nextok_settings_set_json(nextok_settings* settings, const char* name,
+                                       const char* value) {
+  return c::guard([&] {
+    c::set(settings, name, c::JsonText{c::string_of(name, "name"), c::string_of(value, "value")});
+  });
+}
+
 nextok_status nextok_settings_set_strings(nextok_settings* settings, const char* name,
                                           const char* const* values, size_t count) {
   return c::guard([&] { c::set(settings, name, c::strings_of(values, count, "values")); });
@@ -243,9 +219,8 @@ nextok_status nextok_settings_set_biases(nextok_settings* settings, const char* 
 
 nextok_status nextok_settings_unset(nextok_settings* settings, const char* name) {
   return c::guard([&] {
-    auto& given = c::handle_of(settings, "settings").given;
-    c::with_setting(name,
-                    [&](const auto& setting, auto... /*rest*/) { given.erase(setting.name); });
+    c::AllOptions& options = c::handle_of(settings, "settings").options;
+    c::with_setting(name, [&](const auto& /*setting*/, auto field) { options.take(field); });
   });
 }
 

@@ -4,18 +4,32 @@
 
 #include <algorithm>
 #include <memory>
-#include <nlohmann/json.hpp>
 
 #include "bindings/python/keywords.h"
 #include "bindings/python/module.h"
 #include "bindings/python/task.h"
-#include "engine/open.h"
-#include "engine/prompt/prompt.h"
-#include "engine/reply/structured.h"
-#include "engine/scheduler/reply_group.h"
 
 // What nextok/engine.py stands on. Each call that may take long returns a Task, which Python owns.
 namespace nextok::python {
+
+template <>
+struct Keyword<JsonValue> {
+  static constexpr std::string_view kValid = "JSON values";
+  static std::string annotation() { return "Json"; }
+  static std::optional<JsonValue> read(nb::handle value) {
+    nb::object text;
+    try {
+      text = nb::module_::import_("json").attr("dumps")(value, nb::arg("allow_nan") = false);
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_TypeError) && !error.matches(PyExc_ValueError)) {
+        throw;
+      }
+      return std::nullopt;
+    }
+    return JsonValue::parse(read_text(text, "JSON"));
+  }
+};
+
 namespace {
 
 Flag new_flag() { return std::make_shared<std::atomic<bool>>(false); }
@@ -27,54 +41,15 @@ Task* start(const Flag& cancel, Task::Work work) {
 struct Loaded {
   Flag load_cancelled;  // It must outlive the engine.
   Engine engine;
-  std::optional<Chat> chat = {};  // Made on first use, since a model may have no template.
 };
-
-void read_option(const nb::dict& given, const char* name, std::size_t& out) {
-  if (const nb::object value = given[name]; !value.is_none()) {
-    const std::optional<std::int64_t> number = as_integer(value);
-    if (!number || *number < 0) {
-      throw SettingError(must_be(name, "an integer, 0 or more", value));
-    }
-    out = static_cast<std::size_t>(*number);
-  }
-}
-
-EngineOptions read_options(const nb::dict& given) {
-  EngineOptions options = {.runtime = read_text(given["runtime"], "runtime"),
-                           .kv = read_text(given["kv"], "kv"),
-                           .draft = {.mode = read_draft_mode(given["draft_mode"])}};
-  read_option(given, "threads", options.threads);
-  read_option(given, "context", options.context);
-  read_option(given, "parallel", options.parallel);
-  read_option(given, "idle_cache_bytes", options.idle_cache_bytes);
-  read_option(given, "cache_memory", options.cache_memory);
-  read_option(given, "prefill_chunk", options.prefill_chunk);
-  read_option(given, "draft_tokens", options.draft.tokens);
-  if (!nb::try_cast(given["gpu_layers"], options.gpu_layers)) {
-    throw SettingError(must_be("gpu_layers", "an integer", given["gpu_layers"]));
-  }
-  if (!given["chat_template"].is_none()) {
-    options.chat_template = read_text(given["chat_template"], "chat_template");
-  }
-  if (const std::string draft = read_text(given["draft"], "draft"); draft == "none") {
-    options.draft.source = DraftSource::none;
-  } else if (draft == "lookup") {
-    options.draft.source = DraftSource::lookup;
-  } else if (draft.empty()) {
-    throw SettingError("draft must be auto, none, lookup or a model, and is empty");
-  } else if (draft != "auto") {
-    options.draft_model = draft;
-  }
-  return options;
-}
 
 // Its events are warnings, (task, done, total) for progress, and last the engine.
 Task* load(const nb::bytes& path, const nb::dict& given) {
   const Flag cancel = new_flag();
   return start(cancel,
                [cancel, model = std::string(path.c_str(), path.size()),
-                options = read_options(given)](Task& task) mutable -> Task::Event {
+                options = to_engine_options(read_keywords<LoadOptions>(given))](
+                   Task& task) mutable -> Task::Event {
                  options.cancel = cancel.get();
                  options.on_warning = [&task](std::string_view message) {
                    task.post([text = std::string(message)] { return to_str(text); });
@@ -91,69 +66,42 @@ Task* load(const nb::bytes& path, const nb::dict& given) {
                });
 }
 
-ChatTurn turn_for(Loaded& self, nb::handle prompt, bool is_chat) {
-  if (!nb::isinstance<nb::str>(prompt)) {
-    return {.request = {.prompt = read_tokens(prompt, "prompt")}};
-  }
-  const std::string text = read_text(prompt, "prompt");
+// `prompt` is a list of messages, raw text or token ids.
+Prompt read_prompt(nb::handle prompt, bool is_chat) {
   if (is_chat) {
-    if (!self.chat) {
-      self.chat.emplace(self.engine);
+    std::optional<JsonValue> messages = Keyword<JsonValue>::read(prompt);
+    if (!messages) {
+      throw InputError("messages", must_be("messages", Keyword<JsonValue>::kValid, prompt));
     }
-    return without_gil([&] { return self.chat->turn_from_json(text); });
+    return std::move(*messages);
   }
-  engine::Prompt raw =
-      without_gil([&] { return engine::raw_prompt(*engine::share_model(self.engine), text); });
-  return {.request = {.prompt = std::move(raw.tokens)}, .warnings = std::move(raw.warnings)};
+  if (nb::isinstance<nb::str>(prompt)) {
+    return RawPrompt{read_text(prompt, "prompt")};
+  }
+  return read_tokens(prompt, "prompt");
 }
 
-// `prompt` is token ids, raw text, or the JSON of a chat's fields. For the first two,
-// `raw_answer` may be the JSON of the fields that hold the answer.
-Prepared prepare(Loaded& self, nb::handle prompt, bool is_chat, nb::handle raw_answer,
-                 nb::handle prompt_logprobs, bool keep_end, nb::handle keep_start,
-                 const nb::dict& keywords) {
-  ChatTurn turn = turn_for(self, prompt, is_chat);
-  if (!raw_answer.is_none()) {
-    const std::string fields = read_text(raw_answer, "raw_answer");
-    turn.request.constraints = without_gil([&] {
-      return engine::read_structure(engine::model_of(self.engine), json::parse_ordered(fields),
-                                    turn.warnings);
-    });
-  }
-  SamplingSettings sampling = self.engine.defaults();
-  for (std::string& warning : read_keywords(keywords, sampling, &turn.request.settings)) {
-    turn.warnings.push_back(std::move(warning));
-  }
-  turn.request.sampling = Sampler(sampling).settings();  // The ids of tool calls need the seed.
-  turn.request.keep_end = keep_end;
-  turn.request.keep_start = read_uint32(keep_start, "keep_start");
+PreparedRequest read_request(const Loaded& self, nb::handle prompt, bool is_chat, nb::handle n,
+                             nb::handle prompt_logprobs, const nb::dict& keywords) {
+  GenerateRequest request = {.options = read_keywords<Options>(keywords),
+                             .choices = read_uint32(n, "n")};
+  request.prompts.push_back(read_prompt(prompt, is_chat));
+  PreparedRequest prepared = without_gil([&] { return prepare(self.engine, std::move(request)); });
   if (!prompt_logprobs.is_none()) {
-    turn.request.prompt_logprobs = read_uint32(prompt_logprobs, "prompt_logprobs");
+    prepared.request.prompt_logprobs = read_uint32(prompt_logprobs, "prompt_logprobs");
   }
-  return {std::move(turn)};
+  return prepared;
 }
 
-Task::Event run_batch(engine::ReplyGroup& batch, const ChatTurn& turn, std::uint32_t choices,
-                      Task* follower) {
-  std::vector<ChatReader> readers;
-  for (std::uint32_t choice = 0; turn.format && choice < choices; ++choice) {
-    readers.push_back(turn.reader(*turn.request.sampling->seed, choice));
-  }
-  std::vector<Reply> replies = batch.run([&](std::size_t choice, const Step& step) {
-    if (turn.format) {
-      readers[choice].read(step);
-    }
-    if (follower != nullptr) {
-      follower->post([step] { return step_result(step); });
-    }
-    return true;
-  });
+Task::Event run_stream(ReplyStream& stream, Task* step_listener) {
   std::vector<ChatMessage> messages;
-  for (ChatReader& reader : readers) {
-    reader.finish();
-    std::ranges::copy(reader.warnings(), std::back_inserter(replies[messages.size()].warnings));
-    messages.push_back(reader.message());
-  }
+  std::vector<Reply> replies = stream.run([&](std::size_t /*index*/, const ReplyEvent& event) {
+    if (const auto* picked = std::get_if<event::Picked>(&event); picked && step_listener) {
+      step_listener->post([step = *picked->step] { return step_result(step); });
+    } else if (const auto* finish = std::get_if<event::Finish>(&event); finish && finish->message) {
+      messages.push_back(*finish->message);
+    }
+  });
   return [replies = std::move(replies), messages = std::move(messages)] {
     return to_list(replies, [&](const Reply& reply) {
       nb::object made = reply_result(reply);
@@ -166,41 +114,43 @@ Task::Event run_batch(engine::ReplyGroup& batch, const ChatTurn& turn, std::uint
 }
 
 // Its events are the steps, if they are wanted, and last the list of replies.
-Task* generate(const Loaded& self, const Prepared& prepared, nb::handle n, bool wants_steps) {
+Task* generate(const Loaded& self, PreparedRequest prepared, bool wants_steps) {
   const Flag cancel = new_flag();
-  const std::uint32_t choices = read_uint32(n, "n");
-  ChatTurn turn = prepared.turn;
-  turn.request.cancel = cancel.get();
-  const auto batch = without_gil([&] {
-    return std::make_shared<engine::ReplyGroup>(self.engine, std::span(&turn.request, 1), choices);
-  });
-  return start(cancel, [alive = self.load_cancelled, batch, turn = std::move(turn), choices,
-                        wants_steps](Task& task) {
-    return run_batch(*batch, turn, choices, wants_steps ? &task : nullptr);
+  prepared.request.cancel = cancel.get();
+  const auto stream =
+      without_gil([&] { return std::make_shared<ReplyStream>(self.engine, std::move(prepared)); });
+  return start(cancel, [alive = self.load_cancelled, stream, wants_steps](Task& task) {
+    return run_stream(*stream, wants_steps ? &task : nullptr);
   });
 }
 
 Task* complete_text(const Loaded& self, nb::handle text, nb::handle suffix, nb::handle candidates,
-                    double min_confidence, bool keep_end, nb::handle cache_scope,
-                    const nb::dict& keywords) {
+                    double min_confidence, const nb::dict& keywords) {
   const Flag cancel = new_flag();
-  CompleteOptions options = {.candidates = read_uint32(candidates, "candidates"),
-                             .min_confidence = min_confidence,
-                             .keep_end = keep_end,
-                             .sampling = self.engine.defaults(),
-                             .cancel = cancel.get(),
-                             .cache_scope = read_text(cache_scope, "cache_scope")};
-  if (!suffix.is_none()) {
-    options.suffix = read_text(suffix, "suffix");
-  }
-  const auto warnings = read_keywords(keywords, *options.sampling, &options.settings);
-  return start(
-      cancel,
-      [self, options, warnings, typed = read_text(text, "text")](Task& /*task*/) -> Task::Event {
-        Completion completion = complete(self.engine, typed, options);
-        completion.warnings.insert(completion.warnings.begin(), warnings.begin(), warnings.end());
-        return [completion = std::move(completion)] { return completion_result(completion); };
-      });
+  PreparedCompletion prepared = prepare_completion(
+      self.engine.model(),
+      {.suffix = suffix.is_none() ? std::nullopt : std::optional(read_text(suffix, "suffix")),
+       .candidates = read_uint32(candidates, "candidates"),
+       .min_confidence = min_confidence,
+       .cancel = cancel.get()},
+      read_keywords<Options>(keywords));
+  return start(cancel,
+               [self, prepared = std::move(prepared),
+                typed = read_text(text, "text")](Task& /*task*/) -> Task::Event {
+                 Completion completion = complete(self.engine, typed, prepared.options);
+                 completion.warnings.insert(completion.warnings.begin(), prepared.warnings.begin(),
+                                            prepared.warnings.end());
+                 return
+                     [completion = std::move(completion)] { return completion_result(completion); };
+               });
+}
+
+// scripts/python_settings.py writes the types of the keywords from this.
+nb::dict describe_settings() {
+  return to_dict({{"sampling", describe_options<SamplingSettings>()},
+                  {"decode", describe_options<DecodeSettings>()},
+                  {"request", describe_options<RequestOptions, ChatOptions>()},
+                  {"engine", describe_options<EngineOptions, DraftChoice>()}});
 }
 
 nb::object info_of(const Loaded& self) {
@@ -234,34 +184,25 @@ nb::object tokenize(const Loaded& self, nb::handle text, bool add_bos, bool pars
 
 void bind_engine(nb::module_& module) {
   nb::class_<Task>(module, "Task").def("next", &Task::next).def("close", &Task::close);
-  nb::class_<Prepared>(module, "Request")
-      .def("choose_cache",
-           [](Prepared& self, nb::handle scope, nb::handle cache_prompt) {
-             self.turn.request.cache_scope = read_text(scope, "cache_scope");
-             if (!nb::try_cast(cache_prompt, self.turn.request.cache_prompt)) {
-               throw SettingError(must_be("cache_prompt", "True or False", cache_prompt));
-             }
-           })
-      .def_prop_ro("warnings", [](const Prepared& self) { return to_list(self.turn.warnings); })
-      .def_prop_ro("settings", [](const Prepared& self) {
-        return write_keywords(*self.turn.request.sampling, &self.turn.request.settings);
+  module.def("describe_settings", describe_settings);
+  nb::class_<PreparedRequest>(module, "Request")
+      .def_prop_ro("warnings", [](const PreparedRequest& self) { return to_list(self.warnings); })
+      .def_prop_ro("settings", [](const PreparedRequest& self) {
+        return write_keywords(*self.request.sampling, self.request.settings);
       });
   bind_sequence(module);
   nb::class_<Loaded>(module, "Model")
       .def_static("load", load)
       .def("info", info_of)
       .def("counters", counters_of)
-      .def("defaults",
-           [](const Loaded& self) { return write_keywords(self.engine.defaults(), nullptr); })
+      .def("defaults", [](const Loaded& self) { return write_keywords(self.engine.defaults()); })
       .def("vocabulary", [](const Loaded& self) { return self.engine.vocabulary(); })
       .def("tokenize", tokenize)
-      .def("request", prepare, nb::arg("prompt"), nb::arg("is_chat"), nb::arg("raw_answer").none(),
-           nb::arg("prompt_logprobs").none(), nb::arg("keep_end"), nb::arg("keep_start"),
-           nb::arg("settings"))
+      .def("request", read_request, nb::arg("prompt"), nb::arg("is_chat"), nb::arg("n"),
+           nb::arg("prompt_logprobs").none(), nb::arg("options"))
       .def("generate", generate)
       .def("complete", complete_text, nb::arg("text"), nb::arg("suffix").none(),
-           nb::arg("candidates"), nb::arg("min_confidence"), nb::arg("keep_end"),
-           nb::arg("cache_scope"), nb::arg("settings"))
+           nb::arg("candidates"), nb::arg("min_confidence"), nb::arg("options"))
       .def("sequence", [](const Loaded& self) {
         return to_sequence(self.load_cancelled, self.engine.sequence());
       });

@@ -10,10 +10,6 @@ namespace nextok::python {
 
 using Flag = std::shared_ptr<std::atomic<bool>>;
 
-struct Prepared {
-  ChatTurn turn;  // With no format for a raw prompt.
-};
-
 nb::object reply_result(const Reply& reply);
 nb::object step_result(const Step& step);
 nb::object completion_result(const Completion& completion);

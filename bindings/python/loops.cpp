@@ -47,8 +47,11 @@ struct LoopRequest {
               const nb::dict& keywords)
       : request{.prompt = read_tokens(prompt, "prompt"),
                 .vocabulary = vocabulary == nullptr ? Vocabulary() : *vocabulary,
-                .choice = read_uint32(choice, "choice")},
-        warnings(read_keywords(keywords, request.sampling, &request.settings)) {
+                .choice = read_uint32(choice, "choice")} {
+    const auto options = read_keywords<ReplySettings>(keywords);
+    warnings = options.check();
+    request.sampling = options.part<SamplingSettings>();
+    request.settings = options.part<DecodeSettings>();
     if (!mask.is_none()) {
       request.constraints.push_back(std::make_shared<CallbackMask>(mask));
     }

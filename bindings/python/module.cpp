@@ -24,7 +24,6 @@ void bind(nb::module_& module) {
   nb::register_exception_translator(translate);
   module.attr("__version__") = NEXTOK_VERSION;
   module.def("simd_target", [] { return to_str(simd_target()); });
-  module.def("describe_settings", describe_settings);
   bind_sampler(module);
   bind_vocabulary(module);
   bind_loops(module);

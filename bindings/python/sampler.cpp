@@ -197,15 +197,13 @@ void bind_history(nb::module_& module) {
 
 void bind_sampler(nb::module_& module) {
   bind_history(module);
-  const auto settings = [](const Sampler& self) {
-    return write_keywords(self.settings(), nullptr);
-  };
+  const auto settings = [](const Sampler& self) { return write_keywords(self.settings()); };
   nb::class_<Sampler>(module, "Sampler")
       .def("__init__",
            [](Sampler* self, const nb::kwargs& keywords) {
-             SamplingSettings read;
-             issue_warnings(read_keywords(keywords, read, nullptr));
-             new (self) Sampler(std::move(read));
+             const auto options = read_keywords<PickSettings>(keywords);
+             issue_warnings(options.check());
+             new (self) Sampler(options.part<SamplingSettings>());
            })
       .def("sample", sample, nb::arg("logits"), nb::kw_only(), none_arg("position"),
            none_arg("history"), none_arg("choice"), none_arg("mask"))
@@ -224,9 +222,7 @@ void bind_sampler(nb::module_& module) {
       .def_prop_ro("settings", settings)
       .def("__getstate__", settings)
       .def("__setstate__", [](Sampler* self, const nb::dict& keywords) {
-        SamplingSettings read;
-        read_keywords(keywords, read, nullptr);
-        new (self) Sampler(std::move(read));
+        new (self) Sampler(read_keywords<PickSettings>(keywords).part<SamplingSettings>());
       });
   module.def("time_picks", time_picks);
 }

@@ -73,9 +73,8 @@ void bind_sequence(nb::module_& module) {
   using Self = const OpenSequence&;
   nb::class_<OpenSequence>(module, "Sequence")
       .def("feed",
-           [](Self self, const Prepared& prepared) {
-             return self.command(
-                 [request = prepared.turn.request](Sequence& s) { s.feed(request); });
+           [](Self self, const PreparedRequest& prepared) {
+             return self.command([request = prepared.request](Sequence& s) { s.feed(request); });
            })
       .def("next", [](Self self) { return self.call(next_step); })
       .def("run",

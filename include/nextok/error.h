@@ -32,8 +32,26 @@ class SettingError : public InputError {
   using InputError::InputError;
 };
 
+// A prompt has more tokens than the context, or the memory for caches, holds.
+class ContextExceeded : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 // A row of logits holds NaN or +inf, or has no candidate left.
 class LogitsError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+// The same for NaN or +inf, which is the fault of the model, whatever the settings are.
+class BrokenLogits : public LogitsError {
+ public:
+  using LogitsError::LogitsError;
+};
+
+// A key or a value for a KV cache is NaN, or too large for its format.
+class Unstorable : public InputError {
  public:
   using InputError::InputError;
 };

@@ -24,6 +24,9 @@ struct Setting {
   std::string_view help;
   SettingRange range = {};
   std::string_view alias = {};  // A second spelling, or empty.
+  // How the command's help shows a value whose type does not say enough. The command reads a FILE
+  // for its text, and a SIZE as bytes with a unit.
+  std::string_view value_name = {};
 };
 
 }  // namespace nextok

@@ -28,8 +28,9 @@ void check_ranges(const Settings& settings, std::span<const Setting<Field>> tabl
     const auto check = [&]<class Value>(Value Settings::* field) {
       if constexpr (std::is_arithmetic_v<Value> && !std::is_same_v<Value, bool>) {
         if (!setting.range.contains(static_cast<double>(settings.*field))) {
-          throw SettingError(std::string(setting.name) + " must be " + std::string(setting.valid) +
-                             ", not " + number_text(settings.*field));
+          throw SettingError(setting.name, std::string(setting.name) + " must be " +
+                                               std::string(setting.valid) + ", not " +
+                                               number_text(settings.*field));
         }
       }
     };
@@ -40,16 +41,17 @@ void check_ranges(const Settings& settings, std::span<const Setting<Field>> tabl
 inline void check_not_negative(std::string_view setting, std::span<const Token> ids) {
   for (const Token id : ids) {
     if (id < 0) {
-      throw SettingError(std::string(setting) + " has the id " + std::to_string(id) +
-                         ", and ids start at 0");
+      throw SettingError(setting, std::string(setting) + " has the id " + std::to_string(id) +
+                                      ", and ids start at 0");
     }
   }
 }
 
 inline void check_id(std::string_view setting, Token id, std::size_t vocabulary) {
   if (std::cmp_greater_equal(id, vocabulary)) {
-    throw SettingError(std::string(setting) + " has the id " + std::to_string(id) +
-                       ", outside the vocabulary of " + std::to_string(vocabulary) + " tokens");
+    throw SettingError(setting, std::string(setting) + " has the id " + std::to_string(id) +
+                                    ", outside the vocabulary of " + std::to_string(vocabulary) +
+                                    " tokens");
   }
 }
 

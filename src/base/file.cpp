@@ -88,4 +88,17 @@ bool MappedFile::map(std::size_t size, int protection, int flags, int descriptor
 
 void MappedFile::Unmap::operator()(std::byte* start) const { munmap(start, size); }
 
+std::filesystem::path link_target(std::filesystem::path path) {
+  constexpr int kMaxLinks = 40;  // As in Linux. Links may form a loop.
+  for (int links = 0; links < kMaxLinks; ++links) {
+    std::error_code no_link;
+    const std::filesystem::path target = std::filesystem::read_symlink(path, no_link);
+    if (no_link) {
+      break;
+    }
+    path = path.parent_path() / target;
+  }
+  return path;
+}
+
 }  // namespace nextok::base

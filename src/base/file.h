@@ -64,4 +64,7 @@ class MappedFile {
   std::unique_ptr<std::byte, Unmap> start_;
 };
 
+// The file that a write to this path would reach through symbolic links. It need not exist.
+std::filesystem::path link_target(std::filesystem::path path);
+
 }  // namespace nextok::base

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "json/text.h"
 #include "nextok/error.h"
+#include "nextok/json/text.h"
 
 // Reading the fields of a request. Each error carries its field, and its message starts with it.
 namespace nextok::chat {

@@ -2,7 +2,7 @@
 nextok_library(cli_common
   SOURCES
     files/text_input.cpp
-    flags/engine_options.cpp flags/parser.cpp flags/setting_flags.cpp flags/shared.cpp
+    flags/model_loader.cpp flags/option_flags.cpp flags/parser.cpp flags/shared.cpp
     terminal/console.cpp terminal/escape.cpp terminal/progress.cpp
   PUBLIC nextok::engine nextok::io
   PRIVATE CLI11::CLI11 fmt::fmt)
@@ -10,10 +10,11 @@ nextok_library(cli_common
 nextok_program(nextok_cli
   SOURCES
     main.cpp
+    commands/arguments.cpp
     commands/bench.cpp commands/chat.cpp commands/complete.cpp commands/generate.cpp
     commands/pull.cpp commands/reply_report.cpp commands/sample.cpp commands/serve.cpp
     files/npy.cpp files/output_files.cpp files/pick_dumps.cpp
-    flags/chat_options.cpp flags/subcommands.cpp
+    flags/subcommands.cpp
     terminal/ghost_editor.cpp terminal/reply_printer.cpp terminal/suggester.cpp
     terminal/terminal.cpp
   LIBRARIES nextok::cli_common nextok::server fmt::fmt)

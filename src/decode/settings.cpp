@@ -91,18 +91,19 @@ void validate(const DecodeSettings& settings) {
   decoding::check_stops(settings.stop);
   base::check_not_negative("stop_token_ids", settings.stop_token_ids);
   if (settings.max_tokens >= 0 && settings.min_tokens > settings.max_tokens) {
-    throw SettingError("min_tokens is " + std::to_string(settings.min_tokens) +
-                       ", above max_tokens, which is " + std::to_string(settings.max_tokens));
+    throw SettingError("min_tokens", "min_tokens is " + std::to_string(settings.min_tokens) +
+                                         ", above max_tokens, which is " +
+                                         std::to_string(settings.max_tokens));
   }
   if (settings.ignore_eos && settings.stop_at_likely_end) {
     throw SettingError(
-        "ignore_eos and stop_at_likely_end are both true, and contradict each other");
+        "ignore_eos", "ignore_eos and stop_at_likely_end are both true, and contradict each other");
   }
   if (settings.logprob_level != LogprobLevel::tokens &&
       (settings.top_logprobs > 0 || settings.reveal_reasoning)) {
-    throw SettingError(
-        std::string(settings.reveal_reasoning ? "reveal_reasoning" : "top_logprobs") +
-        " needs logprob_level tokens, not " + std::string(to_string(settings.logprob_level)));
+    const std::string name = settings.reveal_reasoning ? "reveal_reasoning" : "top_logprobs";
+    throw SettingError(name, name + " needs logprob_level tokens, not " +
+                                 std::string(to_string(settings.logprob_level)));
   }
 }
 

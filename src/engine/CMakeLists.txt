@@ -1,7 +1,7 @@
 # All that knows a model only as a runtime::Runtime, which tests run under sanitizers with a fake.
 nextok_library(engine_core
   SOURCES
-    core.cpp engine.cpp fingerprint.cpp job_setup.cpp sequence.cpp
+    core.cpp engine.cpp fingerprint.cpp job_setup.cpp options.cpp sequence.cpp
     prompt/truncation.cpp
     reply/reply_state.cpp
     scheduler/admission.cpp scheduler/batcher.cpp scheduler/draft_model.cpp scheduler/fair_queue.cpp
@@ -11,9 +11,16 @@ nextok_library(engine_core
     snapshot/snapshot.cpp snapshot/snapshot_file.cpp snapshot/snapshot_upgrade.cpp
   PUBLIC nextok::decode nextok::io Threads::Threads PRIVATE fmt::fmt)
 
-nextok_library(engine SOURCES autocomplete/branches.cpp chat/chat.cpp autocomplete/complete.cpp model.cpp open.cpp prompt/prompt.cpp
-                              prompt/spelling.cpp reply/timings.cpp autocomplete/typed_prompt.cpp
-                              autocomplete/last_typed.cpp scheduler/machine_memory.cpp model_hash.cpp
-                              reply/structured.cpp
-               PUBLIC nextok::engine_core nextok::grammar nextok::json nextok::runtime
-               PRIVATE nextok::chat fmt::fmt)
+nextok_library(engine
+  SOURCES
+    model.cpp model_hash.cpp open.cpp
+    autocomplete/branches.cpp autocomplete/complete.cpp autocomplete/last_typed.cpp
+    autocomplete/typed_prompt.cpp
+    chat/chat.cpp chat/turn.cpp
+    prompt/prompt.cpp prompt/spelling.cpp
+    reply/reader.cpp reply/stream.cpp reply/usage.cpp
+    request/completion.cpp request/defaults.cpp request/limits.cpp request/options.cpp
+    request/prepare.cpp
+    scheduler/machine_memory.cpp
+  PUBLIC nextok::engine_core nextok::grammar nextok::json nextok::runtime
+  PRIVATE nextok::chat fmt::fmt)

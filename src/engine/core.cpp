@@ -51,20 +51,6 @@ EngineOptions with_memory(EngineOptions options, std::size_t memory) {
 
 }  // namespace
 
-void validate(const EngineOptions& options) {
-  for (const auto& [name, value] :
-       {std::pair("parallel", options.parallel), std::pair("prefill_chunk", options.prefill_chunk),
-        std::pair("draft_tokens", options.draft.tokens)}) {
-    if (value == 0) {
-      throw SettingError(fmt::format("{} must be at least 1, not 0", name));
-    }
-  }
-  if (options.draft.tokens > kMaxDraftTokens) {
-    throw SettingError(fmt::format("draft_tokens must be at most {}, not {}", kMaxDraftTokens,
-                                   options.draft.tokens));
-  }
-}
-
 DraftOptions resolve_draft(DraftOptions draft, std::string_view runtime, bool has_draft_model) {
   if (draft.source == DraftSource::automatic) {
     const DraftSource fastest = runtime == "native" ? DraftSource::lookup : DraftSource::none;

@@ -20,7 +20,6 @@
 namespace nextok::engine {
 
 class LastTyped;
-class Model;
 
 // What an engine is made of. open() fills it from a GGUF file, and a test may use fakes.
 struct Parts {
@@ -36,12 +35,9 @@ struct Parts {
   std::function<std::uint64_t(const std::atomic<bool>* cancel)> contents_hash = {};
   std::function<std::uint64_t(const std::atomic<bool>* cancel)> draft_contents_hash = {};
   // Kept here for chat and autocomplete. Core does not use them.
-  std::shared_ptr<const Model> model = {};
+  std::optional<Model> model = {};
   std::shared_ptr<LastTyped> last_typed = {};
 };
-
-// Throws SettingError.
-void validate(const EngineOptions& options);
 
 // Replaces DraftSource::automatic. Throws SettingError if a draft model is asked for and absent.
 DraftOptions resolve_draft(DraftOptions draft, std::string_view runtime, bool has_draft_model);

@@ -1,57 +1,58 @@
 #pragma once
 
-#include <cstddef>
 #include <filesystem>
-#include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 
+#include "chat/prompt/renderer.h"
 #include "chat/reply/constraints.h"
 #include "model/card.h"
 #include "model/contents.h"
 #include "model/gguf_file.h"
 #include "model/tokenizer.h"
-#include "nextok/decode/vocabulary.h"
+#include "nextok/engine/model.h"
 
 namespace nextok::engine {
 
-// All of a GGUF model but its weights. Threads may share it.
-class Model {
+// The state behind a Model: all of a GGUF but its weights. Threads may share it.
+class ModelData {
  public:
+  static const ModelData& of(const Model& model) { return *model.data_; }
+
   // `chat_template` is Jinja source that replaces the file's templates. Throws InputError for a
   // file that is missing, damaged or not a language model.
-  explicit Model(const std::filesystem::path& gguf);
-  Model(const std::filesystem::path& gguf, const std::optional<std::string>& chat_template);
+  explicit ModelData(const std::filesystem::path& gguf,
+                     const std::optional<std::string>& chat_template = {});
 
-  [[nodiscard]] const std::filesystem::path& path() const { return contents_.files.front(); }
+  [[nodiscard]] const ModelInfo& info() const { return info_; }
   [[nodiscard]] const model::Contents& contents() const { return contents_; }
   [[nodiscard]] const model::Card& card() const { return card_; }
+  // The card's sampling settings, whose source is Source::model.
+  [[nodiscard]] const PickSettings& settings() const { return settings_; }
   [[nodiscard]] const model::Tokenizer& tokenizer() const { return tokenizer_; }
-  [[nodiscard]] const std::optional<std::string>& chat_template() const { return chat_template_; }
-  // The template for a request that has tools, if the model has one apart.
-  [[nodiscard]] const std::optional<std::string>& tool_template() const { return tool_template_; }
-  // The template's variables that hold a special token, such as bos_token.
-  [[nodiscard]] const std::map<std::string, std::string>& template_tokens() const {
-    return template_tokens_;
-  }
-  [[nodiscard]] const RegionMarkers& markers() const { return markers_; }
+  [[nodiscard]] const chat::RendererOptions& templates() const { return templates_; }
   [[nodiscard]] const Vocabulary& vocabulary() const { return vocabulary_; }
-  [[nodiscard]] std::size_t trained_context() const { return trained_context_; }
   [[nodiscard]] const chat::ConstraintFactory& constraints() const { return constraints_; }
 
+  // The templates are parsed on first use, so that a model whose template is missing or broken
+  // still serves raw prompts. For such a model, this throws InputError.
+  [[nodiscard]] const chat::PromptRenderer& renderer() const;
+
  private:
-  Model(const model::GgufFile& file, const std::optional<std::string>& chat_template);
+  ModelData(const model::GgufFile& file, const std::optional<std::string>& chat_template);
 
   model::Contents contents_;
   model::Card card_;
+  PickSettings settings_;
   model::Tokenizer tokenizer_;
-  std::optional<std::string> tool_template_;
-  std::optional<std::string> chat_template_;
-  std::map<std::string, std::string> template_tokens_;
-  RegionMarkers markers_;
+  ModelInfo info_;
+  chat::RendererOptions templates_;
   Vocabulary vocabulary_;
-  std::size_t trained_context_;
   chat::ConstraintFactory constraints_;
+  mutable std::once_flag templates_parsed_;
+  mutable std::optional<chat::PromptRenderer> renderer_;
+  mutable std::string template_error_;
 };
 
 }  // namespace nextok::engine

@@ -27,12 +27,12 @@ void unmap_around(std::span<const std::byte> block, std::span<const std::byte> f
 
 }  // namespace
 
-ModelHash::ModelHash(const Model& model, std::size_t threads)
+ModelHash::ModelHash(const ModelData& model, std::size_t threads)
     : tensors_(model.contents().tensors),
       layout_(model.contents().layout),
       description_(base::Hasher()
-                       .add(model.contents().description_hash, model.chat_template().value_or(""),
-                            model.tool_template().value_or(""))
+                       .add(model.contents().description_hash, model.templates().source,
+                            model.templates().tool_use_source.value_or(""))
                        .value()),
       threads_(threads) {
   for (const std::filesystem::path& path : model.contents().files) {

@@ -16,7 +16,7 @@ namespace nextok::engine {
 // opened at once, since their names may be given to others before then.
 class ModelHash {
  public:
-  ModelHash(const Model& model, std::size_t threads);
+  ModelHash(const ModelData& model, std::size_t threads);
 
   // Of every byte of the files, but for an import's supplement, which no cache depends on.
   // Snapshots name their model by it.

@@ -1,39 +1,30 @@
-#include "engine/open.h"
+// Loads a model's weights, and assembles an engine around them.
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <utility>
 
 #include "engine/autocomplete/last_typed.h"
 #include "engine/core.h"
+#include "engine/model.h"
 #include "engine/model_hash.h"
 #include "engine/prompt/prompt.h"
 #include "engine/scheduler/machine_memory.h"
-#include "json/settings.h"
-#include "model/source.h"
+#include "model/llama_model.h"
+#include "nextok/engine/prepare.h"
 #include "nextok/error.h"
 
 namespace nextok {
 namespace engine {
 namespace {
 
-model::Reporter reporter_of(const EngineOptions& options) {
-  return {.on_progress = options.on_progress,
-          .on_warning = options.on_warning,
-          .cancel = options.cancel};
-}
-
-std::shared_ptr<const Model> fetch(std::string_view name, const EngineOptions& options) {
-  return std::make_shared<Model>(model::resolve(name, std::nullopt, reporter_of(options)),
-                                 options.chat_template);
-}
-
-void check_same_vocabulary(const Model& target, const Model& draft) {
+void check_same_vocabulary(const ModelData& target, const ModelData& draft) {
   const auto refuse = [&](const std::string& cause) {
-    throw InputError(
-        fmt::format("the draft model {} has another vocabulary: {}", draft.path().string(), cause));
+    throw InputError(fmt::format("the draft model {} has another vocabulary: {}",
+                                 draft.info().file.string(), cause));
   };
   const model::Tokenizer& ours = target.tokenizer();
   const model::Tokenizer& theirs = draft.tokenizer();
@@ -48,7 +39,7 @@ void check_same_vocabulary(const Model& target, const Model& draft) {
   }
 }
 
-std::size_t weight_bytes(const Model& model) {
+std::size_t weight_bytes(const ModelData& model) {
   std::size_t bytes = 0;
   for (const model::Contents::Extent& tensor : model.contents().tensors) {
     bytes += tensor.bytes;
@@ -62,24 +53,43 @@ std::size_t default_memory(std::size_t weights) {
   return std::max(memory / 8, (memory - std::min(memory, weights)) / 2);
 }
 
-Engine fetch_and_open(std::string_view name, const EngineOptions& options) {
-  validate(options);
-  const std::shared_ptr<const Model> model = fetch(name, options);
-  for (const std::string& warning : model->card().warnings) {
-    reporter_of(options).warn(warning);
-  }
-  return open(model, options);
+// A draft model has its own template and type of weights, and its card is not used.
+Model open_draft_model(EngineOptions options) {
+  options.chat_template.reset();
+  options.weights.reset();
+  const std::filesystem::path file = pull(options.draft_model, options);
+  return Model(file.string());
 }
 
-}  // namespace
+void warn_of_idle_options(const EngineOptions& options, const ModelInfo& model,
+                          const EngineInfo& engine) {
+  const auto warn_if = [&](bool applies, const std::string& warning) {
+    if (applies && options.on_warning) {
+      options.on_warning(warning);
+    }
+  };
+  warn_if(options.context > model.trained_context,
+          fmt::format("context {} is beyond the {} that the model was trained for", options.context,
+                      model.trained_context));
+  warn_if(options.gpu_layers.value_or(0) != 0 && !runtime::has_gpu(),
+          fmt::format("gpu_layers {} has no effect: llama.cpp finds no GPU",
+                      options.gpu_layers.value_or(0)));
+  warn_if(engine.draft.source == DraftSource::none &&
+              options.draft != DraftOptions{.source = options.draft.source},
+          "draft_tokens, draft_mode and draft_adapts have no effect: the engine drafts nothing");
+  warn_if(!options.kv_rotate && !engine.kv.starts_with("affine"),
+          fmt::format("kv_rotate has no effect: a cache of {} is never rotated", engine.kv));
+}
 
-Engine open(std::shared_ptr<const Model> model, const EngineOptions& options) {
+Engine open(const Model& model, const EngineOptions& options) {
   validate(options);
+  const ModelData& data = ModelData::of(model);
+  const ModelInfo& info = model.info();
   runtime::Options loading = {
       .threads = options.threads,
-      .context = options.context != 0 ? options.context
-                                      : std::min(model->trained_context(), kDefaultContext),
-      .paged_context = options.context == 0 && options.full_context ? model->trained_context() : 0,
+      .context =
+          options.context != 0 ? options.context : std::min(info.trained_context, kDefaultContext),
+      .paged_context = options.context == 0 && options.full_context ? info.trained_context : 0,
       .sequences = options.parallel,
       .gpu_layers = options.gpu_layers,
       .cancel = options.cancel,
@@ -88,49 +98,80 @@ Engine open(std::shared_ptr<const Model> model, const EngineOptions& options) {
       .kv_rotate = options.kv_rotate,
       .on_warning = options.on_warning};
   Parts parts;
-  std::size_t weights = weight_bytes(*model);
-  std::shared_ptr<const Model> draft;
+  std::size_t weights = weight_bytes(data);
+  std::optional<Model> draft;
   if (!options.draft_model.empty()) {
-    draft = fetch(options.draft_model, options);
-    check_same_vocabulary(*model, *draft);
-    weights += weight_bytes(*draft);
+    draft = open_draft_model(options);
+    const ModelData& draft_data = ModelData::of(*draft);
+    check_same_vocabulary(data, draft_data);
+    weights += weight_bytes(draft_data);
     parts.draft_contents_hash = std::bind_front(
-        &ModelHash::of_contents, std::make_shared<ModelHash>(*draft, options.threads));
+        &ModelHash::of_contents, std::make_shared<ModelHash>(draft_data, options.threads));
   }
-  parts.runtime = runtime::load(model->path(), loading);
+  parts.runtime = runtime::load(info.file, loading);
   if (draft) {
     loading.context = parts.runtime->context();
     loading.paged_context = 0;
-    parts.draft_runtime = runtime::load(draft->path(), loading);
+    parts.draft_runtime = runtime::load(draft->info().file, loading);
   }
-  parts.vocabulary = model->vocabulary();
-  parts.defaults = json::resolve({.model = &model->card().settings}).sampling;
-  parts.tokenize = [&tokenizer = model->tokenizer()](std::string_view text, TokenizeOptions how) {
+  parts.vocabulary = data.vocabulary();
+  parts.defaults = data.settings().part<SamplingSettings>();
+  parts.tokenize = [&tokenizer = data.tokenizer()](std::string_view text, TokenizeOptions how) {
     return tokenizer.encode(text, {.add_bos = how.add_bos,
                                    .parse_special = how.parse_special,
                                    .limits = {.cancel = how.cancel}});
   };
-  const auto hash = std::make_shared<ModelHash>(*model, options.threads);
+  const auto hash = std::make_shared<ModelHash>(data, options.threads);
   parts.fingerprint = std::bind_front(&ModelHash::of_files, hash);
   parts.contents_hash = std::bind_front(&ModelHash::of_contents, hash);
-  parts.last_typed = std::make_shared<LastTyped>(model->tokenizer());
-  parts.model = std::move(model);
+  parts.last_typed = std::make_shared<LastTyped>(data.tokenizer());
+  parts.model = model;
   EngineOptions settled = options;
   settled.cache_memory = options.cache_memory != 0 ? options.cache_memory : default_memory(weights);
-  return Core::assemble(std::move(parts), settled);
+  Engine engine = Core::assemble(std::move(parts), settled);
+  warn_of_idle_options(options, info, engine.info());
+  return engine;
 }
 
-const std::shared_ptr<const Model>& share_model(const Engine& engine) {
-  const std::shared_ptr<const Model>& model = Core::of(engine).parts.model;
-  if (!model) {
-    throw Error("the engine was not loaded from a model file");
+std::atomic<void (*)(LogLevel, const std::string&)> llama_listener = nullptr;
+
+// llama.cpp logs a line in parts, and all but the first may have the level "continued".
+void join_lines(ggml_log_level level, const char* text) {
+  thread_local std::string pending;
+  thread_local LogLevel pending_level = LogLevel::info;
+  static_assert(GGML_LOG_LEVEL_ERROR - GGML_LOG_LEVEL_DEBUG == static_cast<int>(LogLevel::error));
+  if (level >= GGML_LOG_LEVEL_DEBUG && level <= GGML_LOG_LEVEL_ERROR) {
+    pending_level = static_cast<LogLevel>(level - GGML_LOG_LEVEL_DEBUG);
   }
-  return model;
+  const auto listener = llama_listener.load();
+  for (const char byte : std::string_view(listener != nullptr ? text : "")) {
+    if (byte != '\n') {
+      pending += byte;
+    } else if (!pending.empty()) {
+      listener(pending_level, std::exchange(pending, {}));
+    }
+  }
 }
 
+}  // namespace
 }  // namespace engine
 
 Engine::Engine(std::string_view model, const EngineOptions& options)
-    : Engine(engine::fetch_and_open(model, options)) {}
+    : Engine(Model(model, options), options) {}
+
+Engine::Engine(const Model& model, const EngineOptions& options)
+    : Engine(engine::open(model, options)) {}
+
+const Model& Engine::model() const {
+  if (!core_->parts.model) {
+    throw Error("the engine was not loaded from a model file");
+  }
+  return *core_->parts.model;
+}
+
+void listen_to_llama(void (*listener)(LogLevel level, const std::string& line)) {
+  engine::llama_listener = listener;
+  model::listen_to_llama(engine::join_lines);
+}
 
 }  // namespace nextok

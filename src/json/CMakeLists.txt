@@ -1,2 +1,2 @@
-nextok_library(json SOURCES logprobs.cpp settings.cpp text.cpp values.cpp
+nextok_library(json SOURCES logprobs.cpp options.cpp text.cpp
                PUBLIC nextok::decode nlohmann_json::nlohmann_json PRIVATE fmt::fmt)

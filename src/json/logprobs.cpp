@@ -1,4 +1,4 @@
-#include "json/logprobs.h"
+#include "nextok/json/logprobs.h"
 
 #include <cmath>
 #include <limits>

@@ -1,4 +1,4 @@
-#include "json/text.h"
+#include "nextok/json/text.h"
 
 #include <fmt/format.h>
 

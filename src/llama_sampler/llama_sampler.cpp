@@ -19,7 +19,7 @@ class State {
         sampler_(std::move(settings)),
         history_(sampler_.settings()) {
     sampler_.check_vocabulary(vocabulary);
-    sampling::refuse_text_breakers(sampler_.settings());
+    refuse_text_breakers(sampler_.settings());
   }
 
   void start(std::span<const Token> prompt, std::uint32_t choice) {

@@ -7,12 +7,6 @@
 
 namespace nextok::model {
 
-// A text has more tokens than the context holds.
-class ContextExceeded : public InputError {
- public:
-  using InputError::InputError;
-};
-
 // Bounds the work of turning a text into a prompt.
 struct PromptLimits {
   // ContextExceeded is thrown once a long text is known not to fit. One that is only a little too

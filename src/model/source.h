@@ -9,8 +9,6 @@
 
 namespace nextok::model {
 
-inline constexpr std::string_view kDefaultModel = "HuggingFaceTB/SmolLM2-360M-Instruct";
-
 // The type in which an import stores a checkpoint's matrices.
 enum class WeightType : std::uint8_t { q8_0, f16, f32 };
 

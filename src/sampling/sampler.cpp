@@ -98,7 +98,7 @@ sampling::Pick Sampler::prepare(Logits logits, const PickContext& context) const
                      std::to_string(context.mask.size()));
   }
   if (chain_->dry.is_on() && !chain_->breakers) {
-    sampling::refuse_text_breakers(chain_->settings);
+    refuse_text_breakers(chain_->settings);
   }
   sampling::Pick pick = {.chain = chain_.get(), .logits = logits, .mask = context.mask};
   if (chain_->has_xtc() && chain_->needs_rng) {

@@ -162,27 +162,30 @@ void check_logit_bias(const std::vector<TokenBias>& biases) {
   ids.reserve(biases.size());
   for (const auto& [token, bias] : biases) {
     if (!kBiasRange.contains(bias)) {
-      throw SettingError("logit_bias for id " + std::to_string(token) +
-                         " must be from -100 to 100, not " + base::number_text(bias));
+      throw SettingError("logit_bias", "logit_bias for id " + std::to_string(token) +
+                                           " must be from -100 to 100, not " +
+                                           base::number_text(bias));
     }
     ids.push_back(token);
   }
   base::check_not_negative("logit_bias", ids);
   std::ranges::sort(ids);
   if (const auto twice = std::ranges::adjacent_find(ids); twice != ids.end()) {
-    throw SettingError("logit_bias has the id " + std::to_string(*twice) + " twice");
+    throw SettingError("logit_bias", "logit_bias has the id " + std::to_string(*twice) + " twice");
   }
 }
 
 void check_breakers(const std::vector<std::string>& breakers) {
   if (breakers.size() > kMaxBreakers) {
-    throw SettingError("dry_sequence_breakers has " + std::to_string(breakers.size()) +
-                       " strings, more than " + std::to_string(kMaxBreakers));
+    throw SettingError("dry_sequence_breakers",
+                       "dry_sequence_breakers has " + std::to_string(breakers.size()) +
+                           " strings, more than " + std::to_string(kMaxBreakers));
   }
   for (const std::string& breaker : breakers) {
     if (breaker.size() > kMaxBreakerBytes) {
-      throw SettingError("dry_sequence_breakers has a string of " + std::to_string(breaker.size()) +
-                         " bytes, more than " + std::to_string(kMaxBreakerBytes));
+      throw SettingError("dry_sequence_breakers",
+                         "dry_sequence_breakers has a string of " + std::to_string(breaker.size()) +
+                             " bytes, more than " + std::to_string(kMaxBreakerBytes));
     }
   }
 }
@@ -277,8 +280,8 @@ void validate(const SamplingSettings& settings) {
   base::check_not_negative("dry_breaker_tokens", settings.dry_breaker_tokens);
   check_breakers(settings.dry_sequence_breakers);
   if (settings.draw != Draw::cdf && settings.draw != Draw::gumbel) {
-    throw SettingError("draw must be cdf or gumbel, not " +
-                       std::to_string(static_cast<int>(settings.draw)));
+    throw SettingError("draw", "draw must be cdf or gumbel, not " +
+                                   std::to_string(static_cast<int>(settings.draw)));
   }
 }
 
@@ -297,6 +300,17 @@ std::vector<std::string_view> idle_settings(const SamplingSettings& settings) {
     }
   }
   return idle;
+}
+
+void refuse_text_breakers(const SamplingSettings& settings) {
+  if (settings.dry_multiplier > 0 && settings.dry_penalty_last_n != 0 &&
+      !std::ranges::all_of(settings.dry_sequence_breakers,
+                           [](const std::string& text) { return text.empty(); })) {
+    throw SettingError(
+        "dry_sequence_breakers",
+        "dry_sequence_breakers are text, and this sampler has no vocabulary: make them empty, and "
+        "give any ids in dry_breaker_tokens");
+  }
 }
 
 }  // namespace nextok

@@ -9,10 +9,14 @@ add_custom_command(OUTPUT ${page_source}
 set_source_files_properties(${page_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 nextok_library(server
-  SOURCES access.cpp cache_scope.cpp chat_completions.cpp completions.cpp fields.cpp http.cpp metrics.cpp model_routes.cpp plan.cpp
-          reply.cpp server.cpp state_routes.cpp traffic.cpp warning_log.cpp page.cpp ${page_source}
-          joined_choice.cpp text_writer.cpp
-  PUBLIC nextok::engine PRIVATE httplib::httplib fmt::fmt)
+  SOURCES
+    generation.cpp request_body.cpp server.cpp
+    monitoring/metrics.cpp monitoring/warning_log.cpp
+    openai/chat.cpp openai/completions.cpp openai/joined_choice.cpp openai/request.cpp
+    openai/response.cpp openai/text_choice.cpp
+    routes/model.cpp routes/page.cpp routes/state.cpp ${page_source}
+    transport/access.cpp transport/admission.cpp transport/http.cpp
+  PUBLIC nextok::engine PRIVATE httplib::httplib fmt::fmt OpenSSL::Crypto)
 # cpp-httplib takes several times as long to compile with full optimisation, and waits on sockets.
 # At -O0, the linker would give the whole program its slow copies of std::string's functions.
-set_source_files_properties(http.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(transport/http.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -2,7 +2,8 @@
 
 #include <cstddef>
 
-#include "json/text.h"
+#include "nextok/engine/prepare.h"
+#include "nextok/json/text.h"
 
 // What one request may bring and grow, as docs/reference/http-api.md lists it. Together these keep
 // a request under 200 MB beside its cache, which `bench/load.py --only budget` measures.
@@ -12,25 +13,26 @@ namespace nextok::server {
 inline constexpr json::SizeLimits kBodyLimits = {.values = 1'500'000, .non_numbers = 300'000};
 inline constexpr std::size_t kMaxFields = 256;
 
-inline constexpr std::size_t kMaxStops = 64;
-inline constexpr std::size_t kMaxStopBytes = 1024;
-inline constexpr std::size_t kMaxStopTokens = 4096;
-inline constexpr std::size_t kMaxBiases = std::size_t{1} << 17U;
-inline constexpr std::size_t kMaxListedTokens = std::size_t{1} << 18U;
+inline constexpr RequestLimits kRequestLimits = {.stops = 64,
+                                                 .stop_bytes = 1024,
+                                                 .stop_tokens = 4096,
+                                                 .biases = std::size_t{1} << 17U,
+                                                 .listed_tokens = std::size_t{1} << 18U,
+                                                 .prompt_tokens = std::size_t{1} << 20U,
+                                                 .choice_prompt_tokens = std::size_t{1} << 22U,
+                                                 .reply_tokens = std::size_t{1} << 19U,
+                                                 .reply_bytes = std::size_t{8} << 20U,
+                                                 .keeps_logprobs = false};
+
 inline constexpr std::size_t kMaxAlternatives = 20;
 
 // The prompts of one request, times its `n`.
 inline constexpr std::size_t kMaxChoices = 128;
-// Of all prompts, and of all prompts times `n`.
-inline constexpr std::size_t kMaxPromptTokens = std::size_t{1} << 20U;
-inline constexpr std::size_t kMaxChoicePromptTokens = std::size_t{1} << 22U;
 // Of all choices.
 inline constexpr std::size_t kMaxEchoBytes = std::size_t{16} << 20U;
 inline constexpr std::size_t kMaxEchoLogprobs = std::size_t{1} << 19U;
 
-// Each choice has an even share of these, so where it ends does not depend on the others.
-inline constexpr std::size_t kMaxReplyTokens = std::size_t{1} << 19U;
-inline constexpr std::size_t kMaxReplyBytes = std::size_t{8} << 20U;
+// Each choice has an even share of this.
 inline constexpr std::size_t kMaxLogprobBytes = std::size_t{32} << 20U;  // Unless it is streamed.
 
 inline constexpr std::size_t kMaxTokenizeBytes = std::size_t{1} << 20U;

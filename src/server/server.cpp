@@ -10,11 +10,10 @@
 #include <utility>
 
 #include "base/hash.h"
-#include "engine/prompt/prompt.h"
-#include "kv/unstorable.h"
-#include "sampling/row/broken_logits.h"
-#include "server/routes.h"
-#include "server/warning_log.h"
+#include "server/limits.h"
+#include "server/monitoring/warning_log.h"
+#include "server/openai/openai.h"
+#include "server/routes/routes.h"
 
 namespace nextok::server {
 namespace {
@@ -25,22 +24,23 @@ constexpr const char* kOutOfMemory =
     "the server has run out of memory for this request; a lower --cache-memory or --queue leaves "
     "more";
 
-HttpResponse health(Call& call) {
-  call.service.traffic.check_open();
+HttpResponse health(RequestContext& context) {
+  context.service.admission.check_open();
   return {R"({"status":"ok"})"};
 }
 
-HttpResponse metrics(Call& call) {
-  const Service& service = call.service;
-  return {service.metrics.text(service.engine, service.traffic.size()),
+HttpResponse metrics(RequestContext& context) {
+  const Service& service = context.service;
+  return {service.metrics.text(service.engine, service.admission.size()),
           "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 struct Route {
   std::string_view method;
   std::string_view path;  // A last * stands for anything.
-  HttpResponse (*handle)(Call&);
+  HttpResponse (*handle)(RequestContext&);
   bool needs_key = true;
+  std::string (*error_body)(const HttpError&, std::string_view param) = openai::error_body;
 
   [[nodiscard]] bool matches(std::string_view asked) const {
     return path.ends_with('*') ? asked.starts_with(path.substr(0, path.size() - 1)) : asked == path;
@@ -48,8 +48,8 @@ struct Route {
 };
 
 constexpr auto kRoutes = std::to_array<Route>({
-    {"POST", "/v1/chat/completions", chat_completions},
-    {"POST", "/v1/completions", completions},
+    {"POST", "/v1/chat/completions", openai::chat_completions},
+    {"POST", "/v1/completions", openai::completions},
     {"GET", "/v1/models", list_models},
     {"GET", "/v1/models/*", describe_model},
     {"POST", "/tokenize", tokenize},
@@ -70,28 +70,14 @@ const Route* route_of(std::string_view path) {
   return found == kRoutes.end() ? nullptr : found;
 }
 
-std::string_view error_type(int status) {
-  switch (status) {
-    case 401:
-      return "authentication_error";
-    case 403:
-      return "permission_error";
-    case 429:
-      return "rate_limit_error";
-    default:
-      return status >= 500 ? "server_error" : "invalid_request_error";
-  }
-}
-
-// OpenAI's shape. A message about one field starts with its name.
-std::string error_body(const HttpError& error, const Fields& fields = {}) {
-  const std::string message = error.what();
-  const std::string first_word = message.substr(0, message.find_first_of(" .[:"));
-  return json::dump({{"error",
-                      {{"message", message},
-                       {"type", error_type(error.status())},
-                       {"param", fields.all().contains(first_word) ? Json(first_word) : Json()},
-                       {"code", error.code() != nullptr ? Json(error.code()) : Json()}}}});
+// The body for an exception, which `error` describes, in the dialect of the request's route.
+std::string error_body(const Route* route, const std::exception& thrown, const HttpError& error,
+                       const RequestBody& body) {
+  const auto* input = dynamic_cast<const InputError*>(&thrown);
+  const std::string_view path = input != nullptr ? input->field() : "";
+  const std::string_view param = path.substr(0, path.find_first_of(".["));
+  return (route != nullptr ? route->error_body : openai::error_body)(error,
+                                                                     body.has(param) ? param : "");
 }
 
 // The exception that is being handled, as the client is to hear of it.
@@ -100,15 +86,15 @@ HttpError current_error(const std::function<bool()>& client_left) {
     throw;
   } catch (const HttpError& error) {
     return error;
-  } catch (const sampling::BrokenLogits& error) {
+  } catch (const BrokenLogits& error) {
     return {500, error.what()};
-  } catch (const kv::Unstorable& error) {
+  } catch (const Unstorable& error) {
     return {500, error.what()};
   } catch (const LogitsError& error) {
     return {400, fmt::format("{}; min_tokens, single_line, logit_bias and tool_choice each rule "
                              "tokens out, and may contradict each other",
                              error.what())};
-  } catch (const engine::ContextExceeded& error) {
+  } catch (const ContextExceeded& error) {
     return {400, error.what(), "context_length_exceeded"};
   } catch (const InputError& error) {
     return {400, error.what()};
@@ -129,11 +115,15 @@ Json system_fingerprint(const Engine& engine, const ServerOptions& options,
   if (!of_engine) {
     return nullptr;
   }
-  if (options.settings == "{}" && options.chat_fields == "{}") {
+  const OrderedJson defaults = json::write_given(options.defaults);
+  if (defaults.empty()) {
     return *of_engine;
   }
-  return fmt::format("fp_{:016x}",
-                     base::Hasher().add(*of_engine, options.settings, options.chat_fields).value());
+  return fmt::format(
+      "fp_{:016x}",
+      base::Hasher()
+          .add(*of_engine, defaults.dump(-1, ' ', false, Json::error_handler_t::replace))
+          .value());
 }
 
 }  // namespace
@@ -143,46 +133,45 @@ std::int64_t unix_time() {
   return std::chrono::duration_cast<std::chrono::seconds>(now).count();
 }
 
-HttpResponse answer(Call& call, Json body) {
-  body["nextok"] = {{"warnings", call.fields.warnings()}};
-  return {json::dump(body)};
-}
-
 class Server::Router {
  public:
-  Router(const std::string& host, const std::shared_ptr<const engine::Model>& model,
-         const Engine& engine, const ServerOptions& options)
+  Router(const std::string& host, const Engine& engine, const ServerOptions& options)
       : access_(options.access, host),
-        service_{.model = model,
-                 .engine = engine,
+        service_{.engine = engine,
                  .options = options,
-                 .settings = json::parse(options.settings),
-                 .chat = open_chat(model, options.chat_fields),
+                 .policy = {.defaults = options.defaults,
+                            .limits = kRequestLimits,
+                            .context = engine.info().context},
                  .system_fingerprint =
                      std::async(std::launch::async, system_fingerprint, engine, options, &closing_),
                  .started = unix_time(),
-                 .traffic = Traffic(engine.info().parallel + options.queue)} {
-    if (options.log && !service_.chat.turns) {
-      options.log("warning: chat requests will be refused: " + service_.chat.refusal);
+                 .admission = Admission(engine.info().parallel + options.queue)} {
+    // A model whose template is missing or unusable still serves the other routes.
+    try {
+      const Chat chat(engine);
+    } catch (const InputError& error) {
+      if (options.log) {
+        options.log(fmt::format("warning: chat requests will be refused: {}", error.what()));
+      }
     }
   }
 
   // A large model on a slow disk may still be being hashed.
   ~Router() { closing_ = true; }
 
-  [[nodiscard]] Traffic& traffic() { return service_.traffic; }
+  [[nodiscard]] Admission& admission() { return service_.admission; }
 
   HttpResponse handle(const HttpRequest& request) {
     const Entry entry = {route_of(request.path), Clock::now()};
-    const auto call = std::make_shared<Call>(
-        Call{.service = service_, .path = request.path, .client_address = request.client_address});
+    const auto context = std::make_shared<RequestContext>(RequestContext{
+        .service = service_, .path = request.path, .client_address = request.client_address});
     Headers headers;
     HttpResponse response;
     try {
       access_.check_host(request);
       headers = access_.check_origin(request);
-      response = dispatch(entry.route, request, *call, headers);
-    } catch (const std::exception&) {
+      response = dispatch(entry.route, request, *context, headers);
+    } catch (const std::exception& thrown) {
       const HttpError error = current_error(request.client_left);
       record(entry, error.status(), error.what());
       if (error.status() == 401) {
@@ -190,27 +179,28 @@ class Server::Router {
       } else if (error.status() == 429) {
         headers["Retry-After"] = "1";
       }
-      return {
-          .body = error_body(error, call->fields), .status = error.status(), .headers = headers};
+      return {.body = error_body(entry.route, thrown, error, context->body),
+              .status = error.status(),
+              .headers = headers};
     }
     response.headers.merge(headers);
     if (!response.stream) {
-      log_warnings(*call);
+      log_warnings(*context);
       record(entry, response.status);
       return response;
     }
-    response.stream = [this, entry, call, stream = std::move(response.stream),
+    response.stream = [this, entry, context, stream = std::move(response.stream),
                        client_left = request.client_left](const Writer& write) {
       try {
         stream(write);
         record(entry, 200);
-      } catch (const std::exception&) {
+      } catch (const std::exception& thrown) {
         const HttpError error = current_error(client_left);
         record(entry, error.status(), error.what());
-        call->visit->leave();
-        write("data: " + error_body(error, call->fields) + "\n\n");
+        context->ticket->leave();
+        write("data: " + error_body(entry.route, thrown, error, context->body) + "\n\n");
       }
-      log_warnings(*call);
+      log_warnings(*context);
     };
     return response;
   }
@@ -221,13 +211,13 @@ class Server::Router {
     Clock::time_point start;
   };
 
-  HttpResponse dispatch(const Route* route, const HttpRequest& request, Call& call,
+  HttpResponse dispatch(const Route* route, const HttpRequest& request, RequestContext& context,
                         Headers& headers) {
     if (request.method == "OPTIONS") {  // A browser asks this with no key.
       return {.status = 204};
     }
     if (route == nullptr || route->needs_key) {
-      call.key_id = access_.check_key(request);
+      context.key_id = access_.check_key(request);
     }
     if (route == nullptr) {
       throw HttpError(404, fmt::format("there is no route {}", json::excerpt(request.path)));
@@ -239,15 +229,15 @@ class Server::Router {
     if (route->method == "POST") {
       // In this order, a slow upload holds no place, and a refusal costs no parsing.
       const std::string body = request.read_body();
-      call.visit = std::make_unique<Visit>(service_.traffic, request.client_left);
-      call.fields = Fields(body);
+      context.ticket = std::make_unique<Ticket>(service_.admission, request.client_left);
+      context.body = RequestBody(body);
     }
-    return route->handle(call);
+    return route->handle(context);
   }
 
-  void log_warnings(Call& call) {
+  void log_warnings(RequestContext& context) {
     if (const auto& log = service_.options.log) {
-      for (const std::string& line : warning_log_.new_lines(call.fields.warnings())) {
+      for (const std::string& line : warning_log_.new_lines(context.body.warnings())) {
         const std::scoped_lock lock(log_mutex_);
         log(line);
       }
@@ -274,12 +264,11 @@ class Server::Router {
   std::mutex log_mutex_;
 };
 
-Server::Server(HttpServer& http, const std::shared_ptr<const engine::Model>& model,
-               const Engine& engine, const ServerOptions& options)
-    : http_(&http), router_(std::make_unique<Router>(http.host(), model, engine, options)) {
+Server::Server(HttpServer& http, const Engine& engine, const ServerOptions& options)
+    : http_(&http), router_(std::make_unique<Router>(http.host(), engine, options)) {
   HttpHandlers handlers = {
       .handle = [this](const HttpRequest& request) { return router_->handle(request); },
-      .error_body = [](const HttpError& error) { return error_body(error); }};
+      .error_body = [](const HttpError& error) { return openai::error_body(error, ""); }};
   for (const Route& route : kRoutes) {
     if (route.method == "POST") {
       handlers.paths_with_body.emplace_back(route.path);
@@ -298,11 +287,11 @@ Server::~Server() {
 
 void Server::drain(std::chrono::milliseconds grace) {
   constexpr std::chrono::seconds kTimeToCancel{1};
-  Traffic& traffic = router_->traffic();
-  traffic.close();
-  traffic.wait_until_empty(grace);
-  traffic.cancel_all();
-  traffic.wait_until_empty(kTimeToCancel);
+  Admission& admission = router_->admission();
+  admission.close();
+  admission.wait_until_empty(grace);
+  admission.cancel_all();
+  admission.wait_until_empty(kTimeToCancel);
 }
 
 }  // namespace nextok::server

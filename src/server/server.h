@@ -1,21 +1,36 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <functional>
 #include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
 
-#include "engine/model.h"
 #include "nextok/engine/engine.h"
-#include "server/http.h"
-#include "server/options.h"
+#include "nextok/engine/request_options.h"
+#include "server/transport/access.h"
+#include "server/transport/http.h"
 
 namespace nextok::server {
+
+struct ServerOptions {
+  std::string model_name;
+  Options defaults = {};  // For what a request does not give. Their source is Source::server.
+  AccessOptions access = {};
+  std::size_t queue = 64;  // Requests that may be in flight beyond the engine's `parallel`.
+  std::optional<std::filesystem::path> state_dir = {};
+  bool logs_requests = false;  // Otherwise only the server's own failures are logged.
+  std::function<void(std::string_view line)> log = {};  // One thread calls it at a time.
+};
 
 // Serves an engine, as docs/reference/http-api.md describes, until it is stopped or destroyed.
 class Server {
  public:
-  // `http` must outlive it, and `model` be the engine's. Throws InputError for bad options.
-  Server(HttpServer& http, const std::shared_ptr<const engine::Model>& model, const Engine& engine,
-         const ServerOptions& options);
+  // `http` must outlive it. Throws InputError for bad options.
+  Server(HttpServer& http, const Engine& engine, const ServerOptions& options);
   Server(const Server&) = delete;
   Server(Server&&) = delete;
   Server& operator=(const Server&) = delete;

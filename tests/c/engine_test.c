@@ -227,6 +227,35 @@ static void test_structured_output(nextok_engine* engine) {
   FAILS(INPUT, "beside chat", nextok_engine_generate(engine, &request, NULL, NULL, &reply));
   request.json_schema = NULL;
   check_answer(engine, &request, "7", NULL);
+  OK(nextok_settings_set_string(settings, "stop", "7"));
+  check_answer(engine, &request, "7", "stop has no effect");
+  nextok_settings_free(settings);
+}
+
+static void test_options_by_name(nextok_engine* engine) {
+  nextok_settings* settings = without_reasoning(engine);
+  const nextok_request request = {sizeof request, "a", .settings = settings};
+  nextok_reply* reply = NULL;
+  FAILS(INPUT, "json_schema: not JSON", nextok_settings_set_json(settings, "json_schema", "{"));
+  OK(nextok_settings_set_json(settings, "json_schema", "{\"const\": 5}"));
+  check_answer(engine, &request, "5", NULL);
+  FAILS(SETTING, "keep_start must be", nextok_settings_set_int(settings, "keep_start", -1));
+  OK(nextok_settings_set_int(settings, "checkpoints", 2));
+  FAILS(SETTING, "checkpoints cannot apply to a request",
+        nextok_engine_generate(engine, &request, NULL, NULL, &reply));
+  nextok_settings_free(settings);
+
+  nextok_load_options options = load_options();
+  nextok_engine* other = NULL;
+  const nextok_model_info* info = NULL;
+  OK(nextok_settings_new(&settings));
+  OK(nextok_settings_set_string(settings, "kv", "f32"));
+  options.settings = settings;
+  OK(nextok_engine_new(&other));
+  OK(nextok_engine_load(other, model_path(), &options));
+  OK(nextok_engine_info(other, &info));
+  CHECK(same_text(info->kv, "f32"));
+  nextok_engine_free(other);
   nextok_settings_free(settings);
 }
 
@@ -303,6 +332,7 @@ int main(int argc, char** argv) {
   test_autocomplete(engine);
   test_chat(engine);
   test_structured_output(engine);
+  test_options_by_name(engine);
   test_a_cache_serves_its_own_scope(engine);
   test_dry_spells_its_default_breakers(engine);
   test_bad_requests(engine);

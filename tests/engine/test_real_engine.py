@@ -47,6 +47,14 @@ def test_the_example_completes_a_word(bin_dir, real_model):
     assert any(line.startswith("Once upon a time") and len(line) > 30 for line in lines)
 
 
+def test_the_events_example_answers_as_the_command_does(nextok, bin_dir, real_model):
+    question = "What is the capital of France?"
+    answer = subprocess.check_output([bin_dir / "events", real_model, question], text=True)
+    assert "Paris" in answer
+    flags = ["-m", real_model, "--system", "Answer in one sentence.", "--max-tokens", 64]
+    assert nextok("generate", question, *flags).stdout == answer + "\n"
+
+
 def test_the_command_drafts_without_changing_the_text(generate, real_model):
     plain = generate("--draft", "none", "--draft-tokens", 2)
     assert plain["speculation"] == {"drafted": 0, "accepted": 0}

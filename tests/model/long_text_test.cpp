@@ -99,9 +99,9 @@ TEST(LongText, StopsAtTheContextAndWhenCancelled) {
   const model::Tokenizer tokenizer = ByteBpe().tokenizer();
   const std::string text(100000, 'a');
   // It stops after two windows.
-  EXPECT_TRUE(throws<model::ContextExceeded>(
-      [&] { return tokenizer.encode(text, {.limits = {.context = 8000}}); },
-      {"at least 14336 tokens", "8000"}));
+  EXPECT_TRUE(
+      throws<ContextExceeded>([&] { return tokenizer.encode(text, {.limits = {.context = 8000}}); },
+                              {"at least 14336 tokens", "8000"}));
   EXPECT_EQ(tokenizer.encode(text, {.limits = {.context = text.size()}}).size(), text.size());
   const std::atomic<bool> cancel = true;
   EXPECT_TRUE(throws<Cancelled>(

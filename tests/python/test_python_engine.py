@@ -101,6 +101,8 @@ def test_a_schema_or_a_grammar_holds_the_answer(engine, prompt, raw):
     response_format = {"type": "json_schema", "json_schema": {"schema": schema, "strict": True}}
     for text in (answer(json_schema=schema), answer(response_format=response_format)):
         assert list(json.loads(text).items()) == [("b", 1), ("a", "é")]
+    with pytest.warns(nextok.NextokWarning, match="stop has no effect"):
+        assert answer(json_schema=schema, stop=",") == answer(json_schema=schema)
     assert answer(grammar='root ::= "yes" | "no"') in {"yes", "no"}
     assert engine.sequence(prompt, **given, grammar='root ::= "yes"').run().text == "yes"
     loose = {"type": "integer", "maximum": 9, "minimum": 9, "multipleOf": 3}

@@ -87,6 +87,7 @@ def test_passes_a_sound_project(tmp_path):
         ("src/sampling/a.cpp", "#if 0\n#include <zlib.h>\n#endif", "unlisted library of zlib.h"),
         ("src/sampling/unused.h", "#include <llama.h>", "sampling may not use llama.cpp"),
         ("src/model/a.cpp", '#include "support/rows.h"', "model may not use tests"),
+        ("src/server/a.h", '#include "decode/loop.h"', "server may use only the public API"),
         ("src/extras/a.h", "", "in extras, which is not a layer"),
         (
             "include/nextok/error.h",

@@ -43,7 +43,7 @@ from nextok.results import (
     TokenRecord,
     TokenScores,
 )
-from nextok.settings import SamplingSettings, Settings
+from nextok.settings import EngineOptions, RequestOptions, SamplingSettings, Settings
 
 __all__ = [
     "HAS_ENGINE",
@@ -56,6 +56,7 @@ __all__ = [
     "Counters",
     "Engine",
     "EngineInfo",
+    "EngineOptions",
     "Error",
     "Generation",
     "History",
@@ -66,6 +67,7 @@ __all__ = [
     "NextokWarning",
     "Piece",
     "Reply",
+    "RequestOptions",
     "Sampler",
     "SamplingSettings",
     "Sequence",

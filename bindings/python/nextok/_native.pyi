@@ -217,7 +217,7 @@ class Cache:
     def save(self) -> bytes: ...
     def load(self, saved: bytes) -> None: ...
 
-# The rest is private to the package, and only the full build has the classes.
+# The rest is private to the package, and only the full build has more than time_picks.
 
 def describe_settings() -> dict[str, list[tuple[str, str, str, str]]]: ...
 def time_picks(sampler: Sampler, logits: _Array, count: int, /) -> float: ...
@@ -227,7 +227,6 @@ class Task:
     def close(self) -> None: ...
 
 class Request:
-    def choose_cache(self, cache_scope: str, cache_prompt: bool, /) -> None: ...
     @property
     def warnings(self) -> list[str]: ...
     @property
@@ -256,23 +255,19 @@ class Model:
     def tokenize(self, text: str, add_bos: bool, parse_special: bool, /) -> list[int]: ...
     def request(
         self,
-        prompt: str | Iterable[int],
+        prompt: str | Iterable[int] | Iterable[Mapping[str, Any]],
         is_chat: bool,
-        raw_answer: str | None,
+        n: int,
         prompt_logprobs: int | None,
-        keep_end: bool,
-        keep_start: int,
-        settings: dict[str, Any],
+        options: dict[str, Any],
     ) -> Request: ...
-    def generate(self, request: Request, n: int, wants_steps: bool, /) -> Task: ...
+    def generate(self, request: Request, wants_steps: bool, /) -> Task: ...
     def complete(
         self,
         text: str,
         suffix: str | None,
         candidates: int,
         min_confidence: float,
-        keep_end: bool,
-        cache_scope: str,
-        settings: dict[str, Any],
+        options: dict[str, Any],
     ) -> Task: ...
     def sequence(self) -> Sequence: ...

@@ -1,15 +1,14 @@
 """A loaded model that serves many threads and sequences."""
 
-import json
 import os
 from collections import abc
-from typing import Any, Literal, Self, TypedDict, Unpack, overload
+from typing import Any, Literal, Self, Unpack, overload
 
 from nextok import _native
 from nextok._tasks import Running, Threaded, result
 from nextok.errors import Error, InputError, warn
 from nextok.results import Completion, Counters, EngineInfo, Reply, Step
-from nextok.settings import Settings
+from nextok.settings import EngineOptions, RequestOptions, Settings
 
 HAS_ENGINE: bool = hasattr(_native, "Model")
 
@@ -18,32 +17,14 @@ type Prompt = str | Messages | abc.Iterable[int]
 type StrPath = str | os.PathLike[str]
 
 
-class _ChatOptions(TypedDict, total=False):
-    tools: Messages | None
-    tool_choice: str | abc.Mapping[str, Any] | None
-    parallel_tool_calls: bool | None
-    reasoning_budget: int | None
-    reasoning_effort: str | None
-    chat_template_kwargs: abc.Mapping[str, Any] | None
-    add_generation_prompt: bool | None
-    continue_final_message: bool | None
-
-
-class _AnswerOptions(TypedDict, total=False):
-    response_format: abc.Mapping[str, Any] | None
-    json_schema: abc.Mapping[str, Any] | bool | None
-    grammar: str | None
-    allow_unenforced: bool | None
-
-
-class _Options(Settings, _ChatOptions, _AnswerOptions, total=False):
+class _Options(RequestOptions, total=False):
     raw: bool
-    system: str | None
     prompt_logprobs: int | None
-    keep_end: bool
-    keep_start: int
-    cache_scope: str
-    cache_prompt: bool
+
+
+class _CompleteOptions(Settings, total=False):
+    keep_end: bool | None
+    cache_scope: str | None
 
 
 def _path_bytes(path: StrPath) -> bytes:
@@ -57,32 +38,16 @@ def _is_messages(prompt: Prompt) -> bool:
     return isinstance(prompt, list | tuple) and any(isinstance(x, abc.Mapping) for x in prompt)
 
 
-def _to_json(fields: dict[str, Any]) -> str:
-    try:
-        return json.dumps(fields, allow_nan=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{', '.join(fields)} must be JSON values: {error}") from None
-
-
-def _make_request(model: "_native.Model", prompt: Any, options: _Options) -> "_native.Request":
-    settings: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-    raw, scores = settings.pop("raw", False), settings.pop("prompt_logprobs", None)
-    chat = {k: settings.pop(k) for k in ("system", *_ChatOptions.__annotations__) if k in settings}
-    answer = {k: settings.pop(k) for k in _AnswerOptions.__annotations__ if k in settings}
+def _make_request(
+    model: "_native.Model", prompt: Any, options: _Options, n: int = 1
+) -> "_native.Request":
+    keywords: dict[str, Any] = {**options}
+    raw, prompt_logprobs = keywords.pop("raw", False), keywords.pop("prompt_logprobs", None)
     if raw and _is_messages(prompt):
         raise InputError("raw continues a text or token ids, and the prompt is messages")
-    is_chat = _is_messages(prompt) or (isinstance(prompt, str) and not raw)
-    if is_chat:
-        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-        system = [{"role": "system", "content": chat.pop("system")}] if "system" in chat else []
-        prompt = _to_json({"messages": [*system, *messages], **chat, **answer})
-    elif chat:
-        raise InputError(f"{next(iter(chat))} needs the chat template, and the prompt is raw")
-    keep_end, keep_start = settings.pop("keep_end", False), settings.pop("keep_start", 0)
-    scope, cache_prompt = settings.pop("cache_scope", ""), settings.pop("cache_prompt", True)
-    raw_answer = _to_json(answer) if answer and not is_chat else None
-    request = model.request(prompt, is_chat, raw_answer, scores, keep_end, keep_start, settings)
-    request.choose_cache(scope, cache_prompt)
+    if isinstance(prompt, str) and not raw:
+        prompt = [{"role": "user", "content": prompt}]
+    request = model.request(prompt, _is_messages(prompt), n, prompt_logprobs, keywords)
     warn(*request.warnings)
     return request
 
@@ -139,20 +104,8 @@ class Engine(Threaded):
         self,
         model: StrPath,
         *,
-        runtime: Literal["auto", "native", "llamacpp"] = "auto",
-        threads: int | None = None,
-        context: int | None = None,
-        kv: str = "f16",
-        gpu_layers: int | None = None,
-        parallel: int | None = None,
-        cache_memory: int | None = None,
-        idle_cache_bytes: int | None = None,
-        prefill_chunk: int | None = None,
-        draft: StrPath = "auto",
-        draft_mode: Literal["match", "coupled", "rejection"] = "match",
-        draft_tokens: int | None = None,
-        chat_template: str | None = None,
         on_progress: abc.Callable[[str, int, int], object] | None = None,
+        **options: Unpack[EngineOptions],
     ) -> None:
         """Loads a GGUF file, a folder with a safetensors checkpoint, or `owner/name` on the hub.
 
@@ -165,23 +118,9 @@ class Engine(Threaded):
                 " conda environment made from the environment.yml of nextok's source, which has"
                 " llama.cpp, and run `pip install --force-reinstall .` in that source"
             )
-        options = {
-            "runtime": runtime,
-            "threads": threads,
-            "context": context,
-            "kv": kv,
-            "gpu_layers": gpu_layers,
-            "parallel": parallel,
-            "cache_memory": cache_memory,
-            "idle_cache_bytes": idle_cache_bytes,
-            "prefill_chunk": prefill_chunk,
-            "draft": os.fspath(draft),
-            "draft_mode": draft_mode,
-            "draft_tokens": draft_tokens,
-            "chat_template": chat_template,
-        }
+        keywords = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
         super().__init__()
-        loading = Running(_native.Model.load(_path_bytes(model), options))
+        loading = Running(_native.Model.load(_path_bytes(model), keywords))
         try:
             for event in iter(loading.wait, None):
                 if isinstance(event, _native.Model):
@@ -192,8 +131,6 @@ class Engine(Threaded):
                     on_progress(*event)
         finally:
             loading.close()
-        if not self.info.drafts and (draft_tokens is not None or draft_mode != "match"):
-            warn("draft_tokens and draft_mode have no effect: the engine drafts nothing")
 
     @property
     def _model(self) -> "_native.Model":
@@ -246,17 +183,12 @@ class Engine(Threaded):
         if not stream:
             return self.choices(prompt, 1, **options)[0]
         request = _make_request(self._model, prompt, options)
-        return Stream(self._model.generate(request, 1, True), request)
+        return Stream(self._model.generate(request, True), request)
 
     def choices(self, prompt: Prompt, n: int, **options: Unpack[_Options]) -> list[Reply]:
         """As generate(), for n replies that share one prefill and are decoded as a batch."""
-        request = _make_request(self._model, prompt, options)
-        replies = [
-            _conclude(each, request) for each in result(self._model.generate(request, n, False))
-        ]
-        if n > 1 and request.settings["temperature"] == 0 and len({r.text for r in replies}) == 1:
-            warn(f"the {n} choices are all the same at temperature 0")
-        return replies
+        request = _make_request(self._model, prompt, options, n)
+        return [_conclude(each, request) for each in result(self._model.generate(request, False))]
 
     def complete(
         self,
@@ -265,14 +197,10 @@ class Engine(Threaded):
         suffix: str | None = None,
         candidates: int = 1,
         min_confidence: float = 0,
-        keep_end: bool = False,
-        cache_scope: str = "",
-        **settings: Unpack[Settings],
+        **options: Unpack[_CompleteOptions],
     ) -> Completion:
         """The rest of the line, healed at the caret. See docs/guides/autocomplete.md."""
-        task = self._model.complete(
-            text, suffix, candidates, min_confidence, keep_end, cache_scope, {**settings}
-        )
+        task = self._model.complete(text, suffix, candidates, min_confidence, {**options})
         completion: Completion = result(task)
         warn(*completion.warnings)
         return completion

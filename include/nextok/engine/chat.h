@@ -21,10 +21,6 @@ class ReplyParser;
 struct ReplyFormat;
 }  // namespace chat
 
-namespace engine {
-class Chat;
-}
-
 // Sorts the steps of one choice into content, reasoning and tool calls. The deltas, joined, are
 // always message(), however the text was split. One thread uses it at a time.
 class ChatReader {
@@ -88,8 +84,7 @@ class Chat {
                                         const std::atomic<bool>* cancel = nullptr) const;
 
  private:
-  std::shared_ptr<const engine::Chat> chat_;
-  SamplingSettings defaults_;
+  Model model_;
 };
 
 }  // namespace nextok

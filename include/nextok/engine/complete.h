@@ -12,12 +12,13 @@
 #include "nextok/decode/settings.h"
 #include "nextok/engine/engine.h"
 #include "nextok/engine/request.h"
+#include "nextok/engine/request_options.h"
 #include "nextok/sampling/settings.h"
 #include "nextok/token.h"
 
 namespace nextok {
 
-inline constexpr std::size_t kMostCandidates = 16;
+inline constexpr std::size_t kMaxCandidates = 16;
 
 struct CompleteOptions {
   // The text after the caret. The model must have fill-in-the-middle tokens.
@@ -59,6 +60,21 @@ struct Completion {
 
 // Throws SettingError.
 void validate(const CompleteOptions& options);
+
+struct PreparedCompletion {
+  CompleteOptions options;
+  ReplySettings settings;             // Each with its source, and with a seed.
+  std::vector<std::string> warnings;  // Of what was given to no effect.
+};
+
+// As prepare() does for a request: puts options that were given by name, and the model's own, over
+// `options`. Throws SettingError, also for one that does not apply to autocomplete.
+PreparedCompletion prepare_completion(const Model& model, CompleteOptions options, Options named);
+
+// A context that holds the text and its completion, for a program that has yet to load the weights.
+// `limit` is the most that it may be, or 0 for the model's own. Throws what complete() would.
+std::size_t context_for(const Model& model, std::string_view text, const CompleteOptions& options,
+                        std::size_t limit = 0);
 
 // Continues `text`, which is UTF-8 and is never parsed for special tokens. `on_step` follows the
 // reply that a single candidate would be, before its confidence is known. Any thread may call it.

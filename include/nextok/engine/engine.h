@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "nextok/decode/vocabulary.h"
+#include "nextok/engine/model.h"
 #include "nextok/engine/options.h"
 #include "nextok/engine/request.h"
 #include "nextok/engine/sequence.h"
@@ -21,12 +22,6 @@ namespace nextok {
 namespace engine {
 struct Core;
 }
-
-struct TokenizeOptions {
-  bool add_bos = true;         // Where the model wants one.
-  bool parse_special = false;  // Control tokens that the text spells become those tokens.
-  const std::atomic<bool>* cancel = nullptr;  // Cancelled is thrown soon after it is set.
-};
 
 struct EngineInfo {
   std::string runtime;  // native or llamacpp.
@@ -62,6 +57,10 @@ class Engine {
   // `owner/name:file.gguf` on the Hugging Face hub. Throws InputError.
   explicit Engine(std::string_view model, const EngineOptions& options = {});
 
+  // The same for a model that is open already, and has its `weights` and its `chat_template`.
+  explicit Engine(const Model& model, const EngineOptions& options = {});
+
+  [[nodiscard]] const Model& model() const;
   [[nodiscard]] const EngineInfo& info() const;
   [[nodiscard]] const Vocabulary& vocabulary() const;
   [[nodiscard]] EngineCounters counters() const;
@@ -102,5 +101,11 @@ class Engine {
 
   std::shared_ptr<engine::Core> core_;
 };
+
+enum class LogLevel : std::uint8_t { debug, info, warning, error };
+
+// From now on, `listener` gets each line that llama.cpp logs, on whichever thread logs it, and must
+// not throw. By default, and with null, those lines are dropped.
+void listen_to_llama(void (*listener)(LogLevel level, const std::string& line));
 
 }  // namespace nextok

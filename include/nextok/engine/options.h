@@ -6,10 +6,14 @@
 #include <functional>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <variant>
 
 #include "nextok/decode/drafter.h"
+#include "nextok/decode/option_set.h"
 
 namespace nextok {
 
@@ -30,6 +34,7 @@ struct DraftOptions {
   bool operator==(const DraftOptions&) const = default;
 };
 
+// engine_options() has the name and the valid values of each that a front end can set.
 struct EngineOptions {
   std::string runtime = "auto";  // auto, native or llamacpp.
   std::string kv = "f16";        // The type of the attention cache.
@@ -63,6 +68,39 @@ struct EngineOptions {
   std::size_t cache_memory = 0;
   // With `context` 0, the native runtime takes the model's whole limit, and not 4,096.
   bool full_context = false;
+  // The type in which a safetensors checkpoint is imported: q8_0, which is the default, f16 or f32.
+  std::optional<std::string> weights = {};
+  // Takes a warning that announces a wait, for a caller that shows the others only afterwards.
+  std::function<void(std::string_view message)> on_wait = {};
 };
+
+// EngineOptions::draft and draft_model, in the form that a front end gives them by name.
+struct DraftChoice {
+  std::string draft = "auto";  // Or none, lookup or the name of a model.
+  DraftMode draft_mode = DraftOptions().mode;
+  std::size_t draft_tokens = DraftOptions().tokens;
+  bool draft_adapts = DraftOptions().adapts;
+};
+
+using EngineField =
+    std::variant<bool EngineOptions::*, std::size_t EngineOptions::*, std::string EngineOptions::*,
+                 std::optional<int> EngineOptions::*, std::optional<std::string> EngineOptions::*>;
+using DraftField = std::variant<bool DraftChoice::*, std::size_t DraftChoice::*,
+                                std::string DraftChoice::*, DraftMode DraftChoice::*>;
+
+std::span<const Setting<EngineField>> engine_options();
+std::span<const Setting<DraftField>> draft_options();
+inline auto table_of(std::type_identity<EngineOptions> /*part*/) { return engine_options(); }
+inline auto table_of(std::type_identity<DraftChoice> /*part*/) { return draft_options(); }
+
+// Both throw SettingError.
+void validate(const EngineOptions& options);
+void validate(const DraftChoice& choice);
+
+// Every option of loading that has a name.
+using LoadOptions = OptionSet<EngineOptions, DraftChoice>;
+
+// Throws SettingError.
+EngineOptions to_engine_options(const LoadOptions& options);
 
 }  // namespace nextok

@@ -86,4 +86,8 @@ bool uses_seed(const SamplingSettings& settings);
 // others: a seed or a filter at temperature 0, or a window whose penalty is off.
 std::vector<std::string_view> idle_settings(const SamplingSettings& settings);
 
+// For a caller that has no vocabulary: throws SettingError if DRY is on, with breakers that are
+// text.
+void refuse_text_breakers(const SamplingSettings& settings);
+
 }  // namespace nextok

@@ -12,7 +12,7 @@
 
 #include "chat/formats/scanners.h"
 #include "chat/reply_format.h"
-#include "json/text.h"
+#include "nextok/json/text.h"
 
 namespace nextok::grammar {
 class Rules;

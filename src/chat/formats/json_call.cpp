@@ -6,8 +6,8 @@
 #include "chat/formats/call_format.h"
 #include "chat/formats/scanners.h"
 #include "grammar/schema/writer.h"
-#include "json/text.h"
 #include "nextok/error.h"
+#include "nextok/json/text.h"
 
 namespace nextok::chat {
 namespace {

@@ -11,8 +11,8 @@
 #include "chat/formats/call_format.h"
 #include "chat/formats/xml_schema.h"
 #include "decode/text/matcher.h"
-#include "json/text.h"
 #include "nextok/error.h"
+#include "nextok/json/text.h"
 
 namespace nextok::chat {
 namespace {

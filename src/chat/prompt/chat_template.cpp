@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "chat/formats/call_format.h"
-#include "json/text.h"
 #include "nextok/error.h"
+#include "nextok/json/text.h"
 
 namespace nextok::chat {
 namespace {

@@ -83,4 +83,17 @@ bool contradicts_reasoning(const Field& request, std::string_view key,
                                  differs(request.member("reasoning_budget"), 0)));
 }
 
+OrderedJson merged_kwargs(OrderedJson kwargs, const Field& request) {
+  if (const Field effort = request.member("reasoning_effort"); effort.given()) {
+    kwargs.erase("reasoning_effort");
+    if (effort.value() == "none") {
+      std::ranges::for_each(kThinkingSwitches, [&](const char* name) { kwargs.erase(name); });
+    }
+  }
+  if (const Field own = request.member("chat_template_kwargs"); own.given()) {
+    kwargs.update(own.object().value());
+  }
+  return kwargs;
+}
+
 }  // namespace nextok::chat

@@ -63,6 +63,8 @@ void split_into_parts(OrderedJson& messages) {
   }
 }
 
+constexpr const char* kKwargs = "chat_template_kwargs";
+
 }  // namespace
 
 void add_defaults(const OrderedJson& defaults, OrderedJson& request) {
@@ -75,6 +77,9 @@ void add_defaults(const OrderedJson& defaults, OrderedJson& request) {
       kept[entry.key()] = entry.value();
     }
   }
+  if (const auto kwargs = defaults.find(kKwargs); kwargs != defaults.end() && kwargs->is_object()) {
+    kept[kKwargs] = merged_kwargs(*kwargs, own);
+  }
   request.update(kept);
 }
 
@@ -84,21 +89,14 @@ struct PromptRenderer::State {
     if (options.tool_use_source) {
       with_tools.emplace(*options.tool_use_source, tokens);
     }
-    try {
-      default_kwargs = json::parse_ordered(options.default_kwargs);
-    } catch (const InputError& error) {
-      throw InputError("chat_template_kwargs",
-                       fmt::format("chat_template_kwargs: {}", error.what()));
-    }
-    check_kwargs({default_kwargs, "chat_template_kwargs"}, tokens);
   }
 
   [[nodiscard]] OrderedJson read_kwargs(const Field& given, const Template& jinja,
                                         IgnoredFields& ignored) const {
-    OrderedJson kwargs = default_kwargs;
+    OrderedJson kwargs = OrderedJson::object();
     if (given.given()) {
       check_kwargs(given, tokens);
-      kwargs.update(given.value());
+      kwargs = given.value();
     }
     for (const auto& entry : kwargs.items()) {
       if (!jinja.reads(entry.key())) {
@@ -110,7 +108,6 @@ struct PromptRenderer::State {
   }
 
   OrderedJson tokens;
-  OrderedJson default_kwargs;
   ChatTemplate plain;
   std::optional<ChatTemplate> with_tools;
   RegionMarkers markers;

@@ -18,7 +18,6 @@ struct RendererOptions {
       {};  // Replaces `source` for a request that has tools.
   std::map<std::string, std::string> tokens = {};  // Such as bos_token, and their spellings.
   RegionMarkers markers = {};
-  std::string default_kwargs = "{}";  // A JSON object.
 };
 
 struct Prompt {
@@ -42,6 +41,7 @@ class PromptRenderer {
 };
 
 // Gives a request each default that it lacks, unless that contradicts what it says about reasoning.
+// Template variables are merged.
 void add_defaults(const OrderedJson& defaults, OrderedJson& request);
 
 }  // namespace nextok::chat

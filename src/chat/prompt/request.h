@@ -27,4 +27,7 @@ void read_reasoning(const Field& request, const Template& jinja, OrderedJson& va
 // Whether a default value for `key` would contradict what the request says about reasoning.
 bool contradicts_reasoning(const Field& request, std::string_view key, const OrderedJson& fallback);
 
+// The request's own variables over the defaults, less those that its reasoning_effort is to set.
+OrderedJson merged_kwargs(OrderedJson kwargs, const Field& request);
+
 }  // namespace nextok::chat

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "chat/reply_format.h"
-#include "json/text.h"
 #include "nextok/decode/constraint.h"
 #include "nextok/grammar.h"
+#include "nextok/json/text.h"
 
 struct llama_model;
 

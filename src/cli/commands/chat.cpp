@@ -1,109 +1,97 @@
-#include "engine/chat/chat.h"
-
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
+#include <variant>
 
 #include "cli/commands/commands.h"
 #include "cli/commands/reply_report.h"
 #include "cli/files/text_input.h"
-#include "cli/flags/chat_options.h"
-#include "cli/flags/engine_options.h"
 #include "cli/terminal/reply_printer.h"
-#include "engine/model.h"
-#include "engine/open.h"
-#include "engine/prompt/prompt.h"
-#include "json/settings.h"
 
 namespace nextok::cli {
 namespace {
 
-// The content goes to standard output, and the reasoning to standard error.
+// The answer goes to standard output, and the reasoning and any calls to standard error.
 class MessagePrinter {
  public:
-  explicit MessagePrinter(const ChatTurn& turn) : reader_(turn.reader()) {}
+  void operator()(const event::Start& /*start*/) {}
 
-  void add(const Step& step) {
-    read_ += step.text.size();
-    region_ = step.pieces.empty() ? region_ : step.pieces.back().region;
-    show(reader_.read(step), step.record);
-  }
-
-  // A reply that was stopped has text that no step delivered.
-  ChatMessage finish(const Reply& reply) {
-    show(reader_.read({.pieces = {{.text = reply.text.substr(read_), .region = region_}}}));
-    show(reader_.finish());
-    end_reasoning();
-    content_.finish(reply);
-    return reader_.message();
-  }
-
- private:
-  void show(const ChatDelta& delta, const std::optional<TokenRecord>& record = {}) {
-    if (!delta.reasoning_content.empty()) {
-      print_aside((std::exchange(reasons_, true) ? "" : "(thinking) ") + delta.reasoning_content);
-    }
-    if (!delta.content.empty()) {
-      end_reasoning();
-      content_.add({.text = delta.content, .record = record});
+  void operator()(const event::BlockStart& start) {
+    if (start.block.region == Region::reasoning) {
+      print_aside("(thinking) ");
+    } else if (start.block.region == Region::tool_call) {
+      print_aside(fmt::format("(calling {}) ", start.call_name));
     }
   }
 
-  void end_reasoning() {
-    if (std::exchange(reasons_, false)) {
+  void operator()(const event::BlockDelta& delta) {
+    if (delta.block.region == Region::visible) {
+      text_ += delta.text;
+    } else {
+      print_aside(delta.text);
+    }
+  }
+
+  void operator()(const event::BlockEnd& end) {
+    if (end.block.region != Region::visible) {
       print_aside("\n");
     }
   }
 
-  ChatReader reader_;
-  ReplyPrinter content_;
-  std::size_t read_ = 0;
-  Region region_ = Region::visible;
-  bool reasons_ = false;
+  // The text waits for its token, whose logprob gives it its colour.
+  void operator()(const event::Picked& picked) { print_text(picked.step->record); }
+
+  void operator()(const event::Finish& finish) {
+    print_text({});
+    answer_.finish(*finish.reply);
+    message_ = *finish.message;
+  }
+
+  [[nodiscard]] const ChatMessage& message() const { return message_; }
+
+ private:
+  void print_text(const std::optional<TokenRecord>& record) {
+    if (!text_.empty()) {
+      answer_.add({.text = std::exchange(text_, {}), .record = record});
+    }
+  }
+
+  ReplyPrinter answer_;
+  std::string text_;
+  ChatMessage message_;
 };
 
 class Conversation {
  public:
-  Conversation(const Engine& engine, engine::Chat chat, const ChatArguments& arguments,
-               json::Resolved settings)
+  Conversation(const Engine& engine, Options options)
       : sequence_(engine.sequence()),
-        model_(engine::share_model(engine)),
+        model_(engine.model()),
         context_(engine.info().max_sequence_tokens),
-        chat_(std::move(chat)),
-        options_(turn_options(arguments.chat)),
-        settings_(std::move(settings)),
-        messages_(first_messages(arguments.system)),
-        first_(messages_.size()) {}
+        options_(std::move(options)) {}
 
-  void clear() { messages_.resize(first_); }
+  void clear() { messages_.clear(); }
 
   // If it throws, the conversation is as it was. With `may_stop`, Ctrl-C ends only the reply.
   void answer(const std::string& text, bool may_stop) {
     check_utf8(text, "the message");
-    // A huge message is refused here, since fit() would tokenize all of it for each exchange.
-    static_cast<void>(
-        model_->tokenizer().encode(text, {.parse_special = true, .limits = {.context = context_}}));
     std::vector<ChatMessage> messages = messages_;
     messages.push_back({.role = "user", .content = text});
-    ChatTurn turn = fit(messages);
-    for (const std::string& warning : turn.warnings) {
+    const PreparedRequest prepared = fit(messages);
+    for (const std::string& warning : prepared.warnings) {
       warn_once(warning);
     }
-    turn.request.sampling = settings_.sampling;
-    turn.request.settings = settings_.decoding;
-    turn.request.cancel = &interrupt_flag();
-    sequence_.feed(turn.request);
+    sequence_.feed(prepared.request);
 
-    MessagePrinter printer(turn);
+    MessagePrinter printer;
+    ReplyReader reader(prepared, 0, [&](const ReplyEvent& event) { std::visit(printer, event); });
     Reply reply;
     bool stopped = false;
     try {
       reply = sequence_.run([&](const Step& step) {
-        printer.add(step);
+        reader.read(step);
         return true;
       });
     } catch (const Cancelled&) {
@@ -114,38 +102,59 @@ class Conversation {
       reply = sequence_.finish();
       stopped = true;
     }
-    messages.push_back(printer.finish(reply));
+    reader.finish(reply);
+    messages.push_back(printer.message());
     // Templates leave out the reasoning of earlier turns, or have no place for it.
     messages.back().reasoning_content.clear();
     messages_ = std::move(messages);
     for (const std::string& warning : reply.warnings) {
       warn_once(warning);
     }
-    log((stopped ? "stopped | " : "") + closing_line(settings_.sampling, reply));
+    log((stopped ? "stopped | " : "") + closing_line(prepared.settings, reply));
   }
 
  private:
+  [[nodiscard]] PreparedRequest prepare_turn(std::vector<ChatMessage> messages) const {
+    return prepare(
+        model_,
+        {.prompts = {std::move(messages)}, .options = options_, .cancel = &interrupt_flag()},
+        {.context = context_});
+  }
+
+  // Nothing if the prompt has more than `limit` tokens.
+  [[nodiscard]] std::optional<PreparedRequest> prepare_within(
+      const std::vector<ChatMessage>& messages, std::size_t limit) const {
+    try {
+      PreparedRequest prepared = prepare_turn(messages);
+      return prepared.request.prompt.size() <= limit ? std::optional(std::move(prepared))
+                                                     : std::nullopt;
+    } catch (const ContextExceeded&) {
+      return std::nullopt;
+    }
+  }
+
   // Drops the oldest exchanges until a reply has room. Once it must, it frees more than that, so
   // that the cache then lasts for several turns.
-  ChatTurn fit(std::vector<ChatMessage>& messages) const {
-    const std::int64_t most = settings_.decoding.max_tokens;
-    const std::size_t wanted = most < 0 ? context_ / 4 : static_cast<std::size_t>(most);
+  PreparedRequest fit(std::vector<ChatMessage>& messages) const {
+    const std::int64_t max_tokens = options_.get(&DecodeSettings::max_tokens);
+    const std::size_t wanted = max_tokens < 0 ? context_ / 4 : static_cast<std::size_t>(max_tokens);
     const std::size_t limit = context_ - std::max<std::size_t>(1, std::min(wanted, context_ / 2));
-    ChatTurn turn = chat_.prepare(messages, options_);
-    std::size_t dropped = 0;
-    while (messages.size() > first_ + 1 &&
-           turn.request.prompt.size() > (dropped == 0 ? limit : limit - limit / 4)) {
-      const auto oldest = messages.begin() + static_cast<std::ptrdiff_t>(first_);
-      messages.erase(oldest, oldest + 2);
-      dropped += 2;
-      turn = chat_.prepare(messages, options_);
+    std::optional<PreparedRequest> prepared = prepare_within(messages, limit);
+    if (prepared) {
+      return std::move(*prepared);
     }
-    engine::reply_room(turn.request.prompt.size(), context_);
-    if (dropped != 0) {
+    // A message that cannot fit alone is refused before each exchange is tried with it.
+    PreparedRequest alone = prepare_turn({messages.back()});
+    const std::size_t count = messages.size();
+    while (!prepared && messages.size() > 1) {
+      messages.erase(messages.begin(), messages.begin() + 2);
+      prepared = prepare_within(messages, limit - limit / 4);
+    }
+    if (messages.size() != count) {
       warn(fmt::format("the oldest {} messages are forgotten, to fit the context of {} tokens",
-                       dropped, context_));
+                       count - messages.size(), context_));
     }
-    return turn;
+    return prepared ? std::move(*prepared) : std::move(alone);
   }
 
   void warn_once(const std::string& warning) {
@@ -155,13 +164,10 @@ class Conversation {
   }
 
   Sequence sequence_;
-  std::shared_ptr<const engine::Model> model_;
+  Model model_;
   std::size_t context_;
-  engine::Chat chat_;
-  std::string options_;
-  json::Resolved settings_;
+  Options options_;
   std::vector<ChatMessage> messages_;
-  std::size_t first_;  // How many messages start every conversation.
   std::set<std::string> warned_;
 };
 
@@ -213,30 +219,17 @@ void converse(Conversation& conversation) {
 }  // namespace
 
 ExitStatus run(const ChatArguments& arguments) {
-  simd_target();
-  const json::Json request = to_request(arguments.settings);
-  json::resolve({.request = &request});
-  const std::string options = turn_options(arguments.chat);
-  std::vector<ChatMessage> trial = first_messages(arguments.system);
-  const std::optional<std::string> chat_template = read_template(arguments.chat);
-
-  std::vector<std::string> warnings;
-  const auto model =
-      std::make_shared<const engine::Model>(fetch(arguments.model.source, warnings), chat_template);
-  json::Resolved settings = json::resolve({.request = &request, .model = &model->card().settings});
-  // With no --seed the settings keep none, so that the engine draws one for each reply.
-  Sampler(settings.sampling).check_vocabulary(model->tokenizer().size());
+  ModelLoader loader(arguments.model);
+  Options options = read_options(arguments.options);
+  const Model model = loader.open_model();
   // What the template refuses of the flags is refused before anybody types.
-  const engine::Chat chat(model);
-  trial.push_back({.role = "user", .content = "Hello"});
-  static_cast<void>(chat.prepare(trial, options));
+  const std::vector<ChatMessage> greeting = {{.role = "user", .content = "Hello"}};
+  prepare(model, {.prompts = {greeting}, .options = options});
 
-  const Engine engine = open_engine(model, arguments.model, {.parallel = 1}, warnings);
-  for (const auto& list : {warnings, model->card().warnings, settings.warnings}) {
-    std::ranges::for_each(list, warn);
-  }
+  const Engine engine = loader.open_engine(model, {.parallel = 1});
+  std::ranges::for_each(loader.warnings(), warn);
   log(engine.info().summary);
-  Conversation conversation(engine, chat, arguments, std::move(settings));
+  Conversation conversation(engine, std::move(options));
   converse(conversation);
   return ExitStatus::done;
 }

@@ -2,29 +2,18 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
-#include <memory>
-#include <nlohmann/json.hpp>
+#include <variant>
 
 #include "cli/commands/commands.h"
 #include "cli/commands/reply_report.h"
 #include "cli/files/output_files.h"
 #include "cli/files/pick_dumps.h"
 #include "cli/files/text_input.h"
-#include "cli/flags/chat_options.h"
-#include "cli/flags/engine_options.h"
 #include "cli/terminal/reply_printer.h"
-#include "engine/chat/chat.h"
-#include "engine/model.h"
-#include "engine/prompt/prompt.h"
-#include "engine/reply/structured.h"
-#include "json/settings.h"
 
 namespace nextok::cli {
 namespace {
-
-using Warnings = std::vector<std::string>;
 
 // Piped text comes first, and the instruction about it last. A raw prompt gains nothing between.
 std::string read_prompt(const GenerateArguments& arguments) {
@@ -35,10 +24,12 @@ std::string read_prompt(const GenerateArguments& arguments) {
   const std::string named = arguments.prompt_file ? read_text(*arguments.prompt_file, "prompt file")
                                                   : arguments.prompt.value_or("");
   check_utf8(named, "the prompt");
+  std::vector<std::optional<std::string>> files = {arguments.load_state};
+  for (const NamedFile& file : input_files(arguments)) {
+    files.emplace_back(file.path);
+  }
   std::string text;
-  if (!is_named ||
-      has_piped_text(std::array{arguments.prompt_file, arguments.chat.file, arguments.json_schema,
-                                arguments.grammar, arguments.load_state})) {
+  if (!is_named || has_piped_text(files)) {
     text = read_text("-", "prompt file");
     check_utf8(text, is_named ? "standard input" : "the prompt");
   }
@@ -46,89 +37,50 @@ std::string read_prompt(const GenerateArguments& arguments) {
     text += '\n';
   }
   text += named;
-  check_utf8(arguments.system.value_or(""), "the system message");
   if (text.empty() && !arguments.raw) {
     throw InputError("the prompt is empty");
   }
   return text;
 }
 
-// --json-schema or --grammar, as the field of a request.
-json::OrderedJson read_answer_fields(const GenerateArguments& arguments) {
-  json::OrderedJson fields = json::OrderedJson::object();
-  if (arguments.grammar) {
-    const std::string text = read_text(*arguments.grammar, "grammar");
-    check_utf8(text, "the grammar");
-    fields["grammar"] = text.empty() ? "\n" : text;  // An empty one would be taken for none.
-  }
-  if (arguments.json_schema) {
-    const std::string text = read_text(*arguments.json_schema, "JSON schema");
-    try {
-      fields["json_schema"] = json::parse_ordered(text);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("--json-schema: {}", error.what()));
-    }
-    if (fields["json_schema"].is_null()) {
-      throw InputError("--json-schema must be a JSON schema, not null");
-    }
-    fields["allow_unenforced"] = arguments.allow_unenforced;
-  }
-  return fields;
-}
-
 // One user message under the chat template, or the text as it stands.
-ChatTurn make_turn(const std::shared_ptr<const engine::Model>& model,
-                   const GenerateArguments& arguments, const std::string& text) {
-  const engine::PromptLimits limits = {
-      .context = arguments.model.context.value_or(model->trained_context())};
-  if (!arguments.raw && model->chat_template()) {
-    std::vector<ChatMessage> messages = first_messages(arguments.system);
-    messages.push_back({.role = "user", .content = text});
-    return engine::Chat(model).prepare(messages, turn_options(arguments.chat), limits);
+Prompt to_prompt(const GenerateArguments& arguments, const Model& model, std::string text,
+                 std::vector<std::string>& warnings) {
+  if (!arguments.raw && model.info().chat_template) {
+    return std::vector<ChatMessage>{{.role = "user", .content = std::move(text)}};
   }
-  if (const std::string_view flag = arguments.system ? "--system" : first_flag(arguments.chat);
-      !flag.empty()) {
+  if (const std::string flag = first_chat_flag(arguments); !flag.empty()) {
     throw InputError(fmt::format("{} needs a chat template, and the model has none", flag));
   }
-  engine::Prompt prompt = engine::raw_prompt(*model, text, limits);
   if (!arguments.raw) {
-    prompt.warnings.emplace_back("the model has no chat template, so it continues the raw prompt");
+    warnings.emplace_back("the model has no chat template, so it continues the raw prompt");
   }
-  return {.request = {.prompt = prompt.tokens}, .warnings = prompt.warnings};
+  return RawPrompt{std::move(text)};
 }
 
-EngineOptions plan_engine(const ModelArguments& given, std::size_t trained_context,
-                          const Request& request, Warnings& warnings) {
-  const std::size_t prompt_tokens = request.prompt.size();
-  std::optional<std::size_t> max_tokens;
-  if (request.settings.max_tokens >= 0) {
-    max_tokens = static_cast<std::size_t>(request.settings.max_tokens);
-  }
-  const std::size_t context =
-      given.context.value_or(engine::default_context(trained_context, prompt_tokens, max_tokens));
-  if (const std::size_t room = engine::reply_room(prompt_tokens, context); max_tokens > room) {
-    warnings.push_back(engine::cut_warning(*max_tokens, room, context));
-  }
-  // No other sequence waits for a step, and Ctrl-C reaches into one.
-  return {.context = context, .parallel = 1, .prefill_chunk = context};
-}
-
-Reply stream(Sequence& sequence, PickDumps& dumps, std::optional<ChatReader>& reader, bool prints) {
+// Decodes the reply, and prints it unless --json is to.
+Reply stream(Sequence& sequence, const PreparedRequest& prepared, PickDumps& dumps, bool prints,
+             std::optional<ChatMessage>& message) {
   ReplyPrinter printer;
+  ReplyReader reader(prepared, 0, [&](const ReplyEvent& event) {
+    if (const auto* picked = std::get_if<event::Picked>(&event)) {
+      dumps.add(*picked->step);
+      if (prints) {
+        printer.add(*picked->step);
+      }
+    } else if (const auto* finish = std::get_if<event::Finish>(&event)) {
+      message = finish->message != nullptr ? std::optional(*finish->message) : std::nullopt;
+      if (prints) {
+        printer.finish(*finish->reply);
+      }
+    }
+  });
   try {
     Reply reply = sequence.run([&](const Step& step) {
-      dumps.add(step);
-      if (reader) {
-        reader->read(step);
-      }
-      if (prints) {
-        printer.add(step);
-      }
+      reader.read(step);
       return true;
     });
-    if (prints) {
-      printer.finish(reply);
-    }
+    reader.finish(reply);
     return reply;
   } catch (const Cancelled&) {
     if (prints) {
@@ -138,73 +90,66 @@ Reply stream(Sequence& sequence, PickDumps& dumps, std::optional<ChatReader>& re
   }
 }
 
+void add_message(const ChatMessage& message, json::Json& report) {
+  report["content"] = message.content;
+  report["reasoning_content"] = message.reasoning_content;
+  for (const ToolCall& call : message.tool_calls) {
+    report["tool_calls"].push_back(
+        {{"id", call.id},
+         {"type", "function"},
+         {"function", {{"name", call.name}, {"arguments", call.arguments}}}});
+  }
+}
+
 }  // namespace
 
 ExitStatus run(const GenerateArguments& arguments) {
   // What can be refused without the model is, before a download that may take minutes.
-  simd_target();
-  const json::Json request = to_request(arguments.settings, arguments.logprobs);
-  json::resolve({.request = &request});
-  if (const std::string_view flag = first_flag(arguments.chat); arguments.raw && !flag.empty()) {
+  if (const std::string flag = first_chat_flag(arguments); arguments.raw && !flag.empty()) {
     throw InputError(fmt::format("--raw excludes {}", flag));
   }
-  turn_options(arguments.chat);
-  const std::optional<std::string> chat_template = read_template(arguments.chat);
-  const json::OrderedJson answer = read_answer_fields(arguments);
-  const std::string text = read_prompt(arguments);
+  ModelLoader loader(arguments.model);
+  GenerateRequest request = {.options = read_options(arguments.options, arguments.logprobs),
+                             .cancel = &interrupt_flag()};
+  std::string text = read_prompt(arguments);
 
-  Warnings warnings;
-  const std::filesystem::path gguf = fetch(arguments.model.source, warnings);
-  check_output_files(arguments, gguf);
-  const auto model = std::make_shared<const engine::Model>(gguf, chat_template);
-  json::Resolved settings = json::resolve({.request = &request, .model = &model->card().settings});
-  const Sampler sampler(settings.sampling);
-  settings.sampling.seed = sampler.seed();
-  sampler.check_vocabulary(model->tokenizer().size());
-  const ChatTurn turn = make_turn(model, arguments, text);
-  for (const Warnings& more : {model->card().warnings, settings.warnings, turn.warnings,
-                               engine::set_stops_aside(answer, settings.decoding)}) {
-    warnings.insert(warnings.end(), more.begin(), more.end());
-  }
-  Request job = turn.request;
-  job.constraints = engine::both(job.constraints, engine::read_structure(*model, answer, warnings));
-  job.sampling = settings.sampling;
-  job.settings = settings.decoding;
-  job.keep_rows = arguments.dump_logits || arguments.dump_masks;
-  job.cancel = &interrupt_flag();
-  const Engine engine =
-      open_engine(model, arguments.model,
-                  plan_engine(arguments.model, model->trained_context(), job, warnings), warnings);
+  const Model model = loader.open_model();
+  check_output_files(arguments, model.info().file);
+  std::vector<std::string>& warnings = loader.warnings();
+  request.prompts.push_back(to_prompt(arguments, model, std::move(text), warnings));
+  PreparedRequest prepared =
+      prepare(model, std::move(request), {.context = loader.options().context});
+  prepared.request.keep_rows = arguments.dump_logits || arguments.dump_masks;
+  std::ranges::copy(prepared.warnings, std::back_inserter(warnings));
+  // No other sequence waits for a step, and Ctrl-C reaches into one.
+  const Engine engine = loader.open_engine(
+      model, {.context = prepared.context, .parallel = 1, .prefill_chunk = prepared.context});
   Sequence sequence = engine.sequence();
   if (arguments.load_state) {
-    sequence.restore(std::filesystem::path(*arguments.load_state));
+    sequence.restore(std::filesystem::path(*arguments.load_state), {},
+                     {.cache_scope = prepared.request.cache_scope});
   }
   PickDumps dumps(arguments, engine.info().row_size);
   std::ranges::for_each(warnings, warn);
 
-  sequence.feed(job);
+  sequence.feed(prepared.request);
   const std::vector<Token> healed_prompt = sequence.tokens();
-  std::optional<ChatReader> reader = turn.format ? std::optional(turn.reader()) : std::nullopt;
-  const Reply reply = stream(sequence, dumps, reader, !arguments.json);
+  std::optional<ChatMessage> message;
+  const Reply reply = stream(sequence, prepared, dumps, !arguments.json, message);
   for (const std::string& warning : reply.warnings) {
     warn(warnings.emplace_back(warning));
   }
   if (arguments.json) {
     json::Json report = reply_json(healed_prompt, reply);
-    if (reader) {
-      reader->finish();
-      report["content"] = reader->message().content;
-      report["reasoning_content"] = reader->message().reasoning_content;
+    if (message) {
+      add_message(*message, report);
     }
-    describe_engine(engine, report);
-    report["settings"] = json::report(settings);
-    report["warnings"] = warnings;
-    print(json::dump(report) + "\n");
+    print_report(std::move(report), engine, prepared.settings, warnings);
   }
   if (arguments.save_state) {
     sequence.save(*arguments.save_state);
   }
-  log(closing_line(settings.sampling, reply) + " | " + engine.info().summary);
+  log(closing_line(prepared.settings, reply) + " | " + engine.info().summary);
   return ExitStatus::done;
 }
 

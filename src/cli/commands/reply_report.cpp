@@ -4,8 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/reply/timings.h"
-#include "json/logprobs.h"
+#include "cli/terminal/console.h"
+#include "nextok/engine/events.h"
+#include "nextok/json/logprobs.h"
+#include "nextok/json/options.h"
+#include "nextok/sampling/sampler.h"
 
 namespace nextok::cli {
 namespace {
@@ -24,7 +27,7 @@ json::Json reply_json(std::span<const Token> prompt, const Reply& reply) {
        {{"prompt_tokens", prompt.size()},
         {"cached_tokens", reply.cached_tokens},
         {"completion_tokens", reply.tokens.size()}}},
-      {"timings", engine::to_json(engine::timings_of({&reply, 1}))},
+      {"timings", by_name(timings_of({&reply, 1}))},
       {"speculation", {{"drafted", reply.drafted}, {"accepted", reply.accepted}}}};
   if (reply.logprobs) {
     report["logprobs"] = json::write(*reply.logprobs);
@@ -32,18 +35,23 @@ json::Json reply_json(std::span<const Token> prompt, const Reply& reply) {
   return report;
 }
 
-void describe_engine(const Engine& engine, json::Json& report) {
+void print_report(json::Json report, const Engine& engine, const ReplySettings& settings,
+                  std::span<const std::string> warnings) {
   const std::optional<std::string> fingerprint = engine.system_fingerprint();
   report["runtime"] = engine.info().runtime;
   report["system_fingerprint"] = fingerprint ? json::Json(*fingerprint) : json::Json();
+  report["settings"] = json::report(settings);
+  report["warnings"] = std::vector(warnings.begin(), warnings.end());
+  print(json::dump(report) + "\n");
 }
 
-std::string closing_line(const SamplingSettings& sampling, const Reply& reply) {
-  const engine::Timings timings = engine::timings_of({&reply, 1});
+std::string closing_line(const ReplySettings& settings, const Reply& reply) {
+  const Timings timings = timings_of({&reply, 1});
   return fmt::format(
       "seed {}{} | prompt {} tokens{}, {:.0f} ms | reply {} tokens{}, {:.1f} tokens/s | "
       "sampler {:.1f} us/token ({})",
-      reply.seed, aside(!uses_seed(sampling), "greedy"), reply.prompt_tokens,
+      reply.seed, aside(!uses_seed(settings.part<SamplingSettings>()), "greedy"),
+      reply.prompt_tokens,
       aside(reply.cached_tokens != 0, fmt::format("{} cached", reply.cached_tokens)),
       timings.prefill_ms, reply.tokens.size(),
       aside(reply.drafted != 0, fmt::format("{} of {} drafts kept", reply.accepted, reply.drafted)),

@@ -3,19 +3,21 @@
 #include <span>
 #include <string>
 
-#include "json/text.h"
+#include "nextok/decode/option_set.h"
 #include "nextok/engine/engine.h"
+#include "nextok/json/text.h"
 
 // What a command says about a finished reply.
 namespace nextok::cli {
 
-// The object of --json, but for `settings`, `warnings` and what describe_engine() adds.
+// The object of --json, but for what print_report() adds.
 json::Json reply_json(std::span<const Token> prompt, const Reply& reply);
 
-// Adds `runtime` and `system_fingerprint` to such an object.
-void describe_engine(const Engine& engine, json::Json& report);
+// Prints such an object, with the runtime, the system fingerprint, the settings and the warnings.
+void print_report(json::Json report, const Engine& engine, const ReplySettings& settings,
+                  std::span<const std::string> warnings);
 
 // The seed and the speed.
-std::string closing_line(const SamplingSettings& sampling, const Reply& reply);
+std::string closing_line(const ReplySettings& settings, const Reply& reply);
 
 }  // namespace nextok::cli

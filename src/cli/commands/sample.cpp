@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -11,18 +10,14 @@
 #include "cli/commands/commands.h"
 #include "cli/files/npy.h"
 #include "cli/files/text_input.h"
-#include "json/logprobs.h"
-#include "json/settings.h"
-#include "json/values.h"
+#include "nextok/json/logprobs.h"
+#include "nextok/json/options.h"
 #include "nextok/sampling.h"
 
 namespace nextok::cli {
 namespace {
 
 using json::Json;
-
-constexpr std::array<std::string_view, 6> kRequestKeys{"row",      "prompt_tokens", "reply_tokens",
-                                                       "position", "choice",        "logprobs"};
 
 // The rows of logits, and the mask of each.
 class Rows {
@@ -66,26 +61,31 @@ class Rows {
   std::vector<std::uint32_t> words_;
 };
 
-// No vocabulary is at hand to spell them. Breakers that are given are refused by the sampler.
-json::Resolved without_default_breakers(json::Resolved settings) {
-  if (settings.sampling.dry_multiplier > 0 &&
-      settings.sources.at("dry_sequence_breakers") == json::Source::fallback) {
-    settings.sampling.dry_sequence_breakers.clear();
-    if (settings.sampling.dry_breaker_tokens.empty()) {
-      settings.warnings.emplace_back(
+PickSettings read_pick_options(const Json& fields, const Json& defaults) {
+  PickSettings options;
+  PickSettings weaker;
+  json::read_options(fields, options);
+  json::read_options(defaults, weaker, Source::server);
+  options.fill_from(weaker);
+  const auto& settings = options.part<SamplingSettings>();
+  // No vocabulary is at hand to spell them. Breakers that are given are refused by the sampler.
+  if (settings.dry_multiplier > 0 && !options.is_given("dry_sequence_breakers")) {
+    options.set(&SamplingSettings::dry_sequence_breakers, {}, Source::fallback);
+    if (settings.dry_breaker_tokens.empty()) {
+      options.warn(
           "the default dry_sequence_breakers need a vocabulary: give ids in dry_breaker_tokens");
     }
   }
-  return settings;
+  return options;
 }
 
 // One request, over the defaults that the flags give.
 class PickRequest {
  public:
   PickRequest(const Json& fields, const Json& defaults, std::size_t vocabulary)
-      : settings_(
-            without_default_breakers(json::resolve({.request = &fields, .server = &defaults}))),
-        sampler_(settings_.sampling),
+      : options_(read_pick_options(fields, defaults)),
+        warnings_(options_.check()),
+        sampler_(options_.part<SamplingSettings>()),
         history_(sampler_.settings()) {
     sampler_.check_vocabulary(vocabulary);
     const auto find = [&](std::string_view key) {
@@ -102,12 +102,12 @@ class PickRequest {
     alternatives_ = read_count(find, "logprobs");
   }
 
-  [[nodiscard]] const std::vector<std::string>& warnings() const { return settings_.warnings; }
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
   // Picks from the request's row, and moves on to the next row as a generation would.
   Json step(Rows& rows) {
-    if (position_ > kMostCount) {
-      throw InputError(fmt::format("position {} is beyond {}", position_, kMostCount));
+    if (position_ > kMaxCount) {
+      throw InputError(fmt::format("position {} is beyond {}", position_, kMaxCount));
     }
     const Logits logits = rows.logits(row_);
     Logprobs logprobs;
@@ -119,14 +119,14 @@ class PickRequest {
     ++position_;
     ++row_;
     Json answer = alternatives_ ? json::write(token, logprobs) : Json{{"token", token}};
-    if (!settings_.sampling.seed && uses_seed(settings_.sampling)) {
+    if (!options_.is_given("seed") && uses_seed(sampler_.settings())) {
       answer["seed"] = sampler_.seed();
     }
     return answer;
   }
 
  private:
-  static constexpr std::uint32_t kMostCount = std::numeric_limits<std::uint32_t>::max();
+  static constexpr std::uint32_t kMaxCount = std::numeric_limits<std::uint32_t>::max();
 
   static std::optional<std::uint32_t> read_count(const auto& find, std::string_view key) {
     const Json* value = find(key);
@@ -134,7 +134,7 @@ class PickRequest {
       return std::nullopt;
     }
     std::int64_t count = 0;
-    json::read(*value, {key, "an integer from 0 to 4294967295", {0, kMostCount}}, count);
+    json::read(*value, {key, "an integer from 0 to 4294967295", {0, kMaxCount}}, count);
     return static_cast<std::uint32_t>(count);
   }
 
@@ -153,7 +153,8 @@ class PickRequest {
     return tokens;
   }
 
-  json::Resolved settings_;
+  PickSettings options_;
+  std::vector<std::string> warnings_;
   Sampler sampler_;
   History history_;
   std::size_t row_ = 0;
@@ -189,7 +190,9 @@ ExitStatus answer_requests(Rows& rows, const Json& defaults, const std::string& 
     Json answer;
     try {
       const Json fields = json::parse(line);
-      json::check_keys(fields, json::Scope::pick, kRequestKeys);
+      json::check_keys<PickSettings>(
+          fields, "a request",
+          {"row", "prompt_tokens", "reply_tokens", "position", "choice", "logprobs"});
       PickRequest request(fields, defaults, rows.vocabulary());
       answer = request.step(rows);
       for (const std::string& warning : request.warnings()) {
@@ -216,7 +219,7 @@ ExitStatus answer_requests(Rows& rows, const Json& defaults, const std::string& 
 
 ExitStatus run(const SampleArguments& arguments) {
   simd_target();
-  const Json flags = to_request(arguments.fields);
+  const Json flags = to_fields(arguments.fields);
   Rows rows(arguments);
   // Made in both cases, so that a bad flag is one error and not one for each line.
   PickRequest request(flags, Json::object(), rows.vocabulary());

@@ -8,17 +8,10 @@
 #include <cstdlib>
 #include <future>
 #include <iterator>
-#include <nlohmann/json.hpp>
 #include <sstream>
 #include <thread>
 
 #include "cli/commands/commands.h"
-#include "cli/flags/chat_options.h"
-#include "cli/flags/engine_options.h"
-#include "engine/chat/chat.h"
-#include "engine/scheduler/reply_group.h"
-#include "json/settings.h"
-#include "nextok/sampling/sampler.h"
 #include "server/server.h"
 
 namespace nextok::cli {
@@ -46,15 +39,14 @@ void allow_many_sockets() {
   }
 }
 
-server::ServerOptions options_of(const ServeArguments& arguments, const json::Json& settings) {
-  std::filesystem::path model = arguments.model.source.model;
+server::ServerOptions options_of(const ServeArguments& arguments) {
+  std::filesystem::path model = arguments.model.name;
   if (std::error_code absent; std::filesystem::exists(model, absent)) {
     model = std::filesystem::absolute(model).lexically_normal();
     model = (model.has_filename() ? model : model.parent_path()).filename();
   }
   server::ServerOptions options = {.model_name = arguments.alias.value_or(model.string()),
-                                   .settings = json::dump(settings),
-                                   .chat_fields = turn_options(arguments.chat),
+                                   .defaults = read_options(arguments.options, {}, Source::server),
                                    .access = arguments.access,
                                    .state_dir = arguments.state_dir,
                                    .logs_requests = arguments.log_requests,
@@ -101,17 +93,10 @@ void check_state_owners(const server::ServerOptions& options, std::vector<std::s
   }
 }
 
-// What they get wrong would otherwise fail every request.
-void check_chat_flags(const std::shared_ptr<const engine::Model>& model,
-                      const TemplateArguments& flags, std::vector<std::string>& warnings) {
-  if (first_flag(flags).empty()) {
-    return;
-  }
-  const engine::Chat chat(model);
-  if (const std::string fields = turn_options(flags); fields != "{}") {
-    const ChatMessage message = {.role = "user", .content = "Hello"};
-    std::ranges::copy(chat.prepare({&message, 1}, fields).warnings, std::back_inserter(warnings));
-  }
+// A request that gives nothing but a prompt. What it is refused for, every request would be.
+PreparedRequest try_defaults(const Model& model, const server::ServerOptions& options,
+                             const Prompt& prompt) {
+  return prepare(model, {.prompts = {prompt}}, {.defaults = options.defaults});
 }
 
 // A response may still be on its way. But a client that neither reads it nor finishes its request
@@ -129,29 +114,21 @@ void stop_or_exit(server::HttpServer& http, std::chrono::steady_clock::time_poin
 
 ExitStatus run(const ServeArguments& arguments) {
   // What can be refused without the model is, before a download that may take minutes.
-  simd_target();
-  const json::Json settings = to_request(arguments.settings);
-  json::resolve({.server = &settings});
-  const server::ServerOptions options = options_of(arguments, settings);
+  ModelLoader loader(arguments.model);
+  const server::ServerOptions options = options_of(arguments);
   allow_many_sockets();
   server::HttpServer http(arguments.host, arguments.port.value_or(kDefaultPort));
 
-  std::vector<std::string> warnings;
-  const std::optional<std::string> chat_template = read_template(arguments.chat);
-  const auto model =
-      std::make_shared<const engine::Model>(fetch(arguments.model.source, warnings), chat_template);
-  check_chat_flags(model, arguments.chat, warnings);
-  const json::Resolved defaults =
-      json::resolve({.server = &settings, .model = &model->card().settings});
-  warnings.insert(warnings.end(), model->card().warnings.begin(), model->card().warnings.end());
-  const Engine engine = open_engine(
-      model, arguments.model,
-      {.parallel = arguments.parallel.value_or(EngineOptions().parallel), .full_context = true},
-      warnings);
-  // The engine refuses here what it would refuse in every request.
-  const Request trial = {
-      .prompt = {0}, .sampling = defaults.sampling, .settings = defaults.decoding};
-  const engine::ReplyGroup checked(engine, {&trial, 1}, 1);
+  const Model model = loader.open_model();
+  std::vector<std::string>& warnings = loader.warnings();
+  PreparedRequest trial = try_defaults(model, options, std::vector<Token>{0});
+  const std::vector<ChatMessage> greeting = {{.role = "user", .content = "Hello"}};
+  std::ranges::copy(first_chat_flag(arguments).empty()
+                        ? trial.warnings
+                        : try_defaults(model, options, greeting).warnings,
+                    std::back_inserter(warnings));
+  const Engine engine = loader.open_engine(model, {.full_context = true});
+  static_cast<void>(ReplyStream(engine, std::move(trial)));
   const EngineInfo& info = engine.info();
   if (info.max_sequence_tokens < info.context) {
     warnings.push_back(fmt::format("--cache-memory holds {} tokens, less than the context of {}",
@@ -163,7 +140,7 @@ ExitStatus run(const ServeArguments& arguments) {
                   info.summary, info.parallel, info.context, info.cache_memory >> 20U));
 
   handle_sigterm();
-  server::Server server(http, model, engine, options);
+  server::Server server(http, engine, options);
   while (!terminated && !interrupt_flag()) {
     if (!http.running()) {
       throw Error("the server can no longer accept connections");

@@ -15,7 +15,7 @@
 #include <variant>
 #include <vector>
 
-#include "engine/snapshot/snapshot_file.h"
+#include "base/file.h"
 
 namespace nextok::cli {
 namespace {
@@ -36,7 +36,7 @@ std::optional<FileId> file_id(const fs::path& path) {
     return file_id(status);
   }
   std::error_code error;
-  const fs::path name = fs::weakly_canonical(fs::absolute(engine::link_target(path), error), error);
+  const fs::path name = fs::weakly_canonical(fs::absolute(base::link_target(path), error), error);
   return name.empty() ? std::nullopt : std::optional<FileId>(name);
 }
 
@@ -94,7 +94,7 @@ void check_is_no_model(const std::optional<std::string>& path, std::string_view 
 
 // The state is saved after the reply, which is too late to learn this.
 void check_can_save(const std::string& path) {
-  const fs::path file = engine::link_target(path);
+  const fs::path file = base::link_target(path);
   std::error_code absent;
   if (!file.has_filename() || (fs::exists(path, absent) && !fs::is_regular_file(path, absent)) ||
       !fs::is_directory(fs::absolute(file).parent_path(), absent)) {
@@ -111,12 +111,14 @@ void check_output_files(const GenerateArguments& arguments, const std::filesyste
   }
   FileUses uses;
   uses.add(gguf.string(), "--model");
-  uses.add_model(arguments.model.source.model, "--model");
-  uses.add_model(arguments.model.draft.value_or(""), "--draft");
-  uses.add(arguments.prompt_file, "--prompt-file");
-  uses.add(arguments.chat.file, "--chat-template");
-  uses.add(arguments.json_schema, "--json-schema");
-  uses.add(arguments.grammar, "--grammar");
+  uses.add_model(arguments.model.name, "--model");
+  if (const GivenFlag* draft = find_flag(arguments.model.flags, "draft")) {
+    uses.add_model(draft->values.front(), "--draft");
+  }
+  const std::vector<NamedFile> inputs = input_files(arguments);
+  for (const NamedFile& input : inputs) {
+    uses.add(input.path, input.flag);
+  }
   uses.add_stream(STDIN_FILENO, "standard input");
   uses.add_stream(STDOUT_FILENO, "standard output");
   uses.add_stream(STDERR_FILENO, "standard error");

@@ -1,7 +1,6 @@
 #include "cli/flags/parser.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -95,7 +94,7 @@ Flag Command::texts(const std::string& name, std::vector<std::string>& out,
   return with_value(add_repeating(*app_, name, keep, help)->type_name("TEXT"));
 }
 
-Flag Command::setting(const SettingFlag& flag, std::vector<GivenFlag>& out) {
+Flag Command::option(const OptionFlag& flag, GivenFlags& out) {
   const auto keep = [flag, &out](const std::vector<std::string>& values) {
     out.push_back({flag, values});
   };
@@ -107,14 +106,6 @@ Flag Command::setting(const SettingFlag& flag, std::vector<GivenFlag>& out) {
     option->delimiter(',');
   }
   return with_value(option);
-}
-
-Flag Command::choice(const std::string& name, std::span<const std::string_view> choices,
-                     const std::function<void(const std::string&)>& keep, const std::string& help) {
-  const std::vector<std::string> names(choices.begin(), choices.end());
-  return with_value(app_->add_option_function<std::string>(name, keep, help)
-                        ->check(CLI::IsMember(names).description(""))
-                        ->type_name(fmt::to_string(fmt::join(names, "|"))));
 }
 
 void Command::describe(const std::string& name, const std::string& help) {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/flags/setting_flags.h"
+#include "cli/flags/option_flags.h"
 #include "cli/terminal/console.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's own name.
@@ -59,9 +59,7 @@ class Command {
   Flag toggle(const std::string& name, bool& out, const std::string& help);
   Flag number(const std::string& name, double& out, const std::string& help);
   Flag texts(const std::string& name, std::vector<std::string>& out, const std::string& help);
-  Flag setting(const SettingFlag& flag, std::vector<GivenFlag>& out);
-  Flag choice(const std::string& name, std::span<const std::string_view> choices,
-              const std::function<void(const std::string&)>& keep, const std::string& help);
+  Flag option(const OptionFlag& flag, GivenFlags& out);
 
   // `out` is a string, or an optional one, which tells an empty value from none.
   template <class Text>

@@ -2,12 +2,24 @@
 
 #include "cli/commands/commands.h"
 #include "cli/flags/shared.h"
-#include "engine/prompt/prompt.h"
 #include "nextok/engine/complete.h"
-#include "server/options.h"
+#include "server/server.h"
 
 namespace nextok::cli {
 namespace {
+
+void add_request_flags(Command& command, RequestArguments& out) {
+  add_options<RequestOptions>(command, "Request", out.options);
+  add_options<ChatOptions>(command, "Chat", out.options);
+  add_model(command, out.model);
+  add_reply_settings(command, out.options);
+}
+
+void describe_sized_context(Command& command) {
+  command.describe("--context", fmt::format("Tokens of prompt and reply together [default {}, or "
+                                            "more if they need it, within the model's limit]",
+                                            kDefaultContext));
+}
 
 void add_generate(Command& app) {
   Command command = app.subcommand("generate", "Stream a model's reply to a prompt");
@@ -16,9 +28,7 @@ void add_generate(Command& app) {
       command.text("PROMPT", out.prompt, "", "The prompt, which follows any piped text");
   command.text("--prompt-file", out.prompt_file, "FILE", "Read the prompt from a file")
       .exclude(prompt);
-  const Flag raw =
-      command.toggle("--raw", out.raw, "Continue the prompt as it is, with no chat template");
-  command.text("--system", out.system, "TEXT", "A system message").exclude(raw);
+  command.toggle("--raw", out.raw, "Continue the prompt as it is, with no chat template");
   command.integer("--logprobs", out.logprobs, 0, 20,
                   "Colour or list each token's logprob, with the best N tokens; short for "
                   "--logprob-level tokens --top-logprobs N");
@@ -30,18 +40,10 @@ void add_generate(Command& app) {
                "Save a snapshot of the prompt, the reply and their cache");
   command.text("--load-state", out.load_state, "FILE",
                "Evaluate only what the prompt does not share with this snapshot");
-  const Flag schema =
-      command.text("--json-schema", out.json_schema, "FILE", "Hold the answer to this JSON schema");
-  command
-      .toggle("--allow-unenforced", out.allow_unenforced,
-              "Take a schema with keywords that are not enforced, which the answer may break")
-      .need(schema);
-  command.text("--grammar", out.grammar, "FILE", "Hold the answer to this GBNF grammar")
-      .exclude(schema);
   command.toggle("--json", out.json, "Print one JSON object at the end, instead of streaming");
-  add_template(command, out.chat);
-  add_model_and_drafts(command, out.model);
-  add_reply_settings(command, out.settings);
+  add_request_flags(command, out);
+  describe_sized_context(command);
+  command.remove("--parallel");  // There is one sequence.
 }
 
 void add_chat(Command& app) {
@@ -49,11 +51,8 @@ void add_chat(Command& app) {
   command.footer(
       "A line is a message, unless it ends in a backslash. /clear starts again, Ctrl-C stops a "
       "reply, and Ctrl-D ends.");
-  auto& out = command.bind<ChatArguments>();
-  command.text("--system", out.system, "TEXT", "A system message");
-  add_template(command, out.chat);
-  add_model_and_drafts(command, out.model);
-  add_reply_settings(command, out.settings);
+  add_request_flags(command, command.bind<ChatArguments>());
+  command.remove("--parallel");  // There is one sequence.
 }
 
 void add_complete(Command& app) {
@@ -67,13 +66,11 @@ void add_complete(Command& app) {
   command.text("--text-file", out.text_file, "FILE", "Read the text from a file").exclude(text);
   command.text("--suffix", out.suffix, "TEXT",
                "The text after the caret, for a model with fill-in-the-middle tokens");
-  command.integer("--candidates", out.candidates, 1, kMostCandidates,
+  command.integer("--candidates", out.candidates, 1, kMaxCandidates,
                   "The most completions to give, the most confident first [default 1]");
   command.number("--min-confidence", out.min_confidence,
                  "Withhold a completion whose geometric-mean probability is lower [0 to 1; "
                  "default 0]");
-  command.toggle("--keep-end", out.keep_end,
-                 "Drop the start of a text that is too long for the context");
   command.integer("--logprobs", out.logprobs, 0, 20,
                   "List each token's logprob, with the best N tokens");
   const Flag json = command.toggle("--json", out.json, "Print one JSON object");
@@ -81,8 +78,11 @@ void add_complete(Command& app) {
       .toggle("-i,--interactive", out.interactive,
               "Show ghost text as you type; Tab accepts it, and Ctrl-D ends")
       .exclude(json);
-  add_model_and_drafts(command, out.model);
-  add_reply_settings(command, out.settings);
+  add_options<RequestOptions>(command, "Request", out.options, {"keep_end"});
+  add_model(command, out.model);
+  command.remove("--chat-template");
+  describe_sized_context(command);
+  add_reply_settings(command, out.options);
   command.describe("--max-tokens",
                    fmt::format("The most tokens in a completion; -1 is no limit [default {}]",
                                CompleteOptions().settings.max_tokens));
@@ -99,30 +99,31 @@ void add_sample(Command& app) {
                "The allowed tokens as .npy of 32-bit words: a row for each row, or one for all");
   command.text("--requests", out.requests, "FILE",
                "Answer each line of JSON with one line; - is standard input");
-  for (const SettingFlag& flag : std::vector<SettingFlag>{
+  for (const OptionFlag& flag : std::vector<OptionFlag>{
            {"prompt_tokens", FlagForm::list, "ID,...", "The prompt, for penalties and position"},
            {"reply_tokens", FlagForm::list, "ID,...", "The reply so far"},
            {"position", FlagForm::single, "N", "Of the first pick [default the tokens before it]"},
            {"choice", FlagForm::single, "N", "Which of a request's completions [default 0]"},
            {"logprobs", FlagForm::single, "N", "Report the raw logprob, and the best N tokens"}}) {
-    command.setting(flag, out.fields);
+    command.option(flag, out.fields);
   }
   add_sampling_settings(command, out.fields);
 }
 
 void add_serve(Command& app) {
   Command command = app.subcommand("serve", "Serve a model over OpenAI's HTTP API");
-  command.footer("The Reply and Sampling flags apply where a request does not give the setting.");
+  command.footer(
+      "The Request, Chat, Reply and Sampling flags apply where a request does not give that "
+      "option.");
   auto& out = command.bind<ServeArguments>();
   command.text("--host", out.host, "ADDRESS",
                "The address to listen on [default " + out.host + "]");
   command.integer("--port", out.port, 0, 65535,
                   fmt::format("0 is any that is free [default {}]", kDefaultPort));
-  command.integer("--parallel", out.parallel, 1, 256,
-                  fmt::format("Sequences decoded at once [default {}]", EngineOptions().parallel));
-  command.integer("--queue", out.queue, 0, 2048,
-                  fmt::format("Requests that may wait beyond those; more get a 429 [default {}]",
-                              server::ServerOptions().queue));
+  command.integer(
+      "--queue", out.queue, 0, 2048,
+      fmt::format("Requests that may wait beyond --parallel; more get a 429 [default {}]",
+                  server::ServerOptions().queue));
   command.integer(
       "--grace", out.grace, 0, 3600,
       fmt::format("Seconds to finish requests after SIGTERM [default {}]", kDefaultGrace));
@@ -138,18 +139,19 @@ void add_serve(Command& app) {
   command.texts("--allow-origin", out.access.allowed_origins,
                 "Origins whose web pages may call the server, or *");
   command.toggle("--log-requests", out.log_requests, "Log each route, status and time");
-  add_template(command, out.chat);
-  add_model_and_drafts(command, out.model);
-  add_reply_settings(command, out.settings);
+  add_request_flags(command, out);
+  command.remove("--cache-scope");  // Each key or address has its own.
+  command.describe("--full-context",
+                   "With false, the default context is that of llama.cpp on both runtimes");
   command.describe("--context", fmt::format("Tokens of each prompt and its reply [default the "
                                             "model's limit, and on llama.cpp at most {}]",
-                                            engine::kDefaultContext));
+                                            kDefaultContext));
 }
 
 void add_pull(Command& app) {
   Command command =
       app.subcommand("pull", "Download and import a model, and print its GGUF's path");
-  add_source(command, "MODEL,-m,--model", command.bind<PullArguments>());
+  add_model(command, command.bind<PullArguments>().model, {"weights"}, "MODEL,-m,--model");
 }
 
 // In the order of the help.

@@ -243,11 +243,11 @@ class Editor {
 
 }  // namespace
 
-void check_can_edit(const CompleteOptions& options) {
+void check_can_edit(const DecodeSettings& settings) {
   if (!Terminal::is_available()) {
     throw InputError("--interactive needs a terminal, on standard input and on output or error");
   }
-  if (options.settings.logprob_level != LogprobLevel::off) {
+  if (settings.logprob_level != LogprobLevel::off) {
     throw InputError("--interactive shows no logprobs");
   }
 }

@@ -8,7 +8,7 @@
 namespace nextok::cli {
 
 // Throws InputError if there is no terminal to edit on, or for options that it has no use for.
-void check_can_edit(const CompleteOptions& options);
+void check_can_edit(const DecodeSettings& settings);
 
 // Lets the user type on from `text` until Ctrl-D, with the completion shown after the caret. Where
 // standard output is not the terminal, it gets the text at the end, also after an error.

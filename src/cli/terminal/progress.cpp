@@ -48,9 +48,6 @@ class Progress {
 
 }  // namespace
 
-model::Reporter console_reporter() {
-  return {
-      .on_progress = Progress(), .on_warning = warn, .cancel = &interrupt_flag(), .on_wait = warn};
-}
+ProgressCallback console_progress() { return Progress(); }
 
 }  // namespace nextok::cli

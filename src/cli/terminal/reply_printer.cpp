@@ -9,7 +9,7 @@
 #include <string>
 
 #include "cli/terminal/console.h"
-#include "json/text.h"
+#include "nextok/json/text.h"
 
 namespace nextok::cli {
 namespace {

@@ -10,7 +10,8 @@ namespace nextok::decoding {
 
 void check_has_vocabulary(const DecodeRequest& request, bool given, std::string_view setting) {
   if (given && request.vocabulary.size() == 0) {
-    throw SettingError(std::string(setting) + " needs a vocabulary, and the request has none");
+    throw SettingError(setting,
+                       std::string(setting) + " needs a vocabulary, and the request has none");
   }
 }
 

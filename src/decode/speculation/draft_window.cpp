@@ -26,8 +26,9 @@ namespace decoding {
 Drafts::Drafts(Speculation speculation, PickState& picks, const SharedSettings& shared)
     : speculation_(std::move(speculation)), picks_(&picks), shared_(&shared) {
   if (speculation_.tokens < 1 || speculation_.tokens > kMaxDraftTokens) {
-    throw SettingError("draft_tokens must be from 1 to " + std::to_string(kMaxDraftTokens) +
-                       ", not " + std::to_string(speculation_.tokens));
+    throw SettingError("draft_tokens", "draft_tokens must be from 1 to " +
+                                           std::to_string(kMaxDraftTokens) + ", not " +
+                                           std::to_string(speculation_.tokens));
   }
   speculation_.adapts = speculation_.adapts && speculation_.mode != DraftMode::rejection;
   if (speculation_.drafter) {

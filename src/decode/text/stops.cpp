@@ -10,10 +10,11 @@ namespace nextok::decoding {
 void check_stops(std::span<const std::string> stops) {
   for (const std::string& stop : stops) {
     if (stop.empty()) {
-      throw SettingError("stop has an empty string");
+      throw SettingError("stop", "stop has an empty string");
     }
     if (!base::is_utf8(stop)) {
-      throw SettingError("stop has the string '" + base::to_utf8(stop) + "', which is not UTF-8");
+      throw SettingError("stop",
+                         "stop has the string '" + base::to_utf8(stop) + "', which is not UTF-8");
     }
   }
 }

@@ -13,7 +13,7 @@
 #include "engine/autocomplete/branches.h"
 #include "engine/autocomplete/typed_prompt.h"
 #include "engine/core.h"
-#include "engine/open.h"
+#include "engine/model.h"
 #include "nextok/error.h"
 
 namespace nextok {
@@ -161,13 +161,13 @@ class Tree {
 }  // namespace
 
 void validate(const CompleteOptions& options) {
-  if (options.candidates < 1 || options.candidates > kMostCandidates) {
-    throw SettingError(fmt::format("candidates must be from 1 to {}, not {}", kMostCandidates,
-                                   options.candidates));
+  if (options.candidates < 1 || options.candidates > kMaxCandidates) {
+    throw SettingError("candidates", fmt::format("candidates must be from 1 to {}, not {}",
+                                                 kMaxCandidates, options.candidates));
   }
   if (!SettingRange{.min = 0, .max = 1}.contains(options.min_confidence)) {
-    throw SettingError(
-        fmt::format("min_confidence must be from 0 to 1, not {}", options.min_confidence));
+    throw SettingError("min_confidence", fmt::format("min_confidence must be from 0 to 1, not {}",
+                                                     options.min_confidence));
   }
   validate(options.settings);
 }
@@ -179,8 +179,8 @@ Completion complete(const Engine& engine, std::string_view text, const CompleteO
   // The last text belongs to no scope, and the time that it saves would tell one about another.
   engine::LastTyped* const last =
       options.cache_scope.empty() ? core.parts.last_typed.get() : nullptr;
-  engine::Prompt prompt = engine::typed_prompt(engine::model_of(engine).tokenizer(), text, options,
-                                               core.info.max_sequence_tokens, last);
+  Tokenized prompt = engine::typed_prompt(engine::ModelData::of(engine.model()).tokenizer(), text,
+                                          options, core.info.max_sequence_tokens, last);
   Request request = {.prompt = prompt.tokens,
                      .sampling = options.sampling,
                      .settings = options.settings,

@@ -98,15 +98,15 @@ TypedText read_typed_text(const Tokenizer& tokenizer, std::string_view text, boo
 
 }  // namespace
 
-Prompt typed_prompt(const Tokenizer& tokenizer, std::string_view text,
-                    const CompleteOptions& options, std::size_t context, LastTyped* last) {
+Tokenized typed_prompt(const Tokenizer& tokenizer, std::string_view text,
+                       const CompleteOptions& options, std::size_t context, LastTyped* last) {
   const std::string_view whole = without_cut_character(text);
   if (whole.size() != text.size() && !options.settings.token_healing) {
     throw InputError("the text ends inside a character, which needs token_healing");
   }
   const PromptLimits limits = {.context = context, .cancel = options.cancel};
   const auto [unread, typed] = read_typed_text(tokenizer, whole, options.keep_end, limits, last);
-  Prompt prompt;
+  Tokenized prompt;
   Tokens& tokens = prompt.tokens;
   Tokens after;
   if (tokenizer.bos()) {

@@ -13,7 +13,8 @@ namespace nextok::engine {
 // The prompt for a text that a person typed, and the suffix of the options. Markers that they spell
 // stay text, user-defined ones too. Throws InputError, but leaves it to the engine to refuse a
 // prompt that is only a little too long.
-Prompt typed_prompt(const model::Tokenizer& tokenizer, std::string_view text,
-                    const CompleteOptions& options, std::size_t context, LastTyped* last = nullptr);
+Tokenized typed_prompt(const model::Tokenizer& tokenizer, std::string_view text,
+                       const CompleteOptions& options, std::size_t context,
+                       LastTyped* last = nullptr);
 
 }  // namespace nextok::engine

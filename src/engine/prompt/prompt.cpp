@@ -6,11 +6,13 @@
 #include <bitset>
 
 #include "engine/model.h"
+#include "nextok/engine/prepare.h"
 #include "nextok/error.h"
 
 namespace nextok::engine {
 
-void warn_of_lost_bytes(const model::Tokenizer& tokenizer, std::string_view text, Prompt& prompt) {
+void warn_of_lost_bytes(const model::Tokenizer& tokenizer, std::string_view text,
+                        Tokenized& prompt) {
   std::bitset<256> seen;
   const auto see = [&](std::string_view bytes) {
     for (const char byte : bytes) {
@@ -30,34 +32,34 @@ void warn_of_lost_bytes(const model::Tokenizer& tokenizer, std::string_view text
   }
 }
 
-Prompt raw_prompt(const Model& model, const std::string& text, const PromptLimits& limits) {
-  Prompt prompt{
-      model.tokenizer().encode(text, {.add_bos = true, .parse_special = true, .limits = limits})};
+Tokenized raw_prompt(const ModelData& model, std::string_view text, bool parse_special,
+                     const PromptLimits& limits) {
+  Tokenized prompt{model.tokenizer().encode(
+      text, {.add_bos = true, .parse_special = parse_special, .limits = limits})};
   if (prompt.tokens.empty()) {
-    throw InputError("the prompt is empty, and the model has no start token to continue from");
+    throw InputError("prompt",
+                     "the prompt is empty, and the model has no start token to continue from");
   }
   warn_of_lost_bytes(model.tokenizer(), text, prompt);
   return prompt;
 }
 
 std::size_t default_context(std::size_t trained_context, std::size_t prompt_tokens,
-                            std::optional<std::size_t> max_tokens) {
-  const std::size_t reply = std::min(max_tokens.value_or(kDefaultReplyRoom), trained_context);
+                            std::int64_t max_tokens) {
+  constexpr std::size_t kDefaultReplyRoom = 2048;
+  const std::size_t reply = std::min(
+      max_tokens < 0 ? kDefaultReplyRoom : static_cast<std::size_t>(max_tokens), trained_context);
   return std::min(trained_context, std::max(kDefaultContext, prompt_tokens + reply));
 }
 
 std::size_t reply_room(std::size_t prompt_tokens, std::size_t context) {
   if (prompt_tokens >= context) {
     throw ContextExceeded(
+        "prompt",
         fmt::format("the prompt has {} tokens, and the context of {} must hold the reply as well",
                     prompt_tokens, context));
   }
   return context - prompt_tokens;
-}
-
-std::string cut_warning(std::size_t max_tokens, std::size_t room, std::size_t context) {
-  return fmt::format("max_tokens {} is cut to {}, all that the context of {} has left", max_tokens,
-                     room, context);
 }
 
 }  // namespace nextok::engine

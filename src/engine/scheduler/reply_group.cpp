@@ -66,10 +66,6 @@ void ReplyGroup::add(const Request& request, std::size_t choices,
   }
 }
 
-decoding::TextStart ReplyGroup::text_start(std::size_t index) const {
-  return decoding::text_start_of(jobs_.at(index)->reply.setup().start->request);
-}
-
 std::vector<Reply> ReplyGroup::run(const Callback& on_step) {
   std::vector<Job*> jobs(jobs_.size());
   std::ranges::transform(jobs_, jobs.begin(), &std::unique_ptr<Job>::get);

@@ -6,7 +6,6 @@
 #include <span>
 #include <vector>
 
-#include "decode/text/text_start.h"
 #include "nextok/engine/engine.h"
 
 namespace nextok::engine {
@@ -33,8 +32,6 @@ class ReplyGroup {
   ReplyGroup& operator=(const ReplyGroup&) = delete;
   ReplyGroup& operator=(ReplyGroup&&) = delete;
   ~ReplyGroup();
-
-  [[nodiscard]] decoding::TextStart text_start(std::size_t index) const;
 
   // Call it once. An error in one reply ends them all.
   std::vector<Reply> run(const Callback& on_step);

@@ -90,19 +90,6 @@ base::MappedFile read_snapshot_file(const std::filesystem::path& path,
   return base::MappedFile::copy_of(file);
 }
 
-std::filesystem::path link_target(std::filesystem::path path) {
-  constexpr int kMaxLinks = 40;  // As in Linux. Links may form a loop.
-  for (int links = 0; links < kMaxLinks; ++links) {
-    std::error_code no_link;
-    const std::filesystem::path target = std::filesystem::read_symlink(path, no_link);
-    if (no_link) {
-      break;
-    }
-    path = path.parent_path() / target;
-  }
-  return path;
-}
-
 void write_atomically(const std::filesystem::path& path, const base::ByteStream& bytes) {
   const auto failure = [&](std::string_view cause) {
     return fmt::format("cannot write {}: {}", path.string(), cause);
@@ -117,7 +104,7 @@ void write_atomically(const std::filesystem::path& path, const base::ByteStream&
   if (exists && !S_ISREG(status.st_mode)) {
     throw InputError(failure("it is not a regular file"));
   }
-  const std::filesystem::path target = link_target(path);
+  const std::filesystem::path target = base::link_target(path);
   const std::filesystem::path folder = target.has_parent_path() ? target.parent_path() : ".";
   remove_abandoned_files(folder);
   std::string temporary;

@@ -12,9 +12,6 @@ namespace nextok::engine {
 base::MappedFile read_snapshot_file(const std::filesystem::path& path,
                                     const SnapshotOrigin& origin);
 
-// The file that a write to this path would reach through symbolic links. It need not exist.
-std::filesystem::path link_target(std::filesystem::path path);
-
 // Afterwards, or after a crash, the file is as it was or has all the bytes. Only its owner may read
 // it, since it holds a prompt. A symbolic link stays, and its target is replaced. Temporary files
 // that killed writers left in the folder are removed. Throws InputError if it cannot be made, and

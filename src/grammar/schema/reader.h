@@ -12,7 +12,7 @@
 
 #include "grammar/rules/rules.h"
 #include "grammar/schema/types.h"
-#include "json/text.h"
+#include "nextok/json/text.h"
 
 namespace nextok::grammar {
 

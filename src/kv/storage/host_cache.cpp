@@ -7,7 +7,6 @@
 #include "base/float_mode.h"
 #include "kv/storage/codec.h"
 #include "kv/storage/row.h"
-#include "kv/unstorable.h"
 
 namespace nextok::kv {
 namespace {

@@ -16,7 +16,8 @@ BreakerTable::Parts split_breakers(const TokenSequences& sequences) {
   BreakerTable::Parts parts;
   for (const std::vector<Token>& sequence : sequences) {
     if (sequence.empty()) {
-      throw SettingError("dry_sequence_breakers has a sequence of no tokens");
+      throw SettingError("dry_sequence_breakers",
+                         "dry_sequence_breakers has a sequence of no tokens");
     }
     base::check_not_negative("dry_sequence_breakers", sequence);
     if (sequence.size() == 1) {
@@ -107,16 +108,6 @@ const TokenSequences& BreakerTable::sequences() const {
     sequences_ = std::move(all);
   });
   return sequences_;
-}
-
-void refuse_text_breakers(const SamplingSettings& settings) {
-  if (settings.dry_multiplier > 0 && settings.dry_penalty_last_n != 0 &&
-      !std::ranges::all_of(settings.dry_sequence_breakers,
-                           [](const std::string& text) { return text.empty(); })) {
-    throw SettingError(
-        "dry_sequence_breakers are text, and this sampler has no vocabulary: make them empty, and "
-        "give any ids in dry_breaker_tokens");
-  }
 }
 
 Dry::Dry(const SamplingSettings& settings, const BreakerTable* breakers)

@@ -71,9 +71,6 @@ constexpr float dry_penalty(float multiplier, float base, std::size_t excess) {
   return static_cast<float>(std::min(penalty, double{kHighestScore}));
 }
 
-// For a caller with no vocabulary: throws SettingError if DRY is on, with breakers that are text.
-void refuse_text_breakers(const SamplingSettings& settings);
-
 // DRY ("don't repeat yourself") penalises the tokens that would extend a repeat. It keeps nothing
 // from pick to pick, so a rollback has nothing to undo.
 class Dry {

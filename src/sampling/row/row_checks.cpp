@@ -6,7 +6,6 @@
 
 #include "nextok/error.h"
 #include "sampling/arithmetic.h"
-#include "sampling/row/broken_logits.h"
 
 namespace nextok::sampling {
 

@@ -8,8 +8,8 @@
 
 #include "chat/prompt/chat_template.h"
 #include "chat/replies.h"
-#include "json/text.h"
 #include "nextok/error.h"
+#include "nextok/json/text.h"
 #include "support/expect_error.h"
 
 namespace nextok::test {
@@ -173,9 +173,9 @@ TEST(PromptRenderer, AnEffortReachesTheTemplate) {
 }
 
 TEST(PromptRenderer, ARequestsKwargsReplaceTheDefaults) {
-  const chat::PromptRenderer renderer(
-      {.source = "{{ a }}{{ b }}", .default_kwargs = R"({"a":1,"b":2})"});
-  const auto body = json::parse_ordered("{" + kHi + R"(, "chat_template_kwargs": {"b": 3}})");
+  const chat::PromptRenderer renderer({.source = "{{ a }}{{ b }}"});
+  auto body = json::parse_ordered("{" + kHi + R"(, "chat_template_kwargs": {"b": 3}})");
+  chat::add_defaults(json::parse_ordered(R"({"chat_template_kwargs": {"a": 1, "b": 2}})"), body);
   EXPECT_EQ(chat::text_of(renderer.render(body).spans), "13");
 }
 

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "engine/chat/chat.h"
 #include "nextok/engine.h"
 #include "runtime/tiny_model.h"
 #include "support/expect_error.h"
@@ -87,13 +86,18 @@ TEST_F(ChatOnATinyModel, RefusesWhatItWouldNotRead) {
   EXPECT_TRUE(throws<InputError>([&] { return Chat(bare); }, {"no chat template"}));
 }
 
-engine::Chat chat_under(const std::string& source, const Metadata& extra = {}) {
-  return engine::Chat(std::make_shared<engine::Model>(TinyModel("llama", extra).path(), source));
+Model model_under(const std::string& source, const Metadata& extra = {}) {
+  return Model(TinyModel("llama", extra).path().string(), {.chat_template = source});
+}
+
+Tokens prompt_of(const Model& model, const std::vector<ChatMessage>& messages,
+                 std::size_t context = SIZE_MAX, const Options& options = {}) {
+  return prepare(model, {.prompts = {messages}, .options = options}, {.context = context})
+      .request.prompt;
 }
 
 Tokens prompt_under(const std::string& source, const Metadata& extra = {}) {
-  const ChatMessage message = {.role = "user", .content = "a"};
-  return chat_under(source, extra).prepare({&message, 1}, "{}").request.prompt;
+  return prompt_of(model_under(source, extra), {{.role = "user", .content = "a"}});
 }
 
 TEST(ChatPrompt, HasOneStartTokenIfTheModelWantsOne) {
@@ -108,35 +112,35 @@ TEST(ChatPrompt, HasOneStartTokenIfTheModelWantsOne) {
 }
 
 TEST(ChatPrompt, HasTheUnknownTokenUnlessTheRequestReplacesIt) {
-  const engine::Chat chat =
-      chat_under("{{ unk_token }}", {{"tokenizer.ggml.unknown_token_id", 0U}});
+  const Model model = model_under("{{ unk_token }}", {{"tokenizer.ggml.unknown_token_id", 0U}});
   const ChatMessage message = {.role = "user", .content = "a"};
-  EXPECT_EQ(chat.prepare({&message, 1}, "{}").request.prompt, (Tokens{kBos, 0}));
-  EXPECT_EQ(
-      chat.prepare({&message, 1}, R"({"chat_template_kwargs": {"unk_token": "a"}})").request.prompt,
-      (Tokens{kBos, kSpaceA}));
+  EXPECT_EQ(prompt_of(model, {message}), (Tokens{kBos, 0}));
+  EXPECT_EQ(prompt_of(model, {message}, SIZE_MAX,
+                      Options().set(&ChatOptions::chat_template_kwargs,
+                                    JsonValue::parse(R"({"unk_token": "a"})"))),
+            (Tokens{kBos, kSpaceA}));
 }
 
 TEST(ChatPrompt, OnlyTheRenderedTextCountsAgainstTheContext) {
-  const engine::Chat chat = chat_under("{% for m in messages %}{{ m.content }}{% endfor %}");
+  const Model model = model_under("{% for m in messages %}{{ m.content }}{% endfor %}");
   const std::string text(400000, 'b');
   std::vector<ChatMessage> messages = {
       {.role = "assistant", .content = "a", .reasoning_content = text}};
-  EXPECT_EQ(chat.prepare(messages, "{}", {.context = 64}).request.prompt, (Tokens{kBos, kSpaceA}));
+  EXPECT_EQ(prompt_of(model, messages, 64), (Tokens{kBos, kSpaceA}));
   messages[0].content = text;
-  EXPECT_TRUE(throws<engine::ContextExceeded>(
-      [&] { return chat.prepare(messages, "{}", {.context = 64}); }, {"at least", "64"}));
+  EXPECT_TRUE(
+      throws<ContextExceeded>([&] { return prompt_of(model, messages, 64); }, {"at least", "64"}));
 }
 
 TEST(ChatPrompt, TakesThousandsOfMessagesUpToALimit) {
-  const engine::Chat chat = chat_under(kTemplate);
+  const Model model = model_under(kTemplate);
   std::vector<ChatMessage> messages(16384, {.role = "user", .content = "a"});
   messages[0].content = "<s>";  // A marker in a message takes the slower way.
-  const Tokens prompt = chat.prepare(messages, "{}").request.prompt;
+  const Tokens prompt = prompt_of(model, messages);
   EXPECT_EQ(std::ranges::count(prompt, kEos), 16384);
   EXPECT_EQ(std::ranges::count(prompt, kBos), 1);
   messages.push_back(messages.back());
-  EXPECT_TRUE(throws<InputError>([&] { return chat.prepare(messages, "{}"); },
+  EXPECT_TRUE(throws<InputError>([&] { return prompt_of(model, messages); },
                                  {"messages", "at most 16384", "16385"}));
 }
 
@@ -144,10 +148,10 @@ TEST(ChatPrompt, RenderingStopsWhenCancelled) {
   const std::atomic<bool> cancel = true;
   const ChatMessage message = {.role = "user", .content = "stop"};
   // Were the template to run on, its error would come before the tokenizer saw the flag.
-  const engine::Chat chat = chat_under(
+  const Model model = model_under(
       "{% if messages[0].content == 'stop' %}{{ raise_exception('ran on') }}{% endif %}");
   EXPECT_TRUE(throws<Cancelled>(
-      [&] { return chat.prepare({&message, 1}, "{}", {.cancel = &cancel}); }, {}));
+      [&] { return prepare(model, {.prompts = {std::vector{message}}, .cancel = &cancel}); }, {}));
 }
 
 }  // namespace

@@ -23,8 +23,8 @@ constexpr std::string_view kSchema = R"({"type": "array", "minItems": 2, "items"
   {"properties": {"a": {"enum": ["é", "ab"]}, "ab": {"type": "string"}}, "required": ["ab"]}]}})";
 
 // The tiny model's first tokens, and then about two thousand of its own. Only its vocabulary loads.
-const engine::Model& wordy_model() {
-  static const engine::Model model = [] {
+const engine::ModelData& wordy_model() {
+  static const engine::ModelData model = [] {
     std::vector<std::string> tokens = {"<unk>", "<s>", "</s>"};
     std::vector<std::int32_t> types = {2, 3, 3};
     for (std::size_t byte = 0; byte < 256; ++byte) {
@@ -45,7 +45,7 @@ const engine::Model& wordy_model() {
     types.resize(tokens.size(), 1);
     const TinyModel file("llama",
                          {{"tokenizer.ggml.tokens", tokens}, {"tokenizer.ggml.token_type", types}});
-    return engine::Model(file.path());
+    return engine::ModelData(file.path());
   }();
   return model;
 }

@@ -39,6 +39,8 @@ typedef struct nextok_load_options {
   void (*on_progress)(void* user, const char* task, uint64_t done, uint64_t total);
   void* user;
   size_t cache_memory;  // Bytes of all caches, busy and idle.
+  // Any option of loading by its name, such as kv_rotate. A field above that is set wins over it.
+  const nextok_settings* settings;
 } nextok_load_options;
 
 nextok_status nextok_engine_new(nextok_engine** out);
@@ -88,7 +90,7 @@ typedef struct nextok_request {
   const char* text;  // To be continued as it stands, after a BOS where the model wants one.
   const nextok_token* tokens;
   size_t token_count;
-  const nextok_settings* settings;
+  const nextok_settings* settings;  // A field below that is set wins over the option of its name.
   const nextok_cancel* cancel;
   nextok_bool parse_special;  // For `text`.
   // A prompt too long for the context and its reply loses its oldest tokens, and is no error. The

@@ -6,8 +6,10 @@
 extern "C" {
 #endif
 
-// The settings of docs/reference/settings.md, by name. One that is not set has the model's
-// value in an engine, and otherwise its default. Threads may share it while none sets it.
+// Settings and options by name: those of sampling and of a reply, and in a build with the engine
+// those of a request, a chat and loading too. A call refuses one that it cannot use. One that is
+// not set has the model's value in an engine, and otherwise its default. Threads may share the
+// handle while none sets it.
 typedef struct nextok_settings nextok_settings;
 
 nextok_status nextok_settings_new(nextok_settings** out);
@@ -22,6 +24,9 @@ nextok_status nextok_settings_set_bool(nextok_settings* settings, const char* na
                                        nextok_bool value);
 nextok_status nextok_settings_set_string(nextok_settings* settings, const char* name,
                                          const char* value);
+// For an option whose value is JSON, such as `tools`.
+nextok_status nextok_settings_set_json(nextok_settings* settings, const char* name,
+                                       const char* value);
 nextok_status nextok_settings_set_strings(nextok_settings* settings, const char* name,
                                           const char* const* values, size_t count);
 nextok_status nextok_settings_set_tokens(nextok_settings* settings, const char* name,

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "chat/reply/parser.h"
+#include "engine/model.h"
+#include "engine/prompt/prompt.h"
+#include "nextok/engine/chat.h"
+#include "nextok/json/text.h"
+
+namespace nextok::engine {
+
+// Messages in the shape of OpenAI's API. Throws InputError for text that is not UTF-8.
+json::OrderedJson messages_json(std::span<const ChatMessage> messages);
+
+// Renders `fields`, which has `messages` and the chat options, under the model's template. The turn
+// has the tokens, the first region and the constraints. Throws InputError, and what the limits
+// throw.
+ChatTurn render_turn(const ModelData& model, const json::OrderedJson& fields,
+                     const PromptLimits& limits);
+
+// The ids of its tool calls depend on the prompt, the seed, the choice and the call's index alone.
+std::unique_ptr<chat::ReplyParser> make_parser(std::shared_ptr<const chat::ReplyFormat> format,
+                                               std::span<const Token> prompt, std::uint64_t seed,
+                                               std::uint32_t choice);
+
+}  // namespace nextok::engine

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "server/context.h"
+
+// What every HTTP dialect shares. A dialect reads a body into a GenerateRequest, gives that to
+// prepare_request(), and gives the result to respond(), with a writer of its own.
+namespace nextok::server {
+
+// The caller's own, narrowed by the fields cache_scope, cache_salt, user and safety_identifier.
+std::string cache_scope(RequestContext& context);
+
+// prepare(), with the server's defaults and limits, in the caller's cache scope. The work stops if
+// the client leaves. The warnings join those of the body.
+PreparedRequest prepare_request(RequestContext& context, GenerateRequest request);
+
+// Puts the events of a request's replies into a dialect's words.
+class ResponseWriter {
+ public:
+  // Sends bytes of a stream at once. Throws if the client has left.
+  using Send = std::function<void(std::string_view bytes)>;
+
+  ResponseWriter() = default;
+  ResponseWriter(const ResponseWriter&) = delete;
+  ResponseWriter(ResponseWriter&&) = delete;
+  ResponseWriter& operator=(const ResponseWriter&) = delete;
+  ResponseWriter& operator=(ResponseWriter&&) = delete;
+  virtual ~ResponseWriter() = default;
+
+  [[nodiscard]] virtual bool streams() const = 0;
+
+  // `send` is empty unless the response is a stream.
+  virtual void write(std::size_t index, const ReplyEvent& event, const Send& send) = 0;
+
+  // Returns the body of a plain response, or the end of a stream. `report` is the field `nextok`.
+  virtual std::string finish(const Usage& usage, Json report) = 0;
+
+  // How many bytes of logprobs it keeps for one reply, since those need a limit.
+  [[nodiscard]] virtual std::size_t logprob_bytes(std::size_t /*index*/) const { return 0; }
+};
+
+// Decodes the replies. What can be refused is, before a stream starts.
+HttpResponse respond(RequestContext& context, PreparedRequest prepared,
+                     std::unique_ptr<ResponseWriter> writer);
+
+}  // namespace nextok::server

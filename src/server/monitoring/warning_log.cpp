@@ -1,0 +1,88 @@
+#include "server/monitoring/warning_log.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "nextok/engine/request_options.h"
+#include "nextok/sampling/stateful_samplers.h"
+
+namespace nextok::server {
+namespace {
+
+// The words that tell one kind of warning from the others. The first match wins.
+constexpr auto kWarningKinds = std::to_array<std::string_view>({
+    "is not held to its schema",
+    "is not enforced",
+    "are not enforced",
+    "cannot come",
+    "was not held to its schema",
+    "so its text is in the content",
+    "has the unknown key",
+    "more fields have no effect",
+    "has no effect at temperature 0",
+    "has no effect with the other settings",
+    "is not supported, because it carries state between draws",
+    "is not applied: logprobs need the exact top_p",
+    "times at temperature 0",
+    "is cut to",
+    "the reply ends early: the context",
+    "the reply ends early: the cache_memory (--cache-memory)",
+    "the reply ends early: the choices of a request share",
+    "the reply ends early",
+    "more warnings are left out",
+    "tokens of the text are left out",
+    "the model has no token for the prompt's byte",
+    "logprobs_mode policy applies to the reply",
+    "in stream_options",
+    "a reply ends with its JSON",
+    "the model sees only the messages",
+    "tool_choice asks for a call",
+    "its arguments are not whole JSON",
+    "reasoning_effort is none",
+    "the model has no known markers for reasoning",
+    "the chat template has no tools",
+    "the chat template's format for tool calls",
+    "the chat template has no levels of effort",
+    "the chat template does not read",
+    "the chat template shows no past reasoning",
+    "the chat template shows no tool calls",
+    "the chat template shows no tool results",
+    "the chat template shows no names",
+    "the chat template shows no system message",
+    "the chat template shows a system message only if it is first",
+    "has no effect",
+});
+
+std::string kind_of(std::string_view warning) {
+  if (warning.starts_with("the field ")) {
+    return "the field ... has no effect";
+  }
+  const std::string_view first_word = warning.substr(0, warning.find_first_of(" .[:"));
+  const bool is_known_field = Options::knows(first_word) || find_stateful(first_word) != nullptr ||
+                              first_word == "messages";
+  const auto* words = std::ranges::find_if(kWarningKinds, [&](std::string_view kind) {
+    return warning.find(kind) != std::string_view::npos;
+  });
+  return fmt::format("{}... {}", is_known_field ? std::string(first_word) + " " : "",
+                     words != kWarningKinds.end() ? *words : "(a warning of another kind)");
+}
+
+}  // namespace
+
+std::vector<std::string> WarningLog::new_lines(std::span<const std::string> warnings) {
+  std::vector<std::string> lines;
+  for (const std::string& warning : warnings) {
+    const std::string kind = kind_of(warning);
+    const std::scoped_lock lock(mutex_);
+    if (logged_.insert(kind).second) {
+      lines.push_back(fmt::format(
+          "warning: a response's nextok.warnings says \"{}\"; this kind is logged once", kind));
+    }
+  }
+  return lines;
+}
+
+}  // namespace nextok::server

@@ -1,0 +1,175 @@
+#include "server/openai/text_choice.h"
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+#include <variant>
+
+#include "base/utf8.h"
+
+namespace nextok::server::openai {
+namespace {
+
+// An entry is a tree of about a hundred bytes for each logprob, so a long echo takes several.
+constexpr std::size_t kEchoTokensPerEntry = 1024;
+
+std::size_t characters(std::string_view text) {
+  return static_cast<std::size_t>(std::ranges::count_if(
+      text, [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }));
+}
+
+// Counts the characters that have begun in some bytes, with each U+FFFD that they will become.
+struct CharacterCounter {
+  // The characters that these bytes complete, which add() has yet to count.
+  std::string decode(std::string_view bytes) {
+    std::string text;
+    decoder.push(bytes, text);
+    return text;
+  }
+
+  void add(std::string_view text) { whole += characters(text); }
+  [[nodiscard]] std::size_t count() const { return whole + (decoder.held() != 0 ? 1 : 0); }
+
+  base::Utf8Decoder decoder;
+  std::size_t whole = 0;
+};
+
+class TextChoice final : public ChoiceWriter {
+ public:
+  TextChoice(const Vocabulary& vocabulary, const ResponseOptions& options,
+             std::shared_ptr<const Echo> echo)
+      : vocabulary_(&vocabulary), options_(options), echo_(std::move(echo)) {}
+
+  void write(const ReplyEvent& event, const Emit& emit) override {
+    if (const auto* delta = std::get_if<event::BlockDelta>(&event)) {
+      text_ += delta->text;
+    } else if (const auto* picked = std::get_if<event::Picked>(&event)) {
+      const Step& step = *picked->step;
+      Json entry = start_entry(step.prompt_logprobs, emit);
+      // Evaluation tools take the last entry after an echo for the generated token, whatever it is.
+      if (step.record && (!step.ends || echo_)) {
+        held_.push_back({.offset = reply_start_ + reply_.count(),
+                         .bytes = step.record->bytes,
+                         .scores = options_.scores_of(*step.record)});
+        reply_.add(reply_.decode(picked->new_bytes));
+      }
+      add_held(entry, step.finish_reason.has_value());
+      if (entry.size() != 1 || !entry["text"].get_ref<std::string&>().empty()) {
+        emit(std::move(entry));
+      }
+    } else if (const auto* finish = std::get_if<event::Finish>(&event)) {
+      Json entry = start_entry(finish->reply->prompt_logprobs, emit);
+      add_held(entry, true);
+      entry["finish_reason"] = finish_reason(*finish);
+      emit(std::move(entry));
+    }
+  }
+
+ private:
+  // A token that starts past the text that has been sent, which a stop string may yet cut off.
+  struct HeldToken {
+    std::size_t offset = 0;
+    std::string bytes;
+    TokenScores scores;
+  };
+
+  // An entry with the reply's new text. All but the end of a long echo is emitted before it.
+  Json start_entry(const PromptLogprobs& scores, const Emit& emit) {
+    while (echo_ && scores && echo_->tokens.size() - echoed_ > kEchoTokensPerEntry) {
+      emit(echo_entry(scores));
+    }
+    Json entry = echo_entry(scores);
+    sent_ += characters(text_);
+    entry["text"].get_ref<std::string&>() += std::exchange(text_, {});
+    return entry;
+  }
+
+  // An entry with the next tokens of the echo, if any are left. The first has the echo's text.
+  Json echo_entry(const PromptLogprobs& scores) {
+    Json entry = {{"text", ""}};
+    if (!std::exchange(started_, true)) {
+      if (options_.has_logprobs) {
+        for (const char* key : {"tokens", "token_logprobs", "top_logprobs", "text_offset"}) {
+          entry["logprobs"][key] = Json::array();
+        }
+      }
+      if (echo_) {
+        entry["text"] = *echo_->text;
+        sent_ = reply_start_ = characters(*echo_->text);
+        unmatched_ = *echo_->text;
+      }
+    }
+    if (echo_ && scores) {
+      add_prompt(entry, *scores);
+    }
+    return entry;
+  }
+
+  // The text may lack a start token, or a space, that the tokenizer added.
+  void add_prompt(Json& entry, const std::vector<TokenScores>& scores) {
+    const std::size_t end = std::min(echo_->tokens.size(), echoed_ + kEchoTokensPerEntry);
+    for (; echoed_ < end; ++echoed_) {
+      const std::string_view bytes = vocabulary_->bytes(echo_->tokens[echoed_]);
+      add(entry, bytes, echoed_ == 0 ? nullptr : &scores.at(echoed_ - 1), prompt_.count());
+      std::string text = prompt_.decode(bytes);
+      if (!unmatched_.starts_with(text) && text.starts_with(' ')) {
+        text.erase(0, 1);
+      }
+      if (echoed_ != 0 || unmatched_.starts_with(text)) {
+        const std::string_view matched = unmatched_.substr(0, text.size());
+        unmatched_.remove_prefix(matched.size());
+        prompt_.add(matched);
+      }
+    }
+  }
+
+  void add_held(Json& entry, bool is_last) {
+    for (; !held_.empty() && (is_last || held_.front().offset <= sent_); held_.pop_front()) {
+      const HeldToken& token = held_.front();
+      add(entry, token.bytes, &token.scores, std::min(token.offset, sent_));
+    }
+  }
+
+  static void add(Json& entry, std::string_view bytes, const TokenScores* scores,
+                  std::size_t offset) {
+    const std::string name = token_name(bytes);
+    Json top;
+    if (scores != nullptr) {
+      for (const Alternative& alternative : scores->alternatives) {
+        top.emplace(token_name(alternative.bytes), finite(alternative.logprob));
+      }
+      top.emplace(name, finite(scores->logprob));
+    }
+    Json& logprobs = entry["logprobs"];
+    logprobs["tokens"].push_back(name);
+    logprobs["token_logprobs"].push_back(scores != nullptr ? Json(finite(scores->logprob))
+                                                           : Json());
+    logprobs["top_logprobs"].push_back(std::move(top));
+    logprobs["text_offset"].push_back(offset);
+  }
+
+  const Vocabulary* vocabulary_;
+  ResponseOptions options_;
+  bool started_ = false;
+  std::string text_;      // What has come since the last entry.
+  std::size_t sent_ = 0;  // Characters of text.
+
+  std::shared_ptr<const Echo> echo_;  // Or null.
+  std::size_t echoed_ = 0;            // Tokens.
+  std::string_view unmatched_;        // The echo's text after those.
+  CharacterCounter prompt_;
+
+  std::size_t reply_start_ = 0;
+  CharacterCounter reply_;
+  std::deque<HeldToken> held_;
+};
+
+}  // namespace
+
+std::unique_ptr<ChoiceWriter> make_text_choice(const Vocabulary& vocabulary,
+                                               const ResponseOptions& options,
+                                               std::shared_ptr<const Echo> echo) {
+  return std::make_unique<TextChoice>(vocabulary, options, std::move(echo));
+}
+
+}  // namespace nextok::server::openai

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "server/context.h"
+
+// The routes that generate nothing. Each throws InputError or HttpError to refuse.
+namespace nextok::server {
+
+HttpResponse list_models(RequestContext& context);
+HttpResponse describe_model(RequestContext& context);
+HttpResponse tokenize(RequestContext& context);
+HttpResponse detokenize(RequestContext& context);
+HttpResponse tokenizer_info(RequestContext& context);
+HttpResponse save_state(RequestContext& context);
+HttpResponse restore_state(RequestContext& context);
+HttpResponse delete_state(RequestContext& context);
+HttpResponse page(RequestContext& context);
+
+// The response to a POST: `fields`, and the request's warnings.
+inline HttpResponse answer(RequestContext& context, Json fields) {
+  fields["nextok"] = {{"warnings", context.body.warnings()}};
+  return {json::dump(fields)};
+}
+
+}  // namespace nextok::server

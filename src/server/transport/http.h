@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "nextok/error.h"
+
+namespace nextok::server {
+
+inline constexpr std::size_t kMaxBodyBytes = std::size_t{16} << 20U;
+inline constexpr int kClientLeft = 499;  // A status for logs, as nginx has it.
+
+// A refusal with its own status. `code` is for programs, as in OpenAI's errors.
+class HttpError : public Error {
+ public:
+  HttpError(int status, const std::string& message, const char* code = nullptr)
+      : Error(message), status_(status), code_(code) {}
+
+  [[nodiscard]] int status() const { return status_; }
+  [[nodiscard]] const char* code() const { return code_; }
+
+ private:
+  int status_;
+  const char* code_;
+};
+
+struct HttpRequest {
+  std::string method;
+  std::string path;
+  std::string client_address;
+  // Empty for a header that is absent.
+  std::function<std::string(const std::string& name)> header;
+  // Reads the body, once, on a path that takes one. Throws HttpError.
+  std::function<std::string()> read_body;
+  // Any thread may ask, until the response has been sent.
+  std::function<bool()> client_left;
+};
+
+using Headers = std::map<std::string, std::string>;
+
+// Sends bytes at once. False if the client has left, or has stopped reading.
+using Writer = std::function<bool(std::string_view bytes)>;
+
+struct HttpResponse {
+  std::string body = {};
+  std::string content_type = "application/json";
+  int status = 200;
+  Headers headers = {};
+  // Takes the place of `body`. It runs after the headers are sent, and may throw only bad_alloc.
+  std::function<void(const Writer& write)> stream = {};
+};
+
+struct HttpHandlers {
+  std::vector<std::string> paths_with_body;
+  std::function<HttpResponse(const HttpRequest&)> handle;
+  std::function<std::string(const HttpError&)> error_body;  // For what is not valid HTTP.
+};
+
+// A socket, and a thread for each of its connections, so that none waits for another.
+class HttpServer {
+ public:
+  // Port 0 is any that is free. Throws InputError if the address cannot be had.
+  HttpServer(const std::string& host, int port);
+  HttpServer(const HttpServer&) = delete;
+  HttpServer(HttpServer&&) = delete;
+  HttpServer& operator=(const HttpServer&) = delete;
+  HttpServer& operator=(HttpServer&&) = delete;
+  ~HttpServer();
+
+  [[nodiscard]] const std::string& host() const;
+  [[nodiscard]] std::string url() const;
+
+  // Until then, connections wait.
+  void start(HttpHandlers handlers);
+  [[nodiscard]] bool running() const;
+
+  // Waits for every connection to end.
+  void stop();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace nextok::server
