@@ -45,7 +45,7 @@ class Side:
 def time_engine(setup: Setup, bodies: list[Body]) -> Timing:
     command = [setup.nextok, "bench", "engine", "--json", "--requests=-", *setup.model_flags()]
     result = subprocess.run(
-        [*map(str, command), f"--clients={setup.slots}"],
+        [*map(str, command), f"--clients={setup.parallel}"],
         input="".join(json.dumps(body) + "\n" for body in bodies),
         capture_output=True,
         text=True,
@@ -73,13 +73,13 @@ def compare(setup: Setup, servers: dict[str, Command], rounds: int) -> list[Side
         for name, command in servers.items():
             server = stack.enter_context(serving(command))
             ask(server, make_body(chance, 1, 2))  # The first pass reads the weights.
-            timers[name] = partial(time_server, server, setup.slots)
+            timers[name] = partial(time_server, server, setup.parallel)
         sides = [Side(name) for name in timers]
         for index in range(rounds):
             print(f"throughput: round {index + 1} of {rounds}", file=sys.stderr)
             bodies = [
                 make_body(chance, chance.randint(4, 20), chance.randint(16, 48))
-                for _ in range(2 * setup.slots)
+                for _ in range(2 * setup.parallel)
             ]
             for side in sides:
                 tokens, seconds = timers[side.name](bodies)
@@ -114,7 +114,7 @@ def read_arguments() -> argparse.Namespace:
     counts = {
         "threads": (os.cpu_count(), 512, "of each side"),
         "crowd": (32, 256, "clients in the crowd"),
-        "clients": (8, 256, "clients for throughput, and each server's slots"),
+        "clients": (8, 256, "clients for throughput, and each server's batch size"),
         "rounds": (3, 1000, "of each part"),
     }
     for name, (default, _, meaning) in counts.items():

@@ -95,7 +95,7 @@ def cpu_seconds(server: Server) -> float:
 
 @contextmanager
 def capped_server(setup: Setup) -> Iterator[Server]:
-    """A warm server with the default number of slots."""
+    """A warm server with the default batch size."""
     model = flags(model=setup.model, runtime=setup.runtime, threads=setup.threads, context=CONTEXT)
     command = [setup.nextok, "serve", *model, "--host", HOST]
     with (

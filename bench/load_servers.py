@@ -92,7 +92,7 @@ class Setup:
     model: Path
     runtime: str
     threads: int
-    slots: int
+    parallel: int
 
     def model_flags(self) -> list[object]:
         return flags(model=self.model, runtime=self.runtime, threads=self.threads, context=CONTEXT)
@@ -100,14 +100,14 @@ class Setup:
     def own_server(self, queue: int) -> Command:
         return lambda port: [
             *(self.nextok, "serve", *self.model_flags()),
-            *flags(host=HOST, port=port, parallel=self.slots, queue=queue),
+            *flags(host=HOST, port=port, parallel=self.parallel, queue=queue),
         ]
 
     def llama_server(self, program: Path) -> Command:
         return lambda port: [
-            *(program, "--offline", "--ctx-size", self.slots * CONTEXT),
+            *(program, "--offline", "--ctx-size", self.parallel * CONTEXT),
             *flags(host=HOST, port=port, model=self.model),
-            *flags(threads=self.threads, parallel=self.slots),
+            *flags(threads=self.threads, parallel=self.parallel),
         ]
 
     def llama_cpp_python(self, python: Path) -> Command:

@@ -102,7 +102,7 @@ void add_engine(cli::Command& bench) {
             "Lines of JSON, each with a prompt and settings; - is standard input")
       .require();
   command.integer("--clients", out.clients, 1, 256,
-                  fmt::format("Requests in flight, and slots [default {}]", kDefaultClients));
+                  fmt::format("Requests in flight, and batch size [default {}]", kDefaultClients));
   add_engine_flags(command, out.model);
 }
 

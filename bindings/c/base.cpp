@@ -13,10 +13,10 @@ struct nextok_cancel : nextok::c::Handle<nextok::c::Kind::cancel> {
 namespace nextok::c {
 namespace {
 
-// No struct comes near it, so a larger size was never set.
-constexpr std::size_t kLargestStruct = 4096;
+// No struct is nearly this large, so a larger struct_size was left uninitialised.
+constexpr std::size_t kMaxStructBytes = 4096;
 
-// It needs no memory when memory has run out, and no destructor, so it serves calls made at exit.
+// A fixed array works when memory has run out and, having no destructor, in calls made at exit.
 thread_local std::array<char, 2048> last_error = {};
 
 struct Log {
@@ -25,12 +25,12 @@ struct Log {
   void* user = nullptr;
 };
 
-Log& the_log() {
+Log& global_log() {
   static Log instance;
   return instance;
 }
 
-nextok_status keep(nextok_status status, const char* message) noexcept {
+nextok_status set_last_error(nextok_status status, const char* message) noexcept {
   const std::string_view text = std::string_view(message).substr(0, last_error.size() - 1);
   last_error.at(text.copy(last_error.data(), text.size() - base::unfinished_bytes(text))) = 0;
   return status;
@@ -42,23 +42,23 @@ nextok_status fail() noexcept {
   try {
     throw;
   } catch (const SettingError& error) {
-    return keep(NEXTOK_ERROR_SETTING, error.what());
+    return set_last_error(NEXTOK_ERROR_SETTING, error.what());
   } catch (const LogitsError& error) {
-    return keep(NEXTOK_ERROR_LOGITS, error.what());
+    return set_last_error(NEXTOK_ERROR_LOGITS, error.what());
   } catch (const SnapshotError& error) {
-    return keep(NEXTOK_ERROR_SNAPSHOT, error.what());
+    return set_last_error(NEXTOK_ERROR_SNAPSHOT, error.what());
   } catch (const InputError& error) {
-    return keep(NEXTOK_ERROR_INPUT, error.what());
+    return set_last_error(NEXTOK_ERROR_INPUT, error.what());
   } catch (const Cancelled& error) {
-    return keep(NEXTOK_ERROR_CANCELLED, error.what());
+    return set_last_error(NEXTOK_ERROR_CANCELLED, error.what());
   } catch (const NotLoaded& error) {
-    return keep(NEXTOK_ERROR_NOT_LOADED, error.what());
+    return set_last_error(NEXTOK_ERROR_NOT_LOADED, error.what());
   } catch (const std::bad_alloc&) {
-    return keep(NEXTOK_ERROR_MEMORY, "out of memory");
+    return set_last_error(NEXTOK_ERROR_MEMORY, "out of memory");
   } catch (const std::exception& error) {
-    return keep(NEXTOK_ERROR_FAILED, error.what());
+    return set_last_error(NEXTOK_ERROR_FAILED, error.what());
   } catch (...) {
-    return keep(NEXTOK_ERROR_FAILED, "a callback threw an exception");
+    return set_last_error(NEXTOK_ERROR_FAILED, "a callback threw an exception");
   }
 }
 
@@ -67,9 +67,9 @@ void refuse(std::string_view argument, std::string_view cause) {
 }
 
 void log(nextok_log_level level, const std::string& line) {
-  const std::scoped_lock lock(the_log().mutex);
-  if (the_log().callback != nullptr) {
-    the_log().callback(the_log().user, level, line.c_str());
+  const std::scoped_lock lock(global_log().mutex);
+  if (global_log().callback != nullptr) {
+    global_log().callback(global_log().user, level, line.c_str());
   }
 }
 
@@ -84,7 +84,7 @@ std::vector<std::string> strings_of(const char* const* texts, std::size_t count,
 
 void read_sized(const void* given, void* known, std::size_t known_size, std::string_view name) {
   const std::size_t size = *static_cast<const std::size_t*>(given);
-  if (size < sizeof size || size > kLargestStruct || size % alignof(std::size_t) != 0) {
+  if (size < sizeof size || size > kMaxStructBytes || size % alignof(std::size_t) != 0) {
     refuse(name, "has a struct_size of " + std::to_string(size) + "; set it to its sizeof");
   }
   const std::string_view bytes(static_cast<const char*>(given), size);
@@ -110,13 +110,13 @@ const char* nextok_version() { return NEXTOK_VERSION; }
 nextok_bool nextok_has_engine() { return NEXTOK_HAS_ENGINE; }
 
 void nextok_set_log(nextok_log_callback callback, void* user) {
-  const std::scoped_lock lock(c::the_log().mutex);
-  c::the_log().callback = callback;
-  c::the_log().user = user;
+  const std::scoped_lock lock(c::global_log().mutex);
+  c::global_log().callback = callback;
+  c::global_log().user = user;
 }
 
 nextok_status nextok_cancel_new(nextok_cancel** out) {
-  return c::give(out, [] { return new nextok_cancel; });
+  return c::guard_out(out, [] { return new nextok_cancel; });
 }
 
 nextok_status nextok_cancel_set(nextok_cancel* cancel, nextok_bool raised) {

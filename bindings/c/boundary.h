@@ -46,9 +46,9 @@ Value& required(Value* pointer, std::string_view name) {
   return *pointer;
 }
 
-// Stores what `make` returns in `out`, or else `none`.
+// As guard(), and stores the result of `make` in `out`. After an error, `out` holds `none`.
 template <class Value, class Make>
-nextok_status give(Value* out, const Make& make, Value none = {}) noexcept {
+nextok_status guard_out(Value* out, const Make& make, Value none = {}) noexcept {
   return guard([&] {
     required(out, "out") = none;
     *out = make();
@@ -88,10 +88,10 @@ Enum enum_of(const CEnum& given, Enum last, std::string_view name) {
   return static_cast<Enum>(value);
 }
 
-// Copies a struct that starts with its size. Throws for a field past `known` that is not 0.
+// Copies a struct that starts with its size. Throws if a byte past `known_size` is not 0.
 void read_sized(const void* given, void* known, std::size_t known_size, std::string_view name);
 
-// The struct as this release has it, from a caller built against any. Null gives the defaults.
+// Reads an options struct from a caller built against any release. Null gives the defaults.
 template <class Options>
 Options options_of(const Options* given, std::string_view name) {
   Options known = {};
@@ -106,7 +106,7 @@ Options options_of(const Options* given, std::string_view name) {
   return known;
 }
 
-// Other languages see every handle as the same pointer, so each starts with a mark of its kind.
+// Other languages see all handles as one pointer type, so each starts with a tag that is checked.
 enum class Kind : std::uint64_t {
   cancel = 0x6E78'746B'5F63'0001,
   settings,
@@ -147,7 +147,7 @@ void free_handle(Object* handle) noexcept {
   }
 }
 
-// Whoever was given the flag shares it, so its handle may be freed at any time.
+// Each call or sequence that uses the flag shares ownership, so its handle may be freed any time.
 using CancelFlag = std::shared_ptr<std::atomic<bool>>;
 
 CancelFlag flag_of(const nextok_cancel* optional);

@@ -8,7 +8,7 @@
 namespace nextok::c {
 namespace {
 
-class CandidateView : public nextok_candidate, Pinned {
+class CandidateView : public nextok_candidate, Immovable {
  public:
   explicit CandidateView(Candidate given)
       : text_(std::move(given.text)), reply_(std::move(given.reply)) {
@@ -21,10 +21,10 @@ class CandidateView : public nextok_candidate, Pinned {
   ReplyView reply_;
 };
 
-class CompletionView : public nextok_completion, Pinned {
+class CompletionView : public nextok_completion, Immovable {
  public:
-  CompletionView(Completion given, std::vector<std::string> earlier)
-      : warnings_(std::move(earlier)) {
+  CompletionView(Completion given, std::vector<std::string> request_warnings)
+      : warnings_(std::move(request_warnings)) {
     warnings_.insert(warnings_.end(), given.warnings.begin(), given.warnings.end());
     warning_pointers_ = pointers_to(warnings_);
     const std::size_t offered = given.candidates.size();
@@ -75,8 +75,8 @@ nextok_status nextok_engine_complete(nextok_engine* engine, const char* text,
                                      const nextok_complete_options* options,
                                      nextok_step_callback on_step, void* user,
                                      nextok_completion** out) {
-  return c::give(out, [&] {
-    const c::Session::Call call(c::session_of(engine));
+  return c::guard_out(out, [&] {
+    const c::Session::CallGuard call(c::session_of(engine));
     return c::complete(call.engine(), c::string_of(text, "text"), c::options_of(options, "options"),
                        call.callback(on_step, user));
   });

@@ -15,20 +15,20 @@ Logits forward(const nextok_loop& loop, std::span<const Token> tokens) {
   return logits_of(row);
 }
 
-DecodeCallbacks callbacks_of(const nextok_loop& loop, bool& goes_on) {
-  DecodeCallbacks callbacks = {.should_continue = [&] { return goes_on; }};
+DecodeCallbacks callbacks_of(const nextok_loop& loop, bool& keep_going) {
+  DecodeCallbacks callbacks = {.should_continue = [&] { return keep_going; }};
   if (loop.on_token != nullptr) {
     callbacks.on_token = [&](Token token, const TokenRecord* record) {
       std::optional<RecordView> view;
       const nextok_record* shown = record != nullptr ? &view.emplace(*record) : nullptr;
-      goes_on = loop.on_token(loop.user, token, shown) != 0 && goes_on;
+      keep_going = loop.on_token(loop.user, token, shown) != 0 && keep_going;
     };
   }
   if (loop.on_text != nullptr) {
     callbacks.on_text = [&](const TextPiece& piece) {
       const std::string text(piece.text);
       const nextok_piece shown = piece_of(text, piece.region, piece.is_marker);
-      goes_on = loop.on_text(loop.user, &shown) != 0 && goes_on;
+      keep_going = loop.on_text(loop.user, &shown) != 0 && keep_going;
     };
   }
   return callbacks;
@@ -41,9 +41,9 @@ DecodeResult run(const nextok_loop& loop, const DecodeRequest& request, const Ca
     throw Cancelled();
   }
   Runner executor([&](Token token) { return forward(loop, {&token, 1}); });
-  bool goes_on = true;
+  bool keep_going = true;
   DecodeResult result = decode(executor, forward(loop, request.prompt), request,
-                               callbacks_of(loop, goes_on), {.cancel = cancel.get()});
+                               callbacks_of(loop, keep_going), {.cancel = cancel.get()});
   executor.drain();
   return result;
 }
@@ -81,5 +81,6 @@ nextok_reply* decode(const nextok_loop& loop) {
 namespace c = nextok::c;
 
 nextok_status nextok_decode(const nextok_loop* loop, nextok_reply** out) {
-  return c::give(out, [&] { return c::decode(c::options_of(&c::required(loop, "loop"), "loop")); });
+  return c::guard_out(out,
+                      [&] { return c::decode(c::options_of(&c::required(loop, "loop"), "loop")); });
 }

@@ -58,7 +58,7 @@ EngineOptions read_load_options(const nextok_load_options& given) {
 
 void load(nextok_engine& handle, std::string_view name, const EngineOptions& options) {
   const auto session = std::make_shared<Session>();
-  const Session::Call call(session, true);
+  const Session::CallGuard call(session, true);
   {
     const std::scoped_lock lock(handle.mutex);
     if (handle.session && !handle.session->is_unloaded()) {
@@ -84,10 +84,10 @@ std::shared_ptr<Session> session_of(nextok_engine* engine) {
 
 }  // namespace nextok::c
 
-using Call = c::Session::Call;
+using CallGuard = c::Session::CallGuard;
 
 nextok_status nextok_engine_new(nextok_engine** out) {
-  return c::give(out, [] { return new nextok_engine; });
+  return c::guard_out(out, [] { return new nextok_engine; });
 }
 
 nextok_status nextok_engine_load(nextok_engine* engine, const char* model,
@@ -114,13 +114,13 @@ void nextok_engine_free(nextok_engine* engine) {
 }
 
 nextok_status nextok_engine_info(nextok_engine* engine, const nextok_model_info** out) {
-  return c::give(out, [&] { return &Call(c::session_of(engine)).session().info(); });
+  return c::guard_out(out, [&] { return &CallGuard(c::session_of(engine)).session().info(); });
 }
 
 nextok_status nextok_engine_tokenize(nextok_engine* engine, const char* text, nextok_bool add_bos,
                                      nextok_bool parse_special, nextok_tokens** out) {
-  return c::give(out, [&] {
-    const Call call(c::session_of(engine));
+  return c::guard_out(out, [&] {
+    const CallGuard call(c::session_of(engine));
     return c::new_tokens(
         call.engine().tokenize(c::string_of(text, "text"), {add_bos != 0, parse_special != 0}));
   });
@@ -128,8 +128,8 @@ nextok_status nextok_engine_tokenize(nextok_engine* engine, const char* text, ne
 
 nextok_status nextok_engine_generate(nextok_engine* engine, const nextok_request* request,
                                      nextok_step_callback on_step, void* user, nextok_reply** out) {
-  return c::give(out, [&] {
-    const Call call(c::session_of(engine));
+  return c::guard_out(out, [&] {
+    const CallGuard call(c::session_of(engine));
     const c::ReadRequest read = c::read_request(call.engine(), request);
     return new c::ReplyView(call.engine().generate(read.request, call.callback(on_step, user)),
                             read.warnings);
@@ -138,8 +138,8 @@ nextok_status nextok_engine_generate(nextok_engine* engine, const nextok_request
 
 nextok_status nextok_engine_prefill(nextok_engine* engine, const nextok_request* request,
                                     nextok_reply** out) {
-  return c::give(out, [&] {
-    const Call call(c::session_of(engine));
+  return c::guard_out(out, [&] {
+    const CallGuard call(c::session_of(engine));
     const c::ReadRequest read = c::read_request(call.engine(), request);
     return new c::ReplyView(call.engine().prefill(read.request), read.warnings);
   });

@@ -7,8 +7,8 @@ namespace llama = nextok::llama;
 
 nextok_status nextok_llama_new(int32_t vocabulary, const nextok_settings* settings,
                                llama_sampler** out) {
-  return c::give(out,
-                 [&] { return llama::new_sampler(vocabulary, c::sampler_settings(settings)); });
+  return c::guard_out(
+      out, [&] { return llama::new_sampler(vocabulary, c::sampler_settings(settings)); });
 }
 
 nextok_status nextok_llama_set_prompt(llama_sampler* sampler, const nextok_token* tokens,
@@ -18,7 +18,8 @@ nextok_status nextok_llama_set_prompt(llama_sampler* sampler, const nextok_token
 
 nextok_status nextok_llama_sample(llama_sampler* sampler, llama_context* context, int32_t index,
                                   nextok_token* out) {
-  return c::give(out, [&] { return llama::sample(sampler, context, index); }, LLAMA_TOKEN_NULL);
+  return c::guard_out(
+      out, [&] { return llama::sample(sampler, context, index); }, LLAMA_TOKEN_NULL);
 }
 
 nextok_status nextok_llama_check(const llama_sampler* sampler) {
@@ -26,5 +27,5 @@ nextok_status nextok_llama_check(const llama_sampler* sampler) {
 }
 
 nextok_status nextok_llama_seed(const llama_sampler* sampler, uint64_t* out) {
-  return c::give(out, [&] { return llama::seed(sampler); });
+  return c::guard_out(out, [&] { return llama::seed(sampler); });
 }

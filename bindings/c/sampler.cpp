@@ -46,10 +46,10 @@ Token pick(nextok_sampler* handle, const nextok_logits* logits, const nextok_pic
        .policy = options.policy != nullptr ? &self.policy : nullptr,
        .alternatives = options.alternatives});
   if (options.raw != nullptr) {
-    *options.raw = self.raw_view.show(self.raw);
+    *options.raw = self.raw_view.assign(self.raw);
   }
   if (options.policy != nullptr) {
-    *options.policy = self.policy_view.show(self.policy);
+    *options.policy = self.policy_view.assign(self.policy);
   }
   return token;
 }
@@ -65,12 +65,12 @@ void check_token(Token token) {
 }  // namespace nextok::c
 
 nextok_status nextok_sampler_new(const nextok_settings* settings, nextok_sampler** out) {
-  return c::give(
+  return c::guard_out(
       out, [&] { return new nextok_sampler(nextok::Sampler(c::sampler_settings(settings))); });
 }
 
 nextok_status nextok_sampler_clone(const nextok_sampler* sampler, nextok_sampler** out) {
-  return c::give(out, [&] {
+  return c::guard_out(out, [&] {
     auto clone = std::make_unique<nextok_sampler>(c::handle_of(sampler, "sampler").sampler);
     clone->history = sampler->history;
     return clone.release();
@@ -80,7 +80,7 @@ nextok_status nextok_sampler_clone(const nextok_sampler* sampler, nextok_sampler
 void nextok_sampler_free(nextok_sampler* sampler) { c::free_handle(sampler); }
 
 nextok_status nextok_sampler_seed(const nextok_sampler* sampler, uint64_t* out) {
-  return c::give(out, [&] { return c::handle_of(sampler, "sampler").sampler.seed(); });
+  return c::guard_out(out, [&] { return c::handle_of(sampler, "sampler").sampler.seed(); });
 }
 
 nextok_status nextok_sampler_set_prompt(nextok_sampler* sampler, const nextok_token* tokens,
@@ -113,7 +113,7 @@ nextok_status nextok_sampler_undo(nextok_sampler* sampler, size_t count) {
 
 nextok_status nextok_sampler_pick(nextok_sampler* sampler, const nextok_logits* logits,
                                   const nextok_pick_options* options, nextok_token* out) {
-  return c::give(out, [&] { return c::pick(sampler, logits, options); }, -1);
+  return c::guard_out(out, [&] { return c::pick(sampler, logits, options); }, -1);
 }
 
 nextok_status nextok_sampler_sample(nextok_sampler* sampler, const nextok_logits* logits,
@@ -123,5 +123,5 @@ nextok_status nextok_sampler_sample(nextok_sampler* sampler, const nextok_logits
     sampler->history.push(token);
     return token;
   };
-  return c::give(out, sample, -1);
+  return c::guard_out(out, sample, -1);
 }

@@ -5,11 +5,11 @@
 namespace nextok::c {
 namespace {
 
-thread_local const Session::Call* innermost_call = nullptr;
+thread_local const Session::CallGuard* innermost_call = nullptr;
 
 }  // namespace
 
-Session::Call::Call(std::shared_ptr<Session> session, bool is_load)
+Session::CallGuard::CallGuard(std::shared_ptr<Session> session, bool is_load)
     : session_(std::move(session)), outer_(innermost_call) {
   if (!session_) {
     throw NotLoaded();
@@ -22,7 +22,7 @@ Session::Call::Call(std::shared_ptr<Session> session, bool is_load)
   innermost_call = this;
 }
 
-Session::Call::~Call() {
+Session::CallGuard::~CallGuard() {
   innermost_call = outer_;
   const std::scoped_lock lock(session_->mutex_);
   if (--session_->calls_ == 0 && session_->unloaded_) {
@@ -31,17 +31,17 @@ Session::Call::~Call() {
   }
 }
 
-std::unique_lock<std::mutex> Session::Call::take_turn(Slot& slot) {
-  for (const Call* call = outer_; call != nullptr; call = call->outer_) {
-    if (call->slot_ == &slot) {
+std::unique_lock<std::mutex> Session::CallGuard::lock_sequence(SequenceState& state) {
+  for (const CallGuard* call = outer_; call != nullptr; call = call->outer_) {
+    if (call->locked_ == &state) {
       refuse("the sequence", "is running this callback, which may only cancel it");
     }
   }
-  slot_ = &slot;
-  return std::unique_lock(slot.turn);
+  locked_ = &state;
+  return std::unique_lock(state.mutex);
 }
 
-StepCallback Session::Call::callback(nextok_step_callback on_step, void* user) const {
+StepCallback Session::CallGuard::callback(nextok_step_callback on_step, void* user) const {
   return [this, on_step, user](const Step& step) {
     if (session_->unloaded_) {
       throw Cancelled();
@@ -74,22 +74,23 @@ void Session::load(std::string_view model, EngineOptions options) {
   engine_ = std::move(engine);
 }
 
-std::shared_ptr<Slot> Session::adopt(Sequence sequence) {
-  auto slot = std::make_shared<Slot>();
-  slot->session = shared_from_this();
-  slot->sequence = std::move(sequence);
+std::shared_ptr<SequenceState> Session::adopt(Sequence sequence) {
+  auto state = std::make_shared<SequenceState>();
+  state->session = shared_from_this();
+  state->sequence = std::move(sequence);
   const std::scoped_lock lock(mutex_);
-  if (slots_.size() == slots_.capacity()) {
-    std::erase_if(slots_, [](const std::weak_ptr<Slot>& each) { return each.expired(); });
+  if (sequences_.size() == sequences_.capacity()) {
+    std::erase_if(sequences_,
+                  [](const std::weak_ptr<SequenceState>& each) { return each.expired(); });
   }
-  slots_.push_back(slot);
-  return slot;
+  sequences_.push_back(state);
+  return state;
 }
 
 void Session::unload() {
   std::unique_lock lock(mutex_);
   unloaded_ = true;
-  for (const Call* call = innermost_call; call != nullptr; call = call->outer_) {
+  for (const CallGuard* call = innermost_call; call != nullptr; call = call->outer_) {
     if (call->session_.get() == this) {
       return;
     }
@@ -99,9 +100,9 @@ void Session::unload() {
 }
 
 void Session::free_model() {
-  for (const std::weak_ptr<Slot>& each : std::exchange(slots_, {})) {
-    if (const std::shared_ptr<Slot> slot = each.lock()) {
-      slot->sequence.reset();
+  for (const std::weak_ptr<SequenceState>& each : std::exchange(sequences_, {})) {
+    if (const std::shared_ptr<SequenceState> state = each.lock()) {
+      state->sequence.reset();
     }
   }
   engine_.reset();

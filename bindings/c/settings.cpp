@@ -164,7 +164,7 @@ SamplingSettings sampler_settings(const nextok_settings* optional) {
 namespace c = nextok::c;
 
 nextok_status nextok_settings_new(nextok_settings** out) {
-  return c::give(out, [] { return new nextok_settings; });
+  return c::guard_out(out, [] { return new nextok_settings; });
 }
 
 void nextok_settings_free(nextok_settings* settings) { c::free_handle(settings); }

@@ -44,7 +44,7 @@ nextok_piece piece_of(const std::string& text, Region region, bool is_marker) {
 }
 
 template <class Scores>
-const nextok_scores* ScoresView::show_numbers(const Scores& scores) {
+const nextok_scores* ScoresView::assign_numbers(const Scores& scores) {
   return &(static_cast<nextok_scores&>(*this) = {.struct_size = sizeof(nextok_scores),
                                                  .logprob = scores.logprob,
                                                  .entropy = scores.entropy,
@@ -53,20 +53,20 @@ const nextok_scores* ScoresView::show_numbers(const Scores& scores) {
                                                  .alternative_count = alternatives_.size()});
 }
 
-const nextok_scores* ScoresView::show(const Logprobs& scores) {
+const nextok_scores* ScoresView::assign(const Logprobs& scores) {
   alternatives_.clear();
   for (const TokenLogprob& each : scores.top) {
     alternatives_.push_back({each.logprob, "", 0, each.token});
   }
-  return show_numbers(scores);
+  return assign_numbers(scores);
 }
 
-const nextok_scores* ScoresView::show(const TokenScores& scores) {
+const nextok_scores* ScoresView::assign(const TokenScores& scores) {
   alternatives_.clear();
   for (const Alternative& each : scores.alternatives) {
     alternatives_.push_back({each.logprob, each.bytes.c_str(), each.bytes.size(), each.token});
   }
-  return show_numbers(scores);
+  return assign_numbers(scores);
 }
 
 RecordView::RecordView(const TokenRecord& record)
@@ -75,8 +75,8 @@ RecordView::RecordView(const TokenRecord& record)
                     .byte_count = record.bytes.size(),
                     .token = record.token.value_or(-1),
                     .region = static_cast<nextok_region>(record.region)} {
-  raw = raw_.show(record.raw);
-  policy = policy_.show(record.policy);
+  raw = raw_.assign(record.raw);
+  policy = policy_.assign(record.policy);
 }
 
 StepView::StepView(const Step& step)
@@ -96,9 +96,9 @@ StepView::StepView(const Step& step)
   record = step.record ? &record_.emplace(*step.record) : nullptr;
 }
 
-ReplyView::ReplyView(Reply given, const std::vector<std::string>& earlier)
+ReplyView::ReplyView(Reply given, const std::vector<std::string>& request_warnings)
     : reply_(std::move(given)) {
-  reply_.warnings.insert(reply_.warnings.begin(), earlier.begin(), earlier.end());
+  reply_.warnings.insert(reply_.warnings.begin(), request_warnings.begin(), request_warnings.end());
   warnings_ = pointers_to(reply_.warnings);
   if (const std::optional<LogprobReport>& report = reply_.logprobs) {
     for (const TokenRecord& record : report->tokens) {

@@ -1,7 +1,6 @@
 #pragma once
 
-// The structs that C reads. Each view holds the arrays that its struct points to, and so stays
-// where it was made.
+// The structs that C reads. Each view owns the arrays that its struct points to, so it cannot move.
 
 #include <deque>
 #include <optional>
@@ -18,11 +17,11 @@ struct nextok_vocabulary : nextok::c::Handle<nextok::c::Kind::vocabulary> {
 
 namespace nextok::c {
 
-struct Pinned {
-  Pinned() = default;
-  Pinned(const Pinned&) = delete;
-  Pinned& operator=(const Pinned&) = delete;
-  ~Pinned() = default;
+struct Immovable {
+  Immovable() = default;
+  Immovable(const Immovable&) = delete;
+  Immovable& operator=(const Immovable&) = delete;
+  ~Immovable() = default;
 };
 
 Logits logits_of(const nextok_logits& logits);
@@ -34,21 +33,21 @@ nextok_finish finish_of(FinishReason reason);
 // `text` must be a whole string, so that a NUL follows it.
 nextok_piece piece_of(const std::string& text, Region region, bool is_marker);
 
-// Shown again and again, it allocates nothing.
-class ScoresView : public nextok_scores, Pinned {
+// Reuses its buffer, so repeated assign() calls allocate nothing.
+class ScoresView : public nextok_scores, Immovable {
  public:
-  const nextok_scores* show(const Logprobs& scores);
-  const nextok_scores* show(const TokenScores& scores);
+  const nextok_scores* assign(const Logprobs& scores);
+  const nextok_scores* assign(const TokenScores& scores);
 
  private:
   template <class Scores>
-  const nextok_scores* show_numbers(const Scores& scores);
+  const nextok_scores* assign_numbers(const Scores& scores);
 
   std::vector<nextok_alternative> alternatives_;
 };
 
 // The record must outlive it.
-class RecordView : public nextok_record, Pinned {
+class RecordView : public nextok_record, Immovable {
  public:
   explicit RecordView(const TokenRecord& record);
 
@@ -58,7 +57,7 @@ class RecordView : public nextok_record, Pinned {
 };
 
 // The step must outlive it.
-class StepView : public nextok_step, Pinned {
+class StepView : public nextok_step, Immovable {
  public:
   explicit StepView(const Step& step);
 
@@ -67,10 +66,9 @@ class StepView : public nextok_step, Pinned {
   std::optional<RecordView> record_;
 };
 
-class ReplyView : public nextok_reply, Pinned {
+class ReplyView : public nextok_reply, Immovable {
  public:
-  // `earlier` are the warnings of the request.
-  explicit ReplyView(Reply given, const std::vector<std::string>& earlier = {});
+  explicit ReplyView(Reply given, const std::vector<std::string>& request_warnings = {});
 
  private:
   Reply reply_;

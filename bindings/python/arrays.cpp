@@ -49,17 +49,17 @@ std::string attribute_text(nb::handle value, const char* name) {
 
 Array::Array(nb::handle source, std::string_view name, bool writable)
     : source_(nb::borrow(source)), name_(name) {
-  // Its buffer has the masked numbers too.
+  // A masked array's buffer still holds the masked numbers.
   if (std::string_view(Py_TYPE(source.ptr())->tp_name) == "MaskedArray") {
     throw InputError(std::string(name) + " must be a plain array, not a masked one: use filled()");
   }
   // NumPy's buffer is several times quicker to get than its DLPack capsule.
-  if (!take_buffer(source, writable) && !take_bfloat16(writable) && !take_tensor(writable)) {
+  if (!try_buffer(source, writable) && !try_bfloat16(writable) && !try_dlpack(writable)) {
     refuse(writable ? "a writable array in host memory" : "an array in host memory");
   }
 }
 
-bool Array::take_buffer(nb::handle source, bool writable) {
+bool Array::try_buffer(nb::handle source, bool writable) {
   if (PyObject_CheckBuffer(source.ptr()) == 0) {
     return false;
   }
@@ -80,18 +80,18 @@ bool Array::take_buffer(nb::handle source, bool writable) {
   return true;
 }
 
-// Neither protocol can describe a NumPy array of ml_dtypes.bfloat16.
-bool Array::take_bfloat16(bool writable) {
+// Neither the buffer protocol nor DLPack can describe a NumPy array of ml_dtypes.bfloat16.
+bool Array::try_bfloat16(bool writable) {
   if (PyObject_CheckBuffer(source_.ptr()) == 0 || attribute_text(source_, "dtype") != "bfloat16" ||
       attribute_text(source_.attr("dtype"), "isnative") != "True" ||
-      !take_buffer(source_.attr("view")("uint16"), writable)) {
+      !try_buffer(source_.attr("view")("uint16"), writable)) {
     return false;
   }
   element_ = Element::bf16;
   return true;
 }
 
-bool Array::take_tensor(bool writable) {
+bool Array::try_dlpack(bool writable) {
   nb::object tensor = source_;
   if (!nb::hasattr(tensor, "__dlpack__")) {
     return false;
@@ -126,7 +126,7 @@ bool Array::take_tensor(bool writable) {
 }
 
 void Array::set_axes(std::size_t axes) {
-  if (axes > kMostAxes) {
+  if (axes > kMaxAxes) {
     refuse("an array of fewer axes");
   }
   axes_ = axes;
@@ -143,18 +143,18 @@ void Array::refuse(std::string_view valid) const {
                    (device.empty() || device == "cpu" ? "" : " on " + device));
 }
 
-Rows::Rows(nb::handle source, std::string_view name, bool of_words)
-    : array_(source, name), first_(array_.data()), step_(is_batch() ? array_.stride(0) : 0) {
-  if (element() == Element::other || of_words != (element() == Element::word)) {
-    array_.refuse(of_words ? "packed bits in int32 or uint32, in this machine's byte order"
-                           : "float32, float16 or bfloat16, in this machine's byte order");
+Rows::Rows(nb::handle source, std::string_view name, bool is_mask)
+    : array_(source, name), first_(array_.data()), row_stride_(is_batch() ? array_.stride(0) : 0) {
+  if (element() == Element::other || is_mask != (element() == Element::word)) {
+    array_.refuse(is_mask ? "packed bits in int32 or uint32, in this machine's byte order"
+                          : "float32, float16 or bfloat16, in this machine's byte order");
   }
   // An empty mask would allow every token.
   if (array_.axes() < 1 || array_.axes() > 2 || width() == 0 || width() > kMaxVocabulary) {
     array_.refuse("one row or a batch of rows, each of 1 to 2^20 - 1 numbers");
   }
   const auto size = static_cast<std::ptrdiff_t>(array_.element_size());
-  if (array_.stride(array_.axes() - 1) != size || step_ % size != 0 ||
+  if (array_.stride(array_.axes() - 1) != size || row_stride_ % size != 0 ||
       std::bit_cast<std::uintptr_t>(first_) % array_.element_size() != 0) {
     gather();
   }
@@ -172,7 +172,7 @@ void Rows::gather() {
     }
   }
   first_ = gathered_.data();
-  step_ = static_cast<std::ptrdiff_t>(width() * size);
+  row_stride_ = static_cast<std::ptrdiff_t>(width() * size);
 }
 
 Logits LogitRows::operator[](std::size_t index) const {

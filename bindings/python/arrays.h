@@ -20,9 +20,9 @@ enum class Element : std::uint8_t { f32, f16, bf16, word, other };  // A word is
 // and reading it does not.
 class Array {
  public:
-  static constexpr std::size_t kMostAxes = 3;
+  static constexpr std::size_t kMaxAxes = 3;
 
-  // Throws InputError, with the name, for anything but an array of up to kMostAxes axes.
+  // Throws InputError, with the name, for anything but an array of up to kMaxAxes axes.
   Array(nb::handle source, std::string_view name, bool writable = false);
   Array(const Array&) = delete;
   Array(Array&&) = delete;
@@ -52,9 +52,9 @@ class Array {
     ~Buffer() { PyBuffer_Release(this); }
   };
 
-  bool take_buffer(nb::handle source, bool writable);
-  bool take_bfloat16(bool writable);
-  bool take_tensor(bool writable);
+  bool try_buffer(nb::handle source, bool writable);
+  bool try_bfloat16(bool writable);
+  bool try_dlpack(bool writable);
   void set_axes(std::size_t axes);
 
   nb::object source_;
@@ -64,8 +64,8 @@ class Array {
   std::byte* data_ = nullptr;
   Element element_ = Element::other;
   std::size_t axes_ = 0;
-  std::array<std::size_t, kMostAxes> shape_ = {};
-  std::array<std::ptrdiff_t, kMostAxes> strides_ = {};
+  std::array<std::size_t, kMaxAxes> shape_ = {};
+  std::array<std::ptrdiff_t, kMaxAxes> strides_ = {};
 };
 
 // One row, or a batch of them. A row is read in place if its numbers are adjacent and aligned, and
@@ -77,10 +77,10 @@ class Rows {
   [[nodiscard]] std::size_t width() const { return array_.size(array_.axes() - 1); }
 
  protected:
-  Rows(nb::handle source, std::string_view name, bool of_words);
+  Rows(nb::handle source, std::string_view name, bool is_mask);
 
   [[nodiscard]] const void* row(std::size_t index) const {
-    return first_ + (static_cast<std::ptrdiff_t>(index) * step_);
+    return first_ + (static_cast<std::ptrdiff_t>(index) * row_stride_);
   }
   [[nodiscard]] Element element() const { return array_.element(); }
 
@@ -90,7 +90,7 @@ class Rows {
   Array array_;
   std::vector<std::byte> gathered_;
   const std::byte* first_;
-  std::ptrdiff_t step_;
+  std::ptrdiff_t row_stride_;
 };
 
 class LogitRows : public Rows {

@@ -12,7 +12,7 @@ namespace {
 
 struct SharedCache {
   kv::HostCache cache;
-  int users = 0;
+  int borrows = 0;
 };
 
 template <class View>
@@ -77,13 +77,13 @@ void make_cache(SharedCache* self, std::size_t heads, std::size_t head_size, nb:
 
 template <class Work>
 auto reading(SharedCache& self, const Work& work) {
-  const Use use(self.users, Use::Kind::read);
+  const BorrowGuard borrow(self.borrows, BorrowGuard::Kind::read);
   return without_gil(work);
 }
 
 template <class Work>
 void writing(SharedCache& self, const Work& work) {
-  const Use use(self.users, Use::Kind::write);
+  const BorrowGuard borrow(self.borrows, BorrowGuard::Kind::write);
   without_gil(work);
 }
 
@@ -97,7 +97,7 @@ void append_tokens(SharedCache& self, nb::handle keys, nb::handle values, std::s
 
 nb::object read_back(SharedCache& self, std::size_t first, std::size_t row, nb::handle keys,
                      nb::handle values) {
-  const Use use(self.users, Use::Kind::read);
+  const BorrowGuard borrow(self.borrows, BorrowGuard::Kind::read);
   const kv::Format& format = self.cache.format();
   const std::size_t length = self.cache.offset(row);
   const kv::Shape shape = {length - std::min(first, length), format.heads, format.head_size};
@@ -127,7 +127,7 @@ nb::object attend_to(SharedCache& self, nb::handle queries, std::size_t row,
 }
 
 nb::object causal_mask_of(SharedCache& self, std::size_t queries) {
-  const Use use(self.users, Use::Kind::read);
+  const BorrowGuard borrow(self.borrows, BorrowGuard::Kind::read);
   const std::vector<std::uint8_t> mask = self.cache.causal_mask(queries);
   return nb::module_::import_("numpy")
       .attr("frombuffer")(nb::bytearray(mask.data(), mask.size()), "bool")
@@ -139,15 +139,15 @@ SharedCache share(const std::unique_ptr<kv::Cache>& cache) {
 }
 
 SharedCache batch_of(const nb::iterable& caches) {
-  const nb::list held{nb::handle(caches)};
-  std::vector<Use> uses;
+  const nb::list items{nb::handle(caches)};
+  std::vector<BorrowGuard> guards;
   std::vector<const kv::Cache*> parts;
-  for (const nb::handle each : held) {
+  for (const nb::handle each : items) {
     if (!nb::isinstance<SharedCache>(each)) {
       throw InputError(must_be("each of a batch", "a Cache", each));
     }
     auto& shared = nb::cast<SharedCache&>(each);
-    uses.emplace_back(shared.users, Use::Kind::read);
+    guards.emplace_back(shared.borrows, BorrowGuard::Kind::read);
     parts.push_back(&shared.cache);
   }
   return share(kv::Cache::batch(parts));

@@ -32,20 +32,20 @@ struct Keyword<JsonValue> {
 
 namespace {
 
-Flag new_flag() { return std::make_shared<std::atomic<bool>>(false); }
+CancelFlag new_flag() { return std::make_shared<std::atomic<bool>>(false); }
 
-Task* start(const Flag& cancel, Task::Work work) {
+Task* start(const CancelFlag& cancel, Task::Work work) {
   return new Task(std::move(work), [cancel] { *cancel = true; });
 }
 
 struct Loaded {
-  Flag load_cancelled;  // It must outlive the engine.
+  CancelFlag load_cancelled;  // It must outlive the engine.
   Engine engine;
 };
 
 // Its events are warnings, (task, done, total) for progress, and last the engine.
 Task* load(const nb::bytes& path, const nb::dict& given) {
-  const Flag cancel = new_flag();
+  const CancelFlag cancel = new_flag();
   return start(cancel,
                [cancel, model = std::string(path.c_str(), path.size()),
                 options = to_engine_options(read_keywords<LoadOptions>(given))](
@@ -115,7 +115,7 @@ Task::Event run_stream(ReplyStream& stream, Task* step_listener) {
 
 // Its events are the steps, if they are wanted, and last the list of replies.
 Task* generate(const Loaded& self, PreparedRequest prepared, bool wants_steps) {
-  const Flag cancel = new_flag();
+  const CancelFlag cancel = new_flag();
   prepared.request.cancel = cancel.get();
   const auto stream =
       without_gil([&] { return std::make_shared<ReplyStream>(self.engine, std::move(prepared)); });
@@ -126,7 +126,7 @@ Task* generate(const Loaded& self, PreparedRequest prepared, bool wants_steps) {
 
 Task* complete_text(const Loaded& self, nb::handle text, nb::handle suffix, nb::handle candidates,
                     double min_confidence, const nb::dict& keywords) {
-  const Flag cancel = new_flag();
+  const CancelFlag cancel = new_flag();
   PreparedCompletion prepared = prepare_completion(
       self.engine.model(),
       {.suffix = suffix.is_none() ? std::nullopt : std::optional(read_text(suffix, "suffix")),

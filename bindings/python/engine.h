@@ -8,7 +8,7 @@
 
 namespace nextok::python {
 
-using Flag = std::shared_ptr<std::atomic<bool>>;
+using CancelFlag = std::shared_ptr<std::atomic<bool>>;
 
 nb::object reply_result(const Reply& reply);
 nb::object step_result(const Step& step);
@@ -18,7 +18,7 @@ nb::object completion_result(const Completion& completion);
 nb::object message_result(const ChatMessage& message);
 
 // `load_cancelled` is EngineOptions::cancel, which must outlive the engine and its sequences.
-nb::object to_sequence(const Flag& load_cancelled, Sequence sequence);
+nb::object to_sequence(const CancelFlag& load_cancelled, Sequence sequence);
 
 void bind_sequence(nb::module_& module);
 

@@ -12,12 +12,12 @@ std::optional<std::string> check_other_keyword(nb::handle key, nb::handle value)
   if (stateful == nullptr) {
     throw SettingError(name, ReplySettings::knows(name)
                                  ? name + " is a setting of a whole reply, and cannot apply here"
-                                 : "unknown setting " + shown(key));
+                                 : "unknown setting " + repr_of(key));
   }
   if (value.is_none()) {
     return std::nullopt;
   }
-  stateful->check(Keyword<double>::read(value).value_or(std::nan("")), shown(value));
+  stateful->check(Keyword<double>::read(value).value_or(std::nan("")), repr_of(value));
   return stateful->only_tunes ? std::optional(stateful->warning()) : std::nullopt;
 }
 

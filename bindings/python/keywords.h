@@ -40,8 +40,8 @@ std::optional<Value> read_keyword(const nb::dict& keywords, const Setting<Field>
     if constexpr (std::equality_comparable<Value>) {
       if (result && *result != *value) {
         throw SettingError(
-            name, std::string(setting.name) + " is " + shown(Keyword<Value>::write(*result)) +
-                      ", but " + std::string(name) + ", its other spelling, is " + shown(given));
+            name, std::string(setting.name) + " is " + repr_of(Keyword<Value>::write(*result)) +
+                      ", but " + std::string(name) + ", its other spelling, is " + repr_of(given));
       }
     }
     result = std::move(value);

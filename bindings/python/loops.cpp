@@ -20,7 +20,7 @@ class CallbackMask final : public Constraint {
   explicit CallbackMask(nb::handle function) : function_(function) {}
 
   void restrict(const ReplySoFar& reply, AllowedTokens& allowed) override {
-    const nb::gil_scoped_acquire held;
+    const nb::gil_scoped_acquire gil;
     const nb::object mask = function_(to_list(reply.tokens));
     if (mask.is_none()) {
       return;
@@ -76,7 +76,7 @@ class CallbackModel {
 
   // The logits after each of the last `wanted` tokens.
   std::span<const Logits> run(std::span<const Token> tokens, std::size_t wanted) {
-    const nb::gil_scoped_acquire held;
+    const nb::gil_scoped_acquire gil;
     array_.reset();
     array_.emplace(forward_(to_list(tokens)), "the result of forward");
     rows_ = array_->all();
@@ -99,10 +99,10 @@ class CallbackModel {
   std::vector<Logits> rows_;
 };
 
-// Also where Ctrl-C is noticed, should no Python code run on this thread.
-std::function<bool()> continuation(nb::handle should_continue) {
+// It also checks for Ctrl-C, since no other Python code may run on this thread.
+std::function<bool()> continue_callback(nb::handle should_continue) {
   return [should_continue] {
-    const nb::gil_scoped_acquire held;
+    const nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) {
       nb::raise_python_error();
     }
@@ -113,7 +113,7 @@ std::function<bool()> continuation(nb::handle should_continue) {
 std::function<void(Token)> token_callback(nb::handle on_token) {
   return [on_token](Token token) {
     if (!on_token.is_none()) {
-      const nb::gil_scoped_acquire held;
+      const nb::gil_scoped_acquire gil;
       on_token(token);
     }
   };
@@ -121,7 +121,7 @@ std::function<void(Token)> token_callback(nb::handle on_token) {
 
 DecodeCallbacks callbacks_of(const Vocabulary* vocabulary, nb::handle on_token, nb::handle on_text,
                              nb::handle should_continue) {
-  DecodeCallbacks callbacks = {.should_continue = continuation(should_continue)};
+  DecodeCallbacks callbacks = {.should_continue = continue_callback(should_continue)};
   callbacks.on_token = [call = token_callback(on_token)](Token token, const TokenRecord*) {
     call(token);
   };
@@ -130,7 +130,7 @@ DecodeCallbacks callbacks_of(const Vocabulary* vocabulary, nb::handle on_token, 
       throw InputError("on_text needs a vocabulary");
     }
     callbacks.on_text = [on_text](const TextPiece& piece) {
-      const nb::gil_scoped_acquire held;
+      const nb::gil_scoped_acquire gil;
       on_text(to_str(piece.text));
     };
   }
@@ -160,7 +160,7 @@ nb::object run_stateful(nb::handle forward, nb::handle prompt, const Vocabulary*
                         nb::handle should_continue, const nb::kwargs& keywords) {
   const LoopRequest loop(prompt, vocabulary, mask, choice, keywords);
   const StatefulHooks hooks = {.did_sample_token = token_callback(on_token),
-                               .should_continue = continuation(should_continue)};
+                               .should_continue = continue_callback(should_continue)};
   CallbackModel model(forward);
   const Logits first = model.prefill(loop.request);
   return to_list(
@@ -184,7 +184,7 @@ nb::object run_speculative(nb::handle forward, nb::handle drop_last, nb::handle 
       .forward = [&](std::span<const Token> tokens) { return model.run(tokens, tokens.size()); },
       .drop_last =
           [drop_last](std::size_t count) {
-            const nb::gil_scoped_acquire held;
+            const nb::gil_scoped_acquire gil;
             drop_last(count);
           }};
   return loop.reply(without_gil(
@@ -198,10 +198,10 @@ void refuse_trim(const nb::args& /*args*/, nb::handle /*trim*/, const nb::kwargs
 }
 
 // A Generation, with the text that its steps have made.
-class Stepper {
+class PyGeneration {
  public:
-  Stepper(nb::handle prompt, const Vocabulary* vocabulary, nb::handle mask, nb::handle choice,
-          const nb::kwargs& keywords)
+  PyGeneration(nb::handle prompt, const Vocabulary* vocabulary, nb::handle mask, nb::handle choice,
+               const nb::kwargs& keywords)
       : mask_(nb::borrow(mask)),
         loop_(prompt, vocabulary, mask, choice, keywords),
         generation_(loop_.request,
@@ -210,25 +210,25 @@ class Stepper {
   [[nodiscard]] nb::object prompt() const { return to_list(loop_.request.prompt); }
 
   bool finished() {
-    const Use use(users_, Use::Kind::read);
+    const BorrowGuard borrow(borrows_, BorrowGuard::Kind::read);
     return generation_.finished();
   }
 
   Token step(nb::handle logits) {
     const LogitRows array(logits);
     const std::vector<Logits> rows = array.all();
-    const Use use(users_, Use::Kind::write);
+    const BorrowGuard borrow(borrows_, BorrowGuard::Kind::write);
     without_gil([&] { generation_.step(rows); });
     return generation_.last_token();
   }
 
   nb::object take_text() {
-    const Use use(users_, Use::Kind::write);
+    const BorrowGuard borrow(borrows_, BorrowGuard::Kind::write);
     return to_str(std::exchange(text_, {}));
   }
 
   nb::object finish() {
-    const Use use(users_, Use::Kind::write);
+    const BorrowGuard borrow(borrows_, BorrowGuard::Kind::write);
     if (!result_) {
       result_ = generation_.finish();
     }
@@ -241,21 +241,21 @@ class Stepper {
   std::string text_;
   Generation generation_;
   std::optional<DecodeResult> result_;
-  int users_ = 0;
+  int borrows_ = 0;
 };
 
 }  // namespace
 
 void bind_loops(nb::module_& module) {
-  nb::class_<Stepper>(module, "Generation")
+  nb::class_<PyGeneration>(module, "Generation")
       .def(nb::init<nb::handle, const Vocabulary*, nb::handle, nb::handle, const nb::kwargs&>(),
            nb::arg("prompt"), nb::kw_only(), none_arg("vocabulary"), none_arg("mask"),
            nb::arg("choice") = 0, nb::arg("settings"))
-      .def_prop_ro("prompt", &Stepper::prompt)
-      .def_prop_ro("finished", &Stepper::finished)
-      .def("step", &Stepper::step, nb::arg("logits"))
-      .def("take_text", &Stepper::take_text)
-      .def("finish", &Stepper::finish);
+      .def_prop_ro("prompt", &PyGeneration::prompt)
+      .def_prop_ro("finished", &PyGeneration::finished)
+      .def("step", &PyGeneration::step, nb::arg("logits"))
+      .def("take_text", &PyGeneration::take_text)
+      .def("finish", &PyGeneration::finish);
   module.def("decode", run_decode, nb::arg("forward"), nb::arg("prompt"), nb::kw_only(),
              none_arg("vocabulary"), none_arg("mask"), nb::arg("choice") = 0, none_arg("on_token"),
              none_arg("on_text"), none_arg("should_continue"), nb::arg("threaded") = false,

@@ -15,7 +15,7 @@ namespace {
 
 struct SharedHistory {
   History history;
-  int users = 0;
+  int borrows = 0;
 };
 
 // The arguments of a pick beside its logits. Each is one value for all rows, or one for each.
@@ -24,18 +24,19 @@ class PickArguments {
   PickArguments(const LogitRows& rows, nb::handle position, nb::handle history, nb::handle choice,
                 nb::handle mask)
       : rows_(&rows), contexts_(rows.count()) {
-    spread(position, "position", [](PickContext& context, nb::handle value) {
+    broadcast(position, "position", [](PickContext& context, nb::handle value) {
       context.position = read_uint32(value, "position");
     });
-    spread(choice, "choice", [](PickContext& context, nb::handle value) {
+    broadcast(choice, "choice", [](PickContext& context, nb::handle value) {
       context.choice = read_uint32(value, "choice");
     });
-    spread(history, "history", [this](PickContext& context, nb::handle value) {
+    broadcast(history, "history", [this](PickContext& context, nb::handle value) {
       if (!nb::isinstance<SharedHistory>(value)) {
         throw InputError(must_be("history", "what Sampler.history() gives", value));
       }
       auto& shared = nb::cast<SharedHistory&>(value);
-      histories_.emplace_back(nb::borrow(value), Use(shared.users, Use::Kind::read));
+      histories_.emplace_back(nb::borrow(value),
+                              BorrowGuard(shared.borrows, BorrowGuard::Kind::read));
       context.history = &shared.history;
     });
     if (!mask.is_none()) {
@@ -53,7 +54,7 @@ class PickArguments {
 
  private:
   template <class Set>
-  void spread(nb::handle given, std::string_view name, const Set& set) {
+  void broadcast(nb::handle given, std::string_view name, const Set& set) {
     if (given.is_none()) {
       return;
     }
@@ -75,7 +76,7 @@ class PickArguments {
 
   const LogitRows* rows_;
   std::vector<PickContext> contexts_;
-  std::vector<std::pair<nb::object, Use>> histories_;
+  std::vector<std::pair<nb::object, BorrowGuard>> histories_;
   std::optional<MaskRows> masks_;
 };
 
@@ -160,7 +161,7 @@ nb::object survivors(const Sampler& sampler, nb::handle logits, nb::handle posit
                  [](const TokenLogprob& each) { return nb::make_tuple(each.token, each.logprob); });
 }
 
-// What bench/python_sampler.py subtracts: the seconds that positions 0 to count - 1 take in C++.
+// The seconds that `count` picks take in C++ alone, which bench/python_sampler.py subtracts.
 double time_picks(const Sampler& sampler, nb::handle logits, std::uint32_t count) {
   const LogitRows rows(logits);
   const Logits row = only_row(rows);
@@ -176,13 +177,13 @@ void bind_history(nb::module_& module) {
       .def("push",
            [](SharedHistory& self, nb::handle token) {
              const Token id = read_token(token, "the history");
-             const Use use(self.users, Use::Kind::write);
+             const BorrowGuard borrow(self.borrows, BorrowGuard::Kind::write);
              self.history.push(id);
            })
       .def("truncate",
            [](SharedHistory& self, nb::handle size) {
              const std::uint32_t kept = read_uint32(size, "size");
-             const Use use(self.users, Use::Kind::write);
+             const BorrowGuard borrow(self.borrows, BorrowGuard::Kind::write);
              self.history.truncate(kept);
            })
       .def("copy", [](const SharedHistory& self) { return SharedHistory{self.history}; })

@@ -6,13 +6,13 @@
 namespace nextok::python {
 namespace {
 
-struct OpenSequence {
+struct SequenceHandle {
   struct State {
-    Flag load_cancelled;
+    CancelFlag load_cancelled;
     Sequence sequence;
   };
 
-  OpenSequence(const Flag& load_cancelled, Sequence sequence)
+  SequenceHandle(const CancelFlag& load_cancelled, Sequence sequence)
       : state(std::make_shared<State>(State{load_cancelled, std::move(sequence)})) {}
 
   [[nodiscard]] Task* call(std::function<Task::Event(Sequence& sequence)> work) const {
@@ -44,14 +44,15 @@ Task::Event save_bytes(Sequence& sequence) {
       [saved = sequence.save()]() -> nb::object { return nb::bytes(saved.data(), saved.size()); };
 }
 
-Task* fork_of(const OpenSequence& self, std::optional<std::uint32_t> choice) {
+Task* fork_of(const SequenceHandle& self, std::optional<std::uint32_t> choice) {
   return self.call([flag = self.state->load_cancelled, choice](Sequence& sequence) -> Task::Event {
-    return
-        [fork = OpenSequence(flag, sequence.fork(choice))] { return nb::cast(OpenSequence(fork)); };
+    return [fork = SequenceHandle(flag, sequence.fork(choice))] {
+      return nb::cast(SequenceHandle(fork));
+    };
   });
 }
 
-Task* restore(const OpenSequence& self, const nb::bytes& source, bool is_path, nb::handle scope) {
+Task* restore(const SequenceHandle& self, const nb::bytes& source, bool is_path, nb::handle scope) {
   return self.command(
       [bytes = std::string(source.c_str(), source.size()), is_path,
        options = RestoreOptions{read_text(scope, "cache_scope")}](Sequence& sequence) {
@@ -65,13 +66,13 @@ Task* restore(const OpenSequence& self, const nb::bytes& source, bool is_path, n
 
 }  // namespace
 
-nb::object to_sequence(const Flag& load_cancelled, Sequence sequence) {
-  return nb::cast(OpenSequence(load_cancelled, std::move(sequence)));
+nb::object to_sequence(const CancelFlag& load_cancelled, Sequence sequence) {
+  return nb::cast(SequenceHandle(load_cancelled, std::move(sequence)));
 }
 
 void bind_sequence(nb::module_& module) {
-  using Self = const OpenSequence&;
-  nb::class_<OpenSequence>(module, "Sequence")
+  using Self = const SequenceHandle&;
+  nb::class_<SequenceHandle>(module, "Sequence")
       .def("feed",
            [](Self self, const PreparedRequest& prepared) {
              return self.command([request = prepared.request](Sequence& s) { s.feed(request); });

@@ -10,7 +10,7 @@
 namespace nextok::python {
 namespace {
 
-constexpr std::size_t kMostShown = 60;
+constexpr std::size_t kMaxReprBytes = 60;
 
 template <class Type>
 bool is_a(const Error& error) {
@@ -34,14 +34,14 @@ const char* class_of(const Error& error) {
 
 }  // namespace
 
-std::string shown(nb::handle value) {
+std::string repr_of(nb::handle value) {
   std::string text = nb::repr(value).c_str();
   std::ranges::replace(text, '\n', ' ');
-  return text.size() > kMostShown ? text.substr(0, kMostShown) + "..." : text;
+  return text.size() > kMaxReprBytes ? text.substr(0, kMaxReprBytes) + "..." : text;
 }
 
 std::string must_be(std::string_view name, std::string_view valid, nb::handle value) {
-  return std::string(name) + " must be " + std::string(valid) + ", not " + shown(value);
+  return std::string(name) + " must be " + std::string(valid) + ", not " + repr_of(value);
 }
 
 std::optional<std::int64_t> as_integer(nb::handle value) {
@@ -77,7 +77,7 @@ std::uint32_t read_uint32(nb::handle value, std::string_view name) {
 Token read_token(nb::handle value, std::string_view name) {
   const std::optional<std::int64_t> id = as_integer(value);
   if (!id || *id < 0 || !std::in_range<Token>(*id)) {
-    throw InputError(std::string(name) + " has " + shown(value) + ", which is not a token id");
+    throw InputError(std::string(name) + " has " + repr_of(value) + ", which is not a token id");
   }
   return static_cast<Token>(*id);
 }
@@ -150,23 +150,23 @@ GilRelease::~GilRelease() {
   try {
     PyEval_RestoreThread(thread_);
   } catch (...) {
-    // Python is exiting, and unwinds this daemon thread. That would abort the process here.
+    // Python is exiting and unwinds this daemon thread, which would abort in a destructor. Park it.
     for (;;) {
       pause();
     }
   }
 }
 
-Use::Use(int& users, Kind kind) : users_(&users) {
-  if (users < 0 || (users > 0 && kind == Kind::write)) {
+BorrowGuard::BorrowGuard(int& borrows, Kind kind) : borrows_(&borrows) {
+  if (borrows < 0 || (borrows > 0 && kind == Kind::write)) {
     throw Error("the object is in use by another call, and serves one thread at a time");
   }
-  users = kind == Kind::write ? -1 : users + 1;
+  borrows = kind == Kind::write ? -1 : borrows + 1;
 }
 
-Use::~Use() {
-  if (users_ != nullptr) {
-    *users_ = std::max(*users_ - 1, 0);
+BorrowGuard::~BorrowGuard() {
+  if (borrows_ != nullptr) {
+    *borrows_ = std::max(*borrows_ - 1, 0);
   }
 }
 

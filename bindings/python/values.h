@@ -20,7 +20,7 @@ namespace nextok::python {
 namespace nb = nanobind;
 
 // A value's repr, cut to suit an error message.
-std::string shown(nb::handle value);
+std::string repr_of(nb::handle value);
 
 // "NAME must be VALID, not VALUE".
 std::string must_be(std::string_view name, std::string_view valid, nb::handle value);
@@ -97,22 +97,22 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-// Keeps other threads, and callbacks, from changing an object that is in use while the GIL is
-// released. They get an error: a lock could deadlock with the GIL.
-class Use {
+// Allows many readers or one writer of an object while the GIL is released. A conflicting thread or
+// callback gets an error, since waiting for a lock could deadlock with the GIL.
+class BorrowGuard {
  public:
   enum class Kind : std::uint8_t { read, write };
 
-  // `users` is the object's count of readers, or -1 while it is written.
-  Use(int& users, Kind kind);
-  Use(const Use&) = delete;
-  Use(Use&& other) noexcept : users_(std::exchange(other.users_, nullptr)) {}
-  Use& operator=(const Use&) = delete;
-  Use& operator=(Use&&) = delete;
-  ~Use();
+  // `borrows` is the object's count of readers, or -1 while it is written.
+  BorrowGuard(int& borrows, Kind kind);
+  BorrowGuard(const BorrowGuard&) = delete;
+  BorrowGuard(BorrowGuard&& other) noexcept : borrows_(std::exchange(other.borrows_, nullptr)) {}
+  BorrowGuard& operator=(const BorrowGuard&) = delete;
+  BorrowGuard& operator=(BorrowGuard&&) = delete;
+  ~BorrowGuard();
 
  private:
-  int* users_;
+  int* borrows_;
 };
 
 }  // namespace nextok::python

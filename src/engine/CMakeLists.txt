@@ -14,10 +14,9 @@ nextok_library(engine_core
 nextok_library(engine
   SOURCES
     model.cpp model_hash.cpp open.cpp
-    autocomplete/branches.cpp autocomplete/complete.cpp autocomplete/last_typed.cpp
-    autocomplete/typed_prompt.cpp
+    autocomplete/complete.cpp autocomplete/encode_cache.cpp autocomplete/typed_prompt.cpp
     chat/chat.cpp chat/turn.cpp
-    prompt/prompt.cpp prompt/spelling.cpp
+    prompt/plain_text.cpp prompt/prompt.cpp
     reply/reader.cpp reply/stream.cpp reply/usage.cpp
     request/completion.cpp request/defaults.cpp request/limits.cpp request/options.cpp
     request/prepare.cpp

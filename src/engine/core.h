@@ -19,7 +19,7 @@
 
 namespace nextok::engine {
 
-class LastTyped;
+class EncodeCache;
 
 // What an engine is made of. open() fills it from a GGUF file, and a test may use fakes.
 struct Parts {
@@ -36,7 +36,7 @@ struct Parts {
   std::function<std::uint64_t(const std::atomic<bool>* cancel)> draft_contents_hash = {};
   // Kept here for chat and autocomplete. Core does not use them.
   std::optional<Model> model = {};
-  std::shared_ptr<LastTyped> last_typed = {};
+  std::shared_ptr<EncodeCache> encode_cache = {};
 };
 
 // Replaces DraftSource::automatic. Throws SettingError if a draft model is asked for and absent.

@@ -12,15 +12,16 @@
 namespace nextok::engine {
 namespace {
 
-// The runtime maps the same pages, and the process's resident size would count them twice. A fault
-// also maps its neighbours, as far as a huge page reaches, so those go too.
+// Unmaps a hashed block: the runtime maps the same pages, and the resident size would count them
+// twice. A page fault also maps neighbours within a huge page, so those are unmapped too.
 void unmap_around(std::span<const std::byte> block, std::span<const std::byte> file) {
-  constexpr std::size_t kReach = std::size_t{2} << 20U;
+  constexpr std::size_t kHugePageBytes = std::size_t{2} << 20U;
   const std::size_t offset = reinterpret_cast<std::uintptr_t>(block.data()) -
                              reinterpret_cast<std::uintptr_t>(file.data());
-  if (offset < file.size()) {  // Otherwise the block is in another part of the model.
-    const std::size_t start = (std::max(offset, kReach) / kReach - 1) * kReach;
-    const std::size_t end = std::min(offset + block.size() + kReach, file.size());
+  if (offset < file.size()) {  // Otherwise the block is in another file of a split model.
+    const std::size_t start =
+        (std::max(offset, kHugePageBytes) / kHugePageBytes - 1) * kHugePageBytes;
+    const std::size_t end = std::min(offset + block.size() + kHugePageBytes, file.size());
     madvise(const_cast<std::byte*>(&file[start]), end - start, MADV_DONTNEED);
   }
 }
@@ -52,7 +53,7 @@ std::uint64_t ModelHash::of_files() const {
   const base::MappedFile first(files_.front());
   std::vector<std::byte> start = model::header_without_supplement(layout_, first.bytes());
   if (!start.empty()) {
-    // Data fills up the header's last block, so that blocks fall as in a file with that header.
+    // Pad the header's last block with data, so that blocks align as in a file with no supplement.
     const auto data = first.bytes().subspan(std::min(layout_.data_start, whole.front().bytes));
     const auto fill =
         data.first(std::min(data.size(), kFingerprintBlock - start.size() % kFingerprintBlock));

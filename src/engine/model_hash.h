@@ -12,21 +12,21 @@
 
 namespace nextok::engine {
 
-// The hashes of a model, each of which reads all its weights when it is asked for. The files are
-// opened at once, since their names may be given to others before then.
+// A model's hashes, computed on demand, each by reading all the weights. The constructor opens the
+// files, since their paths may point to other files by then.
 class ModelHash {
  public:
   ModelHash(const ModelData& model, std::size_t threads);
 
-  // Of every byte of the files, but for an import's supplement, which no cache depends on.
-  // Snapshots name their model by it.
+  // Hashes every byte of the files except the nextok.supplement metadata of an import, which no
+  // cache depends on. Snapshots identify their model by it.
   [[nodiscard]] std::uint64_t of_files() const;
 
-  // Of the weights, the metadata and the chat template in use, however the files are split.
+  // Hashes the weights, the metadata and the chat template in use, however the files are split.
   [[nodiscard]] std::uint64_t of_contents(const std::atomic<bool>* cancel) const;
 
  private:
-  // Of `start`, and then the extents.
+  // Hashes `start`, followed by the extents.
   [[nodiscard]] std::uint64_t hash(std::span<const std::byte> start,
                                    std::span<const model::Contents::Extent> extents,
                                    const std::atomic<bool>* cancel) const;

@@ -7,7 +7,7 @@
 #include <functional>
 #include <utility>
 
-#include "engine/autocomplete/last_typed.h"
+#include "engine/autocomplete/encode_cache.h"
 #include "engine/core.h"
 #include "engine/model.h"
 #include "engine/model_hash.h"
@@ -124,7 +124,7 @@ Engine open(const Model& model, const EngineOptions& options) {
   const auto hash = std::make_shared<ModelHash>(data, options.threads);
   parts.fingerprint = std::bind_front(&ModelHash::of_files, hash);
   parts.contents_hash = std::bind_front(&ModelHash::of_contents, hash);
-  parts.last_typed = std::make_shared<LastTyped>(data.tokenizer());
+  parts.encode_cache = std::make_shared<EncodeCache>(data.tokenizer());
   parts.model = model;
   EngineOptions settled = options;
   settled.cache_memory = options.cache_memory != 0 ? options.cache_memory : default_memory(weights);

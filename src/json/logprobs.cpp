@@ -22,8 +22,8 @@ constexpr std::string_view kFinalTarget = "final_target";
 
 Json finite_or_null(double number) { return std::isfinite(number) ? Json(number) : Json(); }
 
-double number_or(const Json& value, double infinite) {
-  return value.is_null() ? infinite : value.get<double>();
+double number_or(const Json& value, double if_null) {
+  return value.is_null() ? if_null : value.get<double>();
 }
 
 template <class Integer>

@@ -17,18 +17,18 @@ namespace {
 constexpr std::size_t kMaxDepth = 128;
 constexpr std::size_t kMaxOrderedDepth = 64;
 
-// The library's message, less its identifier and the input, which may be long and hold any byte.
+// nlohmann's message without its error id or the quoted input, which may be long or binary.
 std::string_view cause_of(const Json::exception& error) {
   std::string_view text = error.what();
   text.remove_prefix(text.find(' ') + 1);
   return text.substr(0, std::min<std::size_t>(text.find("; last read"), 200));
 }
 
-// Throws at the first fault. It is no callback of the parser, since the parser that takes one needs
-// quadratic time for a list of objects.
-class Checker final : public nlohmann::json_sax<Json> {
+// Checks syntax, depth, size and duplicate keys, and throws at the first error. It is a SAX pass,
+// since nlohmann's parser with a callback takes quadratic time for a list of objects.
+class SaxValidator final : public nlohmann::json_sax<Json> {
  public:
-  Checker(std::size_t max_depth, SizeLimits limits) : max_depth_(max_depth), limits_(limits) {}
+  SaxValidator(std::size_t max_depth, SizeLimits limits) : max_depth_(max_depth), limits_(limits) {}
 
   bool null() override { return count_value(); }
   bool boolean(bool /*value*/) override { return count_value(); }
@@ -117,39 +117,42 @@ class Checker final : public nlohmann::json_sax<Json> {
   std::size_t non_numbers_ = 0;
 };
 
-// The library's own parser searches an ordered object for each key that it adds, which takes
-// quadratic time. Here the checker sees each part first, so the keys are known to be distinct.
+// nlohmann's parser searches an ordered object for each key that it adds, which takes quadratic
+// time. Here the validator has already refused duplicate keys, so they are simply appended.
 class OrderedBuilder final : public nlohmann::json_sax<Json> {
  public:
-  OrderedBuilder(OrderedJson& root, Checker& checker) : root_(&root), checker_(&checker) {}
+  OrderedBuilder(OrderedJson& root, SaxValidator& validator)
+      : root_(&root), validator_(&validator) {}
 
-  bool null() override { return checker_->null() && add(nullptr); }
-  bool boolean(bool value) override { return checker_->boolean(value) && add(value); }
+  bool null() override { return validator_->null() && add(nullptr); }
+  bool boolean(bool value) override { return validator_->boolean(value) && add(value); }
   bool number_integer(number_integer_t value) override {
-    return checker_->number_integer(value) && add(value);
+    return validator_->number_integer(value) && add(value);
   }
   bool number_unsigned(number_unsigned_t value) override {
-    return checker_->number_unsigned(value) && add(value);
+    return validator_->number_unsigned(value) && add(value);
   }
   bool number_float(number_float_t value, const string_t& text) override {
-    return checker_->number_float(value, text) && add(value);
+    return validator_->number_float(value, text) && add(value);
   }
-  bool string(string_t& value) override { return checker_->string(value) && add(std::move(value)); }
+  bool string(string_t& value) override {
+    return validator_->string(value) && add(std::move(value));
+  }
   bool binary(binary_t& /*value*/) override { return false; }
-  bool start_array(std::size_t size) override { return checker_->start_array(size) && start(); }
-  bool start_object(std::size_t size) override { return checker_->start_object(size) && start(); }
+  bool start_array(std::size_t size) override { return validator_->start_array(size) && start(); }
+  bool start_object(std::size_t size) override { return validator_->start_object(size) && start(); }
 
   bool key(string_t& key) override {
-    checker_->key(key);
+    validator_->key(key);
     open_.back().keys.push_back(std::move(key));
     return true;
   }
 
-  bool end_array() override { return checker_->end_array() && add(finish().values); }
+  bool end_array() override { return validator_->end_array() && add(finish().values); }
 
   bool end_object() override {
-    checker_->end_object();
-    Open members = finish();
+    validator_->end_object();
+    OpenContainer members = finish();
     OrderedJson::object_t object;
     object.reserve(members.keys.size());
     for (std::size_t i = 0; i < members.keys.size(); ++i) {
@@ -160,11 +163,11 @@ class OrderedBuilder final : public nlohmann::json_sax<Json> {
 
   bool parse_error(std::size_t position, const std::string& token,
                    const Json::exception& error) override {
-    return checker_->parse_error(position, token, error);
+    return validator_->parse_error(position, token, error);
   }
 
  private:
-  struct Open {
+  struct OpenContainer {
     std::vector<std::string> keys;
     OrderedJson::array_t values;
   };
@@ -174,8 +177,8 @@ class OrderedBuilder final : public nlohmann::json_sax<Json> {
     return true;
   }
 
-  Open finish() {
-    Open last = std::move(open_.back());
+  OpenContainer finish() {
+    OpenContainer last = std::move(open_.back());
     open_.pop_back();
     return last;
   }
@@ -186,8 +189,8 @@ class OrderedBuilder final : public nlohmann::json_sax<Json> {
   }
 
   OrderedJson* root_;
-  Checker* checker_;
-  std::vector<Open> open_;
+  SaxValidator* validator_;
+  std::vector<OpenContainer> open_;
 };
 
 // The parser would take a NUL for the end of the text.
@@ -197,11 +200,11 @@ void refuse_nul(std::string_view text) {
   }
 }
 
-// A copy whose text starts as the value's does, for `room` bytes at least.
-Json head_of(const Json& value, std::size_t& room) {
-  constexpr std::size_t kLongestCharacter = 4;
+// A cheap copy of a large value, whose JSON text is the same for at least the first `room` bytes.
+Json truncated_copy(const Json& value, std::size_t& room) {
+  constexpr std::size_t kMaxCharacterBytes = 4;
   if (value.is_string()) {
-    return value.get_ref<const std::string&>().substr(0, room + kLongestCharacter);
+    return value.get_ref<const std::string&>().substr(0, room + kMaxCharacterBytes);
   }
   if (!value.is_structured()) {
     return value;
@@ -209,7 +212,7 @@ Json head_of(const Json& value, std::size_t& room) {
   Json head(value.type());
   for (auto item = value.begin(); item != value.end() && room != 0; ++item) {
     --room;
-    (value.is_array() ? head.emplace_back() : head[item.key()]) = head_of(*item, room);
+    (value.is_array() ? head.emplace_back() : head[item.key()]) = truncated_copy(*item, room);
   }
   return head;
 }
@@ -218,16 +221,16 @@ Json head_of(const Json& value, std::size_t& room) {
 
 Json parse(std::string_view text) {
   refuse_nul(text);
-  Checker checker(kMaxDepth, {});
-  Json::sax_parse(text, &checker);
+  SaxValidator validator(kMaxDepth, {});
+  Json::sax_parse(text, &validator);
   return Json::parse(text);
 }
 
 OrderedJson parse_ordered(std::string_view text, SizeLimits limits) {
   refuse_nul(text);
-  Checker checker(kMaxOrderedDepth, limits);
+  SaxValidator validator(kMaxOrderedDepth, limits);
   OrderedJson value;
-  OrderedBuilder builder(value, checker);
+  OrderedBuilder builder(value, validator);
   Json::sax_parse(text, &builder);
   return value;
 }
@@ -246,7 +249,8 @@ std::string excerpt(const Json& value) {
   constexpr std::size_t kMaxLength = 80;
   std::size_t room = kMaxLength;
   // Escaped to ASCII, so that the cut cannot split a character.
-  const std::string text = head_of(value, room).dump(-1, ' ', true, Json::error_handler_t::replace);
+  const std::string text =
+      truncated_copy(value, room).dump(-1, ' ', true, Json::error_handler_t::replace);
   return text.size() <= kMaxLength ? text : text.substr(0, kMaxLength) + "...";
 }
 

@@ -26,5 +26,5 @@ target_include_directories(real_engine_check PRIVATE ${PROJECT_SOURCE_DIR}/tests
 nextok_tests_need(engine real_engine_check nextok_cli)
 
 nextok_test(complete_test LAYER engine
-            SOURCES autocomplete/complete_test.cpp autocomplete/last_typed_test.cpp
+            SOURCES autocomplete/complete_test.cpp autocomplete/encode_cache_test.cpp
             LIBRARIES nextok::engine tiny_model_writer)

@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from nextok._native import Task
 
 
-class Threaded:
+class ThreadOwner:
     """Owns threads, which a forked process lacks: there it can be neither used nor freed."""
 
     _is_inherited = False
 
     def __init__(self) -> None:
-        _threaded.add(self)
+        _thread_owners.add(self)
 
     def _check_process(self) -> None:
         if self._is_inherited:
@@ -30,15 +30,15 @@ class Threaded:
 
 
 def _abandon_all() -> None:
-    for each in list(_threaded):
+    for each in list(_thread_owners):
         each._abandon()
 
 
-_threaded: weakref.WeakSet[Threaded] = weakref.WeakSet()
+_thread_owners: weakref.WeakSet[ThreadOwner] = weakref.WeakSet()
 os.register_at_fork(after_in_child=_abandon_all)
 
 
-class Running(Threaded):
+class RunningTask(ThreadOwner):
     """Stops its task when it is closed or dropped, when the wait is interrupted, and at exit."""
 
     def __init__(self, task: "Task") -> None:
@@ -64,9 +64,9 @@ class Running(Threaded):
 
 def result(task: "Task") -> Any:
     """The only event of a task, or None."""
-    running = Running(task)
+    running = RunningTask(task)
     event = running.wait()
     if not running.close.alive:
-        raise SystemExit  # Python is exiting, and this ends a daemon thread without a word.
+        raise SystemExit  # Python is exiting, and this ends a daemon thread silently.
     running.close()
     return event

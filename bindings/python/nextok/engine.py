@@ -5,7 +5,7 @@ from collections import abc
 from typing import Any, Literal, Self, Unpack, overload
 
 from nextok import _native
-from nextok._tasks import Running, Threaded, result
+from nextok._tasks import RunningTask, ThreadOwner, result
 from nextok.errors import Error, InputError, warn
 from nextok.results import Completion, Counters, EngineInfo, Reply, Step
 from nextok.settings import EngineOptions, RequestOptions, Settings
@@ -67,7 +67,7 @@ class Stream:
     """The whole reply, once the stream has been read to its end."""
 
     def __init__(self, task: "_native.Task", request: "_native.Request") -> None:
-        self._running = Running(task)
+        self._running = RunningTask(task)
         self._request = request
 
     def steps(self) -> abc.Iterator[Step]:
@@ -97,7 +97,7 @@ class Stream:
         self.close()
 
 
-class Engine(Threaded):
+class Engine(ThreadOwner):
     """Any thread may call it, and the replies of different threads are decoded as one batch."""
 
     def __init__(
@@ -118,9 +118,11 @@ class Engine(Threaded):
                 " conda environment made from the environment.yml of nextok's source, which has"
                 " llama.cpp, and run `pip install --force-reinstall .` in that source"
             )
-        keywords = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
+        keywords = {
+            k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()
+        }
         super().__init__()
-        loading = Running(_native.Model.load(_path_bytes(model), keywords))
+        loading = RunningTask(_native.Model.load(_path_bytes(model), keywords))
         try:
             for event in iter(loading.wait, None):
                 if isinstance(event, _native.Model):
@@ -215,7 +217,7 @@ class Engine(Threaded):
         return sequence
 
 
-class Sequence(Threaded):
+class Sequence(ThreadOwner):
     """A prompt and its reply so far. Iterating gives its next steps, and computes no others.
 
     Calls from several threads take turns. After an error or Ctrl-C it is still usable.

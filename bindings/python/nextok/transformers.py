@@ -22,8 +22,8 @@ from nextok.settings import Settings
 __all__ = ["Output", "generate", "vocabulary_of"]
 
 # transformers turns the settings that it knows into processors. Its healing is replaced by ours.
-_THEIRS = set(vars(transformers.GenerationConfig())) - {"token_healing"}
-_OURS = [name for name in Settings.__annotations__ if name not in _THEIRS]
+_TRANSFORMERS_SETTINGS = set(vars(transformers.GenerationConfig())) - {"token_healing"}
+_OWN_SETTINGS = [name for name in Settings.__annotations__ if name not in _TRANSFORMERS_SETTINGS]
 _NEED_TEXT = {
     "force_word_continuation",
     "single_line",
@@ -32,7 +32,7 @@ _NEED_TEXT = {
     "stop_at_line_break",
     "token_healing",
 }
-_LEAVE_SCORES = {
+_SCORE_NEUTRAL = {
     "draw",
     "ignore_eos",
     "logprob_level",
@@ -43,7 +43,7 @@ _LEAVE_SCORES = {
     "stop_at_line_break",
     "stop_token_ids",
 }
-_OTHER_MODES = (
+_UNSUPPORTED_MODES = (
     "assistant_early_exit",
     "constraints",
     "dola_layers",
@@ -61,7 +61,7 @@ class Output(GenerateDecoderOnlyOutput):  # type: ignore[misc]
     replies: list[Reply] | None = None
 
 
-def _withheld_arguments() -> dict[str, Any]:
+def _caller_arguments() -> dict[str, Any]:
     """model.generate() passes a custom function neither its streamer nor its tokenizer.
 
     Yet it has given the streamer the prompt, and a reader would wait for ever. So they are read
@@ -79,11 +79,11 @@ def _withheld_arguments() -> dict[str, Any]:
     return {}
 
 
-def _check_mode(model: Any, config: Any, withheld: dict[str, Any], given: dict[str, Any]) -> None:
-    refused = {name: getattr(config, name, None) for name in _OTHER_MODES} | {
+def _check_mode(model: Any, config: Any, caller: dict[str, Any], given: dict[str, Any]) -> None:
+    refused = {name: getattr(config, name, None) for name in _UNSUPPORTED_MODES} | {
         "num_beams": (config.num_beams or 1) > 1,
-        "assistant_model": withheld.get("assistant_model") is not None,
-        "synced_gpus": withheld.get("synced_gpus"),
+        "assistant_model": caller.get("assistant_model") is not None,
+        "synced_gpus": caller.get("synced_gpus"),
         "an encoder-decoder model": model.config.is_encoder_decoder,
     }
     for name, is_asked in refused.items():
@@ -97,7 +97,7 @@ def _check_mode(model: Any, config: Any, withheld: dict[str, Any], given: dict[s
             raise SettingError(f"{name} is spelled {theirs} in transformers")
     if given.get("logprob_level", "off") != "off" and not config.return_dict_in_generate:
         raise SettingError("logprob_level needs return_dict_in_generate, for the output's replies")
-    if given.get("token_healing") and withheld.get("streamer") is not None:
+    if given.get("token_healing") and caller.get("streamer") is not None:
         raise SettingError(
             "token_healing cannot go with a streamer, which has had the whole prompt"
         )
@@ -105,7 +105,7 @@ def _check_mode(model: Any, config: Any, withheld: dict[str, Any], given: dict[s
 
 def _check_order(before: list[Any], config: Any, given: dict[str, Any]) -> None:
     """Our masks and penalties must come before any filter, and cannot be shown to transformers."""
-    for name in sorted(name for name in given.keys() - _LEAVE_SCORES if given[name] is not False):
+    for name in sorted(name for name in given.keys() - _SCORE_NEUTRAL if given[name] is not False):
         warpers = [type(each).__name__ for each in before if "Warper" in type(each).__name__]
         if warpers:
             raise SettingError(
@@ -235,14 +235,14 @@ def _generate(
     processors: Any,
     criteria: Any,
     config: Any,
-    withheld: dict[str, Any],
+    caller: dict[str, Any],
     inputs: dict[str, Any],
 ) -> Any:
-    given = {name: value for name in _OURS if (value := inputs.pop(name, None)) is not None}
+    given = {name: value for name in _OWN_SETTINGS if (value := inputs.pop(name, None)) is not None}
     source, stop_strings = inputs.pop("vocabulary", None), inputs.pop("stop_strings", None)
-    _check_mode(model, config, withheld, given)
-    # transformers ignores them there, and a model's own would make our greedy text differ.
-    for name in _OURS:
+    _check_mode(model, config, caller, given)
+    # Like transformers, ignore our settings in a generation config, so that greedy texts agree.
+    for name in _OWN_SETTINGS:
         if name not in {*given, "token_healing"} and getattr(config, name, None) is not None:
             warn(f"{name} has no effect in a generation config: give it to generate() by name")
     mask = inputs.get("attention_mask")
@@ -264,7 +264,7 @@ def _generate(
         criteria[:] = [each for each in criteria if not hasattr(each, "eos_token_id")]
     else:
         settings["stop_token_ids"] = [*given.get("stop_token_ids", ()), *ends]
-    tokenizer = withheld.get("tokenizer")
+    tokenizer = caller.get("tokenizer")
     if stop_strings is not None:
         if tokenizer is None:
             raise InputError("stop_strings needs tokenizer=")
@@ -277,7 +277,7 @@ def _generate(
         input_ids = _heal(model, input_ids, healed, config._pad_token_tensor, inputs)
 
     loop = _Loop(model, config, before, replaced)
-    sequences, inputs = loop.run(input_ids, inputs, generations, criteria, withheld.get("streamer"))
+    sequences, inputs = loop.run(input_ids, inputs, generations, criteria, caller.get("streamer"))
     replies = [generation.finish() for generation in generations]
     if not config.return_dict_in_generate:
         return sequences
@@ -294,7 +294,7 @@ def generate(
     **keywords: Any,
 ) -> Any:
     """For model.generate(custom_generate=...), which then takes nextok's settings as keywords."""
-    withheld = _withheld_arguments()
+    caller = _caller_arguments()
     try:
         return _generate(
             model,
@@ -302,12 +302,12 @@ def generate(
             logits_processor,
             stopping_criteria,
             generation_config,
-            withheld,
+            caller,
             keywords,
         )
     finally:
-        if withheld.get("streamer") is not None:
-            withheld["streamer"].end()
+        if caller.get("streamer") is not None:
+            caller["streamer"].end()
 
 
 def _with_our_keywords(signature: inspect.Signature) -> inspect.Signature:
@@ -315,7 +315,7 @@ def _with_our_keywords(signature: inspect.Signature) -> inspect.Signature:
     *positional, rest = signature.parameters.values()
     ours = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
-        for name in (*_OURS, "vocabulary", "stop_strings")
+        for name in (*_OWN_SETTINGS, "vocabulary", "stop_strings")
     ]
     return signature.replace(parameters=[*positional, *ours, rest])
 

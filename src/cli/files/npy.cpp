@@ -24,8 +24,8 @@ constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' :
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-// A header is a Python dictionary. With no spaces and one kind of quote, a value is the text from
-// just after `start` to the next of `ends`; empty if there is none.
+// The text between `start` and the next of `ends`, or empty if `start` is absent. That is enough to
+// read the header, a Python dictionary, once read_header() has removed spaces and unified quotes.
 std::string between(const std::string& header, std::string_view start, const char* ends) {
   const std::size_t found = header.find(start);
   if (found == std::string::npos) {
@@ -45,7 +45,7 @@ std::string type_name(std::string_view code) {
   return fmt::format("{}{}", kNames[kKinds.find(code[0])], (code[1] - '0') * 8);
 }
 
-// Creates the file, or takes an old one from its other readers. A device stays as it is.
+// Creates the file, or restricts an existing one, with mode 0600. A device keeps its mode.
 bool make_private(const std::string& path) {
   constexpr mode_t kOwnerOnly = S_IRUSR | S_IWUSR;
   const int descriptor =

@@ -49,8 +49,8 @@ class NpyReader {
   bool swapped_ = false;
 };
 
-// Writes a NumPy file of two dimensions, which is whole after each row. Only its owner may read it,
-// since logits give a reply away.
+// Writes a NumPy file of two dimensions, which is valid after each row. Only its owner may read it,
+// since logits reveal the reply.
 class NpyWriter {
  public:
   // Throws InputError if the file cannot be made.

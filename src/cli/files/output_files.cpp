@@ -81,8 +81,9 @@ class FileUses {
   std::vector<std::pair<std::optional<FileId>, std::string_view>> uses_;
 };
 
-// A draft model's file, or a later part of a split model, has a name that no argument gives.
-void check_is_no_model(const std::optional<std::string>& path, std::string_view flag) {
+// Refuses to overwrite any GGUF, since no argument gives the path of a draft model's file or of the
+// later parts of a split model.
+void check_not_gguf(const std::optional<std::string>& path, std::string_view flag) {
   std::string magic(4, ' ');
   if (std::error_code absent;
       path && fs::is_regular_file(*path, absent) &&
@@ -92,7 +93,7 @@ void check_is_no_model(const std::optional<std::string>& path, std::string_view 
   }
 }
 
-// The state is saved after the reply, which is too late to learn this.
+// Checks the path early, since the state is saved only after the whole reply.
 void check_can_save(const std::string& path) {
   const fs::path file = base::link_target(path);
   std::error_code absent;
@@ -126,9 +127,9 @@ void check_output_files(const GenerateArguments& arguments, const std::filesyste
   uses.add(arguments.load_state, "--load-state");
   uses.add_output(arguments.dump_logits, "--dump-logits");
   uses.add_output(arguments.dump_masks, "--dump-masks");
-  check_is_no_model(arguments.save_state, "--save-state");
-  check_is_no_model(arguments.dump_logits, "--dump-logits");
-  check_is_no_model(arguments.dump_masks, "--dump-masks");
+  check_not_gguf(arguments.save_state, "--save-state");
+  check_not_gguf(arguments.dump_logits, "--dump-logits");
+  check_not_gguf(arguments.dump_masks, "--dump-masks");
 }
 
 }  // namespace nextok::cli

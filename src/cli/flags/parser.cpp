@@ -13,35 +13,35 @@
 namespace nextok::cli {
 namespace {
 
-// CLI11 takes "++" for the end of a subcommand, and gives "--flag=" the next argument for its
-// value. A last byte that no argument can hold keeps it from both, until the value is read.
-constexpr char kShield = '\0';
+// CLI11 takes "++" for the end of a subcommand, and gives "--flag=" the next argument as its value.
+// Appending a NUL, which no real argument holds, prevents both. It is stripped from the value.
+constexpr char kSentinel = '\0';
 
-std::string shielded(std::string argument) {
+std::string add_sentinel(std::string argument) {
   if (argument == "++" || (argument.starts_with("--") && argument.ends_with('='))) {
-    argument += kShield;
+    argument += kSentinel;
   }
   return argument;
 }
 
-std::string unshielded(std::string value) {
-  std::erase(value, kShield);
+std::string strip_sentinel(std::string value) {
+  std::erase(value, kSentinel);
   return value;
 }
 
 // A flag that repeats. CLI11's own would read [a,b] as a list, and add a marker after {}.
 CLI::Option* add_repeating(CLI::App& app, const std::string& name,
-                           const std::function<void(const std::vector<std::string>&)>& keep,
+                           const std::function<void(const std::vector<std::string>&)>& store,
                            const std::string& help) {
-  const auto read = [&app, name, keep](const CLI::results_t& /*reduced*/) {
-    keep(app.get_option(name)->results());
+  const auto read = [&app, name, store](const CLI::results_t& /*reduced*/) {
+    store(app.get_option(name)->results());
     return true;
   };
   return app.add_option(name, read, help)->take_all();
 }
 
 // CLI11 answers -h before it looks at the rest, so llama.cpp's `-hf NAME` would end in success.
-void refuse_false_help(const CLI::App& app, std::span<const std::string> arguments) {
+void refuse_accidental_help(const CLI::App& app, std::span<const std::string> arguments) {
   for (const std::string& argument : arguments) {
     if (argument.starts_with("-h") && argument != "-h") {
       throw InputError(fmt::format(
@@ -52,7 +52,7 @@ void refuse_false_help(const CLI::App& app, std::span<const std::string> argumen
   if (const std::vector<std::string> unknown = app.remaining(true); !unknown.empty()) {
     throw InputError(
         fmt::format("{} was not expected beside a request for help or the version (see --help)",
-                    unshielded(unknown.front())));
+                    strip_sentinel(unknown.front())));
   }
 }
 
@@ -90,16 +90,16 @@ Flag Command::number(const std::string& name, double& out, const std::string& he
 
 Flag Command::texts(const std::string& name, std::vector<std::string>& out,
                     const std::string& help) {
-  const auto keep = [&out](const std::vector<std::string>& values) { out = values; };
-  return with_value(add_repeating(*app_, name, keep, help)->type_name("TEXT"));
+  const auto store = [&out](const std::vector<std::string>& values) { out = values; };
+  return with_value(add_repeating(*app_, name, store, help)->type_name("TEXT"));
 }
 
 Flag Command::option(const OptionFlag& flag, GivenFlags& out) {
-  const auto keep = [flag, &out](const std::vector<std::string>& values) {
+  const auto store = [flag, &out](const std::vector<std::string>& values) {
     out.push_back({flag, values});
   };
   CLI::Option* option =
-      add_repeating(*app_, flag.name(), keep, flag.help)->type_name(flag.value_name);
+      add_repeating(*app_, flag.name(), store, flag.help)->type_name(flag.value_name);
   if (flag.form == FlagForm::toggle) {
     option->expected(0);
   } else if (flag.form == FlagForm::list || flag.form == FlagForm::pairs) {
@@ -119,29 +119,29 @@ void Command::on_chosen(const Action& action) {
 }
 
 Flag Command::read_text(const std::string& name,
-                        const std::function<void(const std::string&)>& keep,
+                        const std::function<void(const std::string&)>& store,
                         const std::string& value_name, const std::string& help) {
   return with_value(
-      app_->add_option_function<std::string>(name, keep, help)->type_name(value_name));
+      app_->add_option_function<std::string>(name, store, help)->type_name(value_name));
 }
 
 // CLI11's own conversion would read 010 as octal, and names no range when it refuses.
-Flag Command::read_integer(const std::string& name, const std::function<void(int)>& keep, int least,
-                           int most, const std::string& help) {
+Flag Command::read_integer(const std::string& name, const std::function<void(int)>& store, int min,
+                           int max, const std::string& help) {
   const auto read = [=](const std::string& text) {
     int value = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || end != text.data() + text.size() || value < least || value > most) {
+    if (error != std::errc() || end != text.data() + text.size() || value < min || value > max) {
       throw InputError(
-          fmt::format("{} must be an integer from {} to {}, not \"{}\"", name, least, most, text));
+          fmt::format("{} must be an integer from {} to {}, not \"{}\"", name, min, max, text));
     }
-    keep(value);
+    store(value);
   };
   return read_text(name, read, "N", help);
 }
 
 Flag Command::with_value(CLI::Option* option) {
-  option->transform(unshielded);
+  option->transform(strip_sentinel);
   return Flag(heading_ ? option->group(*heading_) : option);
 }
 
@@ -152,16 +152,16 @@ ExitStatus parse_and_run(int argc, const char* const* argv, void (*declare)(Comm
   Command::Action action;
   Command root(app, action);
   declare(root);
-  std::vector<std::string> last_first;
+  std::vector<std::string> reversed;
   for (int i = argc - 1; i > 0; --i) {
-    last_first.push_back(shielded(argv[i]));
+    reversed.push_back(add_sentinel(argv[i]));
   }
-  const std::vector<std::string> flags(last_first.rbegin(),
-                                       std::find(last_first.rbegin(), last_first.rend(), "--"));
+  const std::vector<std::string> flags(reversed.rbegin(),
+                                       std::find(reversed.rbegin(), reversed.rend(), "--"));
   try {
-    app.parse(last_first);
+    app.parse(reversed);
   } catch (const CLI::Success& request) {
-    refuse_false_help(app, flags);
+    refuse_accidental_help(app, flags);
     std::ostringstream text;
     app.exit(request, text);
     print(text.str());

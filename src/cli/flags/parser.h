@@ -17,7 +17,7 @@ class App;
 class Option;
 }  // namespace CLI
 
-// The kinds of flag that the command has. They keep CLI11, which is slow to compile, in one file.
+// A thin wrapper of CLI11, which is slow to compile and so is included by parser.cpp alone.
 namespace nextok::cli {
 
 inline constexpr int kAnyInteger = std::numeric_limits<int>::max();
@@ -69,22 +69,22 @@ class Command {
   }
 
   template <class Integer>
-  Flag integer(const std::string& name, std::optional<Integer>& out, int least, int most,
+  Flag integer(const std::string& name, std::optional<Integer>& out, int min, int max,
                const std::string& help) {
-    const auto keep = [&out](int value) { out = static_cast<Integer>(value); };
-    return read_integer(name, keep, least, most, help);
+    const auto store = [&out](int value) { out = static_cast<Integer>(value); };
+    return read_integer(name, store, min, max, help);
   }
 
-  // These two fit a shared flag to one subcommand.
+  // These adapt a shared flag to one subcommand, by changing its help or removing it.
   void describe(const std::string& name, const std::string& help);
   void remove(const std::string& name);
 
  private:
   void on_chosen(const Action& action);
-  Flag read_text(const std::string& name, const std::function<void(const std::string&)>& keep,
+  Flag read_text(const std::string& name, const std::function<void(const std::string&)>& store,
                  const std::string& value_name, const std::string& help);
-  Flag read_integer(const std::string& name, const std::function<void(int)>& keep, int least,
-                    int most, const std::string& help);
+  Flag read_integer(const std::string& name, const std::function<void(int)>& store, int min,
+                    int max, const std::string& help);
   Flag with_value(CLI::Option* option);
 
   CLI::App* app_;

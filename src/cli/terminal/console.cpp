@@ -51,7 +51,7 @@ void handle_signals() {
   struct sigaction action = {};
   action.sa_handler = on_interrupt;
   sigaction(SIGINT, &action, nullptr);
-  // These two become failed writes, which unwind and clean up.
+  // Ignored, these signals become write errors, which unwind and clean up.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 }

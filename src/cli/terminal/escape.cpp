@@ -22,7 +22,7 @@ std::string escape_controls(std::string_view text, std::string_view kept) {
       character = text.substr(0, 1);
       out += fmt::format("\\x{:02x}", lead);
     } else if (lead == 0x7F || (lead == 0xC2 && last < 0xA0)) {
-      out += fmt::format("\\u{:04x}", last);  // JSON may hold these two kinds unescaped.
+      out += fmt::format("\\u{:04x}", last);  // DEL and C1 may occur in JSON strings.
     } else {
       out += character;
     }
@@ -34,7 +34,7 @@ std::string escape_controls(std::string_view text, std::string_view kept) {
 std::string ControlEscaper::push(std::string_view piece) {
   std::string text;
   for (const char byte : piece) {
-    if (std::exchange(holds_return_, byte == '\r') && byte != '\n') {
+    if (std::exchange(pending_cr_, byte == '\r') && byte != '\n') {
       text += '\r';
     }
     if (byte != '\r') {

@@ -5,7 +5,7 @@
 
 namespace nextok::cli {
 
-// Spells out what a terminal would obey: control characters other than those in `kept`, and bytes
+// Escapes what a terminal could act on: control characters other than those in `kept`, and bytes
 // that are not UTF-8. JSON stays valid and keeps its values.
 std::string escape_controls(std::string_view text, std::string_view kept = {});
 
@@ -15,7 +15,7 @@ class ControlEscaper {
   std::string push(std::string_view piece);
 
  private:
-  bool holds_return_ = false;  // A CR is a line end only if an LF comes next.
+  bool pending_cr_ = false;  // A CR is a line end only if an LF comes next.
 };
 
 }  // namespace nextok::cli

@@ -24,11 +24,11 @@ constexpr char kDelete = '\x7f';
 constexpr char control(char letter) { return static_cast<char>(letter - 'A' + 1); }
 
 constexpr std::chrono::milliseconds kBusyWait{4};
-// It also tells the Escape key from the start of an escape sequence.
+// This is also the timeout that tells the Escape key from the start of an escape sequence.
 constexpr std::chrono::milliseconds kIdleWait{100};
 
 // The start of the text that fits once it is made displayable.
-std::string_view start_within(std::string_view text, std::size_t columns) {
+std::string_view prefix_that_fits(std::string_view text, std::size_t columns) {
   std::size_t end = 0;
   for (std::size_t width = 0; end != text.size();) {
     const std::size_t size = base::next_char_start(text, end + 1) - end;
@@ -41,7 +41,7 @@ std::string_view start_within(std::string_view text, std::size_t columns) {
   return text.substr(0, end);
 }
 
-std::string_view end_within(std::string_view text, std::size_t columns) {
+std::string_view suffix_that_fits(std::string_view text, std::size_t columns) {
   std::size_t start = text.size();
   for (std::size_t width = 0; start != 0;) {
     const std::size_t size = start - base::char_start(text, start - 1);
@@ -54,7 +54,8 @@ std::string_view end_within(std::string_view text, std::size_t columns) {
   return text.substr(start);
 }
 
-// The text, and the ghost after its end. The line being typed keeps to one row, and scrolls.
+// Edits the text, and shows the suggestion (the "ghost") dimmed after it. The current line takes
+// one row, and scrolls sideways.
 class Editor {
  public:
   explicit Editor(std::string& text) : text_(&text) {
@@ -74,10 +75,10 @@ class Editor {
     for (auto last_key = std::chrono::steady_clock::now(); !done_;) {
       throw_if_interrupted();
       if (std::exchange(edited_, false)) {
-        suggester.ask(*text_);
+        suggester.request(*text_);
       }
-      if (std::optional<Suggester::News> news = suggester.poll()) {
-        show(std::move(*news));
+      if (std::optional<Suggester::Update> update = suggester.poll()) {
+        show(std::move(*update));
       }
       draw();
       const auto keys = terminal_.read(suggester.busy() ? kBusyWait : kIdleWait);
@@ -85,9 +86,9 @@ class Editor {
       const auto now = std::chrono::steady_clock::now();
       if (keys && !keys->empty()) {
         last_key = now;
-        std::ranges::for_each(*keys, [this](char byte) { take(byte); });
+        std::ranges::for_each(*keys, [this](char byte) { handle_byte(byte); });
       } else if (now - last_key >= kIdleWait) {
-        sequence_.clear();
+        escape_sequence_.clear();
       }
     }
   }
@@ -97,9 +98,9 @@ class Editor {
   [[nodiscard]] std::string line() const { return displayable(text_->substr(line_start())); }
   [[nodiscard]] std::string ghost() const { return ghosts_.empty() ? "" : ghosts_[chosen_]; }
 
-  void show(Suggester::News news) {
-    if (news.is_final || !ghost().starts_with(news.candidates.front())) {
-      ghosts_ = std::move(news.candidates);
+  void show(Suggester::Update update) {
+    if (update.is_final || !ghost().starts_with(update.candidates.front())) {
+      ghosts_ = std::move(update.candidates);
       chosen_ = 0;
     }
   }
@@ -107,30 +108,30 @@ class Editor {
   void draw() {
     const std::size_t columns = terminal_.columns() - 1;
     const std::string whole = line();
-    const std::string_view typed = end_within(whole, columns - columns / 3);
-    shown_ = start_within(ghost(), columns - width_of(typed));
+    const std::string_view typed = suffix_that_fits(whole, columns - columns / 3);
+    shown_ = prefix_that_fits(ghost(), columns - width_of(typed));
     const std::string frame =
         fmt::format("\r{0}\x1b[2m{1}\x1b[0m\x1b[K\r{0}", typed, displayable(shown_));
-    if (frame != drawn_) {
-      terminal_.write(drawn_ = frame);
+    if (frame != last_frame_) {
+      terminal_.write(last_frame_ = frame);
     }
   }
 
   void leave_line() {
     terminal_.write("\r\x1b[K" + line() + "\n");
-    drawn_.clear();
+    last_frame_.clear();
   }
 
-  void take(char byte) {
+  void handle_byte(char byte) {
     const bool is_control = static_cast<unsigned char>(byte) < 0x20 || byte == kDelete;
     if (done_) {
       return;
     }
     if (is_control) {
-      sequence_.clear();
-      obey(byte);
-    } else if (!sequence_.empty()) {
-      continue_sequence(byte);
+      escape_sequence_.clear();
+      handle_control_key(byte);
+    } else if (!escape_sequence_.empty()) {
+      continue_escape(byte);
     } else {
       std::string characters;
       decoder_.push({&byte, 1}, characters);
@@ -138,10 +139,10 @@ class Editor {
     }
   }
 
-  void obey(char key) {
+  void handle_control_key(char key) {
     switch (key) {
       case kEscape:
-        sequence_ = key;
+        escape_sequence_ = key;
         break;
       case '\t':
         insert(std::string(shown_));
@@ -174,12 +175,12 @@ class Editor {
   }
 
   // An arrow key is ESC [ or ESC O, then parameters perhaps, and a letter.
-  void continue_sequence(char byte) {
-    sequence_ += byte;
-    if (sequence_.size() == 2 ? byte == '[' || byte == 'O' : byte < '@') {
+  void continue_escape(char byte) {
+    escape_sequence_ += byte;
+    if (escape_sequence_.size() == 2 ? byte == '[' || byte == 'O' : byte < '@') {
       return;
     }
-    if (sequence_.size() > 2 && !ghosts_.empty()) {
+    if (escape_sequence_.size() > 2 && !ghosts_.empty()) {
       if (byte == 'A' || byte == 'B') {
         chosen_ = (chosen_ + (byte == 'B' ? 1 : ghosts_.size() - 1)) % ghosts_.size();
         shown_.clear();
@@ -187,7 +188,7 @@ class Editor {
         insert(shown_.substr(0, shown_.find(' ', shown_.find_first_not_of(' '))));
       }
     }
-    sequence_.clear();
+    escape_sequence_.clear();
   }
 
   void after_edit(std::string rest_of_ghost) {
@@ -225,7 +226,7 @@ class Editor {
       const std::size_t rows =
           (std::max<std::size_t>(1, width_of(line())) - 1) / terminal_.columns();
       terminal_.write(fmt::format("\r\x1b[{}A\x1b[J", rows + 1));
-      drawn_.clear();
+      last_frame_.clear();
     }
   }
 
@@ -234,8 +235,8 @@ class Editor {
   std::vector<std::string> ghosts_;
   std::size_t chosen_ = 0;
   std::string shown_;  // The part of the ghost that is on the screen, and so may be accepted.
-  std::string drawn_;
-  std::string sequence_;  // An escape sequence so far.
+  std::string last_frame_;
+  std::string escape_sequence_;  // The bytes read so far.
   base::Utf8Decoder decoder_;
   bool edited_ = true;
   bool done_ = false;

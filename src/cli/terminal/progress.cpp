@@ -11,7 +11,7 @@
 namespace nextok::cli {
 namespace {
 
-std::string amount(std::uint64_t bytes) {
+std::string format_size(std::uint64_t bytes) {
   const auto size = static_cast<double>(bytes);
   if (size >= 1e9) {
     return fmt::format("{:.2f} GB", size / 1e9);
@@ -32,7 +32,7 @@ class Progress {
     step_ = step;
     const std::uint64_t percent = total != 0 ? std::min(done, total) * 100 / total : 0;
     const std::string figures =
-        total != 0 ? fmt::format("{}% of {}", percent, amount(total)) : amount(done);
+        total != 0 ? fmt::format("{}% of {}", percent, format_size(total)) : format_size(done);
     if (!on_terminal_ || percent == 100) {
       log(fmt::format("{}: {}", task, figures));
     } else {

@@ -12,10 +12,10 @@
 
 namespace nextok::cli {
 
-// Completes the latest text on another thread, and cancels the work on any before it.
+// Completes the latest text on another thread, and cancels the completion of any earlier text.
 class Suggester {
  public:
-  struct News {
+  struct Update {
     std::vector<std::string> candidates;
     bool is_final = false;  // Otherwise it is the start of one candidate.
   };
@@ -27,11 +27,11 @@ class Suggester {
   Suggester& operator=(Suggester&&) = delete;
   ~Suggester();
 
-  void ask(std::string text);
+  void request(std::string text);
 
   // Never waits. Call it often while busy(): it also starts the work. Throws what complete() does.
-  std::optional<News> poll();
-  [[nodiscard]] bool busy() const { return asked_ || work_.valid(); }
+  std::optional<Update> poll();
+  [[nodiscard]] bool busy() const { return pending_text_ || running_.valid(); }
 
   [[nodiscard]] const std::set<std::string>& warnings() const { return warnings_; }
 
@@ -40,12 +40,12 @@ class Suggester {
 
   Engine engine_;
   CompleteOptions options_;
-  std::optional<std::string> asked_;  // Waits for the work on an older text to end.
+  std::optional<std::string> pending_text_;  // Waits for the work on an older text to end.
   std::set<std::string> warnings_;
   std::atomic<bool> stale_ = false;
   std::mutex mutex_;
   std::string streamed_;
-  std::future<Completion> work_;  // Last, since its destructor waits for the thread.
+  std::future<Completion> running_;  // Last, since its destructor waits for the thread.
 };
 
 }  // namespace nextok::cli

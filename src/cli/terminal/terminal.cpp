@@ -21,17 +21,17 @@
 namespace nextok::cli {
 namespace {
 
-constexpr std::array kEndingSignals = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2,
-                                       SIGALRM, SIGXCPU, SIGABRT, SIGSEGV, SIGBUS};
+constexpr std::array kFatalSignals = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2,
+                                      SIGALRM, SIGXCPU, SIGABRT, SIGSEGV, SIGBUS};
 
-termios usual_mode;
-termios key_mode;
-std::array<struct sigaction, kEndingSignals.size()> usual_actions;
+termios saved_mode;
+termios raw_mode;
+std::array<struct sigaction, kFatalSignals.size()> saved_actions;
 
 void restore() {
-  tcsetattr(STDIN_FILENO, TCSANOW, &usual_mode);
-  for (std::size_t index = 0; index < kEndingSignals.size(); ++index) {
-    sigaction(kEndingSignals[index], &usual_actions[index], nullptr);
+  tcsetattr(STDIN_FILENO, TCSANOW, &saved_mode);
+  for (std::size_t index = 0; index < kFatalSignals.size(); ++index) {
+    sigaction(kFatalSignals[index], &saved_actions[index], nullptr);
   }
 }
 
@@ -46,9 +46,9 @@ std::size_t width_of_character(char32_t code) {
     const locale_t plain = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
     return plain != nullptr ? plain : newlocale(LC_CTYPE_MASK, "en_US.UTF-8", nullptr);
   }();
-  const locale_t usual = uselocale(kUtf8);
+  const locale_t previous = uselocale(kUtf8);
   const int width = wcwidth(static_cast<wchar_t>(code));
-  uselocale(usual);
+  uselocale(previous);
   return width < 0 ? 1 : static_cast<std::size_t>(width);
 }
 
@@ -61,29 +61,29 @@ bool Terminal::is_available() {
 }
 
 Terminal::Terminal() : screen_(isatty(STDOUT_FILENO) != 0 ? STDOUT_FILENO : STDERR_FILENO) {
-  if (tcgetattr(input_, &usual_mode) != 0) {
+  if (tcgetattr(input_, &saved_mode) != 0) {
     throw Error("cannot use the terminal: " + std::generic_category().message(errno));
   }
   struct sigaction action = {};
   action.sa_handler = restore_and_raise;
-  for (std::size_t index = 0; index < kEndingSignals.size(); ++index) {
-    sigaction(kEndingSignals[index], nullptr, &usual_actions[index]);
-    if (usual_actions[index].sa_handler != SIG_IGN) {
-      sigaction(kEndingSignals[index], &action, nullptr);
+  for (std::size_t index = 0; index < kFatalSignals.size(); ++index) {
+    sigaction(kFatalSignals[index], nullptr, &saved_actions[index]);
+    if (saved_actions[index].sa_handler != SIG_IGN) {
+      sigaction(kFatalSignals[index], &action, nullptr);
     }
   }
-  key_mode = usual_mode;
-  key_mode.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO | ISIG | IEXTEN);
-  key_mode.c_cc[VMIN] = 1;
-  key_mode.c_cc[VTIME] = 0;
-  tcsetattr(input_, TCSANOW, &key_mode);
+  raw_mode = saved_mode;
+  raw_mode.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO | ISIG | IEXTEN);
+  raw_mode.c_cc[VMIN] = 1;
+  raw_mode.c_cc[VTIME] = 0;
+  tcsetattr(input_, TCSANOW, &raw_mode);
 }
 
 Terminal::~Terminal() { restore(); }
 
-std::optional<std::string> Terminal::read(std::chrono::milliseconds patience) const {
+std::optional<std::string> Terminal::read(std::chrono::milliseconds timeout) const {
   pollfd input = {.fd = input_, .events = POLLIN};
-  if (poll(&input, 1, static_cast<int>(patience.count())) <= 0) {
+  if (poll(&input, 1, static_cast<int>(timeout.count())) <= 0) {
     return "";
   }
   std::array<char, 4096> bytes = {};
@@ -95,7 +95,7 @@ std::optional<std::string> Terminal::read(std::chrono::milliseconds patience) co
                                                           : std::nullopt;
 }
 
-// A terminal that has gone shows in the next read().
+// Errors are ignored, since the next read() reports a closed terminal.
 void Terminal::write(std::string_view text) const {
   while (!text.empty()) {
     const ssize_t written = ::write(screen_, text.data(), text.size());
@@ -114,9 +114,9 @@ std::size_t Terminal::columns() const {
 }
 
 void Terminal::suspend() const {
-  tcsetattr(input_, TCSANOW, &usual_mode);
+  tcsetattr(input_, TCSANOW, &saved_mode);
   raise(SIGTSTP);
-  tcsetattr(input_, TCSANOW, &key_mode);
+  tcsetattr(input_, TCSANOW, &raw_mode);
 }
 
 std::string displayable(std::string_view text) {

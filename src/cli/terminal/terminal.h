@@ -10,8 +10,8 @@
 
 namespace nextok::cli {
 
-// Standard input's terminal, which gives each key as it is typed for as long as this lives. It is
-// put back as it was by the destructor, and by any signal that ends the process. One at a time.
+// Keeps standard input's terminal in raw mode, so that each key arrives as it is typed. The
+// destructor, or any signal that ends the process, restores the mode. Only one may exist at a time.
 class Terminal {
  public:
   // Whether standard input is a terminal, and standard output or error one that can be drawn on.
@@ -24,8 +24,8 @@ class Terminal {
   Terminal& operator=(Terminal&&) = delete;
   ~Terminal();
 
-  // What was typed, perhaps nothing. No value means that the terminal has gone.
-  [[nodiscard]] std::optional<std::string> read(std::chrono::milliseconds patience) const;
+  // The bytes typed, which are empty after a timeout, or nullopt if the terminal has closed.
+  [[nodiscard]] std::optional<std::string> read(std::chrono::milliseconds timeout) const;
   void write(std::string_view text) const;
   [[nodiscard]] std::size_t columns() const;
 

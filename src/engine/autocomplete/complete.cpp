@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "base/utf8.h"
-#include "engine/autocomplete/branches.h"
 #include "engine/autocomplete/typed_prompt.h"
 #include "engine/core.h"
 #include "engine/model.h"
@@ -22,13 +21,14 @@ namespace {
 using engine::Job;
 using engine::Transcript;
 
-// Candidates part ways within this many tokens of new text, where a reader sees it. With one, a
-// nearly finished word would have only far-fetched rivals.
+// Candidates differ within this many tokens of new text, so that a reader sees the difference. One
+// is too few: the first token often just ends a word, and has only unlikely alternatives.
 constexpr std::size_t kBranchingTokens = 2;
-// Tried beyond those that are wanted, since some branches end at once with the same text.
+// Extra branches to try, since some end at once with the same text as another.
 constexpr std::size_t kSpareBranches = 3;
 
-// Tokens that only replay what was typed, or that come after the text, say nothing about it.
+// The geometric mean of the raw probabilities of the suggested text's tokens. Those that only
+// repeat what was typed, or come after the text, do not count.
 double confidence_of(const Transcript& transcript, std::size_t text_size) {
   const std::size_t start = transcript.request.replay_bytes().size();
   double sum = 0;
@@ -45,53 +45,109 @@ double confidence_of(const Transcript& transcript, std::size_t text_size) {
   return count == 0 ? 0 : std::exp(sum / static_cast<double>(count));
 }
 
-// A cut character that the reply fails to finish has become U+FFFD, whose last bytes would make
-// some other character of it.
+// If the typed text ends inside a character, returns the reply without the bytes that were typed. A
+// reply that fails to finish the character has U+FFFD there, and gives no suggestion.
 std::string text_to_append(const Reply& reply, const Transcript& transcript) {
   const std::string replayed = transcript.request.replay_bytes();
   const std::string cut = replayed.substr(replayed.size() - base::unfinished_bytes(replayed));
   return reply.text.starts_with(cut) ? reply.text.substr(cut.size()) : std::string();
 }
 
-// The replies of one call: a trunk, and the branches that leave it.
-class Tree {
+struct BanTriedTokens final : Constraint {
+  void restrict(const ReplySoFar& /*reply*/, AllowedTokens& allowed) override {
+    allowed.ban(tried);
+  }
+
+  std::vector<Token> tried;
+};
+
+struct BranchStart {
+  std::vector<Picked> picks;
+  double logprob = 0;
+};
+
+// Other ways to start the main reply, by falling raw probability. Each shares the main reply's
+// picks up to one of `steps`, which must have their logits. There it takes one of the next `width`
+// tokens that the sampler gives as each earlier one is banned.
+std::vector<std::vector<Picked>> branch_starts(const Transcript& reply, std::span<const Step> steps,
+                                               std::size_t width) {
+  const auto ban = std::make_shared<BanTriedTokens>();
+  DecodeRequest request = reply.request;
+  request.constraints = {ban};
+  PickState picks(request);
+
+  std::vector<BranchStart> branches;
+  BranchStart shared;
+  for (const Step& step : steps) {
+    ban->tried = {step.token};
+    double lowest = 0;
+    while (ban->tried.size() <= width) {
+      Picked other;
+      try {
+        other = picks.pick(Logits(step.logits));
+      } catch (const LogitsError&) {
+        break;  // The main reply picked from this row, so it is valid and has no tokens left.
+      }
+      picks.rollback(shared.picks.size());
+      ban->tried.push_back(other.token);
+      // Keep the sampler's order within a step: raw logprobs ignore biases and penalties.
+      lowest = std::min(lowest, other.raw.logprob);
+      BranchStart& branch = branches.emplace_back(shared);
+      branch.picks.push_back(other);
+      branch.logprob += lowest;
+    }
+    shared.picks.push_back(reply.picks[shared.picks.size()]);
+    shared.logprob += shared.picks.back().raw.logprob;
+    picks.advance(shared.picks.back());
+  }
+  std::ranges::stable_sort(branches, std::greater(), &BranchStart::logprob);
+  std::vector<std::vector<Picked>> starts;
+  starts.reserve(branches.size());
+  for (BranchStart& branch : branches) {
+    starts.push_back(std::move(branch.picks));
+  }
+  return starts;
+}
+
+// The replies of one call: the main reply, and the branches that differ from it near its start.
+class CandidateSearch {
  public:
-  Tree(engine::Core& core, const Request& request, std::size_t wanted)
+  CandidateSearch(engine::Core& core, const Request& request, std::size_t wanted)
       : core_(&core), request_(&request), wanted_(wanted) {
     jobs_.push_back(make_job(core.transcript_of(request), wanted > 1));
   }
 
-  void grow(const StepCallback& on_step) {
-    bool trunk_goes_on = true;
-    const StepCallback follow = [&](const Step& step) {
+  void generate(const StepCallback& on_step) {
+    bool main_continues = true;
+    const StepCallback forward_main = [&](const Step& step) {
       if (step.choice == 0 && on_step) {
-        trunk_goes_on = on_step(step);
+        main_continues = on_step(step);
       }
-      return step.choice != 0 || trunk_goes_on;
+      return step.choice != 0 || main_continues;
     };
     if (wanted_ > 1) {
-      add_branches(open_trunk(follow));
+      add_branches(decode_branch_points(forward_main));
     }
-    std::vector<Job*> growing;
+    std::vector<Job*> running;
     for (const auto& job : jobs_) {
-      if (job == jobs_.front() ? trunk_goes_on : !job->reply.finished()) {
-        growing.push_back(job.get());
+      if (job == jobs_.front() ? main_continues : !job->reply.finished()) {
+        running.push_back(job.get());
       }
     }
-    if (!growing.empty()) {
-      engine::stream_steps(core_->scheduler, growing, engine::without_index(follow));
+    if (!running.empty()) {
+      engine::stream_steps(core_->scheduler, running, engine::without_index(forward_main));
     }
   }
 
   // The most confident first.
-  std::vector<Candidate> harvest() {
+  std::vector<Candidate> ranked_candidates() {
     std::vector<Candidate> candidates;
     for (const auto& job : jobs_) {
       Candidate candidate = {.reply = engine::finish_reply(*job)};
       Reply& reply = candidate.reply;
       candidate.text = text_to_append(reply, job->reply.transcript());
       candidate.confidence = confidence_of(job->reply.transcript(), candidate.text.size());
-      if (!candidates.empty()) {  // The trunk evaluated the prompt for all.
+      if (!candidates.empty()) {  // The main reply did the prefill for all.
         reply.cached_tokens = candidates.front().reply.cached_tokens;
         reply.prefill_time = candidates.front().reply.prefill_time;
       }
@@ -109,19 +165,20 @@ class Tree {
     return job;
   }
 
-  // Decodes the trunk alone, for as long as a branch may leave it.
-  std::vector<Step> open_trunk(const StepCallback& on_step) {
-    Job* const trunk = jobs_.front().get();
-    const std::size_t replayed = trunk->reply.transcript().request.replay_bytes().size();
+  // Decodes the main reply alone through the steps at which a branch may start, and returns them.
+  std::vector<Step> decode_branch_points(const StepCallback& on_step) {
+    Job* const main_job = jobs_.front().get();
+    const std::size_t replayed = main_job->reply.transcript().request.replay_bytes().size();
     std::vector<Step> steps;
     std::size_t bytes = 0;
-    for (std::size_t fresh = 0; fresh < kBranchingTokens; fresh += bytes >= replayed + 1 ? 1 : 0) {
-      engine::advance(core_->scheduler, *trunk);
-      if (trunk->ready.empty()) {
+    for (std::size_t new_tokens = 0; new_tokens < kBranchingTokens;
+         new_tokens += bytes >= replayed + 1 ? 1 : 0) {
+      engine::advance(core_->scheduler, *main_job);
+      if (main_job->ready.empty()) {
         break;
       }
-      steps.push_back(std::move(trunk->ready.front()));
-      trunk->ready.pop_front();
+      steps.push_back(std::move(main_job->ready.front()));
+      main_job->ready.pop_front();
       bytes += core_->parts.vocabulary.text(steps.back().token).size();
       if (!on_step(steps.back())) {
         break;
@@ -131,19 +188,19 @@ class Tree {
   }
 
   void add_branches(std::span<const Step> steps) {
-    const engine::ReplyState& trunk = jobs_.front()->reply;
-    std::set<std::string> ended = {""};
-    // Drafts may have taken the trunk further, and must not change which branches are taken.
+    const engine::ReplyState& main_reply = jobs_.front()->reply;
+    std::set<std::string> finished_texts = {""};
+    // Judge by `steps`: speculation may have run further, and must not change the branches.
     if (!steps.empty() && steps.back().finish_reason) {
-      ended.insert(trunk.result().text);
+      finished_texts.insert(main_reply.result().text);
     }
     for (std::vector<Picked>& picks :
-         engine::branches_of(trunk.transcript(), steps, wanted_ - 1 + kSpareBranches)) {
-      Transcript transcript = trunk.transcript();
+         branch_starts(main_reply.transcript(), steps, wanted_ - 1 + kSpareBranches)) {
+      Transcript transcript = main_reply.transcript();
       transcript.request.choice = static_cast<std::uint32_t>(jobs_.size());
       transcript.picks = std::move(picks);
       std::unique_ptr<Job> job = make_job(std::move(transcript), false);
-      if (!job->reply.finished() || ended.insert(job->reply.result().text).second) {
+      if (!job->reply.finished() || finished_texts.insert(job->reply.result().text).second) {
         jobs_.push_back(std::move(job));
       }
       if (jobs_.size() == wanted_) {
@@ -176,26 +233,26 @@ Completion complete(const Engine& engine, std::string_view text, const CompleteO
                     const StepCallback& on_step) {
   validate(options);
   engine::Core& core = engine::Core::of(engine);
-  // The last text belongs to no scope, and the time that it saves would tell one about another.
-  engine::LastTyped* const last =
-      options.cache_scope.empty() ? core.parts.last_typed.get() : nullptr;
+  // All callers share the encode cache, so its timing would leak text between cache scopes.
+  engine::EncodeCache* const cache =
+      options.cache_scope.empty() ? core.parts.encode_cache.get() : nullptr;
   Tokenized prompt = engine::typed_prompt(engine::ModelData::of(engine.model()).tokenizer(), text,
-                                          options, core.info.max_sequence_tokens, last);
+                                          options, core.info.max_sequence_tokens, cache);
   Request request = {.prompt = prompt.tokens,
                      .sampling = options.sampling,
                      .settings = options.settings,
                      .draft = options.draft,
-                     .region = Region::visible,  // Whatever marker the text spells.
+                     .region = Region::visible,  // Even if the text holds a region marker.
                      .cancel = options.cancel};
   request.cache_scope = options.cache_scope;
   request.settings.logprob_level = std::max(options.settings.logprob_level, LogprobLevel::summary);
-  Tree tree(core, request, options.candidates);
-  tree.grow(on_step);
+  CandidateSearch search(core, request, options.candidates);
+  search.generate(on_step);
 
   Completion completion = {.prompt = std::move(prompt.tokens),
                            .warnings = std::move(prompt.warnings)};
   std::set<std::string> seen;
-  for (Candidate& candidate : tree.harvest()) {
+  for (Candidate& candidate : search.ranked_candidates()) {
     if ((candidate.text.empty() && !seen.empty()) || !seen.insert(candidate.text).second) {
       continue;
     }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/utf8.h"
-#include "engine/prompt/spelling.h"
+#include "engine/prompt/plain_text.h"
 #include "engine/prompt/truncation.h"
 #include "nextok/error.h"
 
@@ -23,16 +23,16 @@ void append(Tokens& tokens, const Tokens& more) {
   tokens.insert(tokens.end(), more.begin(), more.end());
 }
 
-void check_whole(std::string_view text, std::string_view role, std::size_t offset = 0) {
-  if (const std::string mended = base::to_utf8(text); mended != text) {
+void check_utf8(std::string_view text, std::string_view role, std::size_t offset = 0) {
+  if (const std::string valid = base::to_utf8(text); valid != text) {
     throw InputError(fmt::format(
         "{} is not UTF-8 near byte {}", role,
-        offset + static_cast<std::size_t>(std::ranges::mismatch(text, mended).in1 - text.begin())));
+        offset + static_cast<std::size_t>(std::ranges::mismatch(text, valid).in1 - text.begin())));
   }
 }
 
-// The start of a character, which the tokenizer would take for U+FFFD.
-Tokens spell_bytes(const Tokenizer& tokenizer, std::string_view bytes) {
+// One token for each byte of an unfinished character, which encode() would turn into U+FFFD.
+Tokens byte_tokens(const Tokenizer& tokenizer, std::string_view bytes) {
   Tokens tokens;
   for (const char& byte : bytes) {
     Token token = 0;
@@ -56,12 +56,12 @@ std::string_view without_cut_character(std::string_view text) {
 }
 
 struct TypedText {
-  std::size_t unread = 0;  // The bytes before those that the tokens spell.
+  std::size_t skipped_bytes = 0;  // At the start of the text, never tokenized.
   Tokens tokens;
 };
 
-// The offsets at which ever longer ends of the text start, and last 0. A text of ordinary length
-// has only that. They seldom move as the text grows, so that a cache lasts.
+// Where to start tokenizing a huge text: the offsets of ever longer tails, and finally 0, which is
+// the only one for an ordinary text. They are aligned, so typing seldom invalidates the KV cache.
 std::vector<std::size_t> tail_starts(std::string_view text, std::size_t context) {
   // Ordinary text has about four bytes to a token, so this is several contexts of it.
   std::size_t window = std::bit_ceil(std::max(std::size_t{128} * 1024, 16 * context));
@@ -74,21 +74,21 @@ std::vector<std::size_t> tail_starts(std::string_view text, std::size_t context)
   return starts;
 }
 
-// With `keep_end`, it takes the shortest end of a long text that overfills the context.
-TypedText read_typed_text(const Tokenizer& tokenizer, std::string_view text, bool keep_end,
-                          const PromptLimits& limits, LastTyped* last) {
+// With `keep_end`, a huge text is tokenized only from the shortest tail that overfills the context.
+TypedText encode_typed_text(const Tokenizer& tokenizer, std::string_view text, bool keep_end,
+                            const PromptLimits& limits, EncodeCache* cache) {
   if (!keep_end) {
-    check_whole(text, "the text");
-    return {.tokens = spell(tokenizer, text, true, last, limits)};
+    check_utf8(text, "the text");
+    return {.tokens = encode_plain_text(tokenizer, text, true, cache, limits)};
   }
-  // The tokens at the cut may be odd ones, and must be dropped.
+  // A tail's first tokens may differ from the whole text's, so they must be among those dropped.
   constexpr std::size_t kSpareTokens = 64;
   TypedText typed;
   for (const std::size_t start : tail_starts(text, limits.context)) {
     const std::string_view tail = text.substr(start);
-    check_whole(tail, "the text", start);
-    typed = {.unread = start,
-             .tokens = spell(tokenizer, tail, true, last, {.cancel = limits.cancel})};
+    check_utf8(tail, "the text", start);
+    typed = {.skipped_bytes = start,
+             .tokens = encode_plain_text(tokenizer, tail, true, cache, {.cancel = limits.cancel})};
     if (typed.tokens.size() > limits.context + kSpareTokens) {
       break;
     }
@@ -99,13 +99,14 @@ TypedText read_typed_text(const Tokenizer& tokenizer, std::string_view text, boo
 }  // namespace
 
 Tokenized typed_prompt(const Tokenizer& tokenizer, std::string_view text,
-                       const CompleteOptions& options, std::size_t context, LastTyped* last) {
+                       const CompleteOptions& options, std::size_t context, EncodeCache* cache) {
   const std::string_view whole = without_cut_character(text);
   if (whole.size() != text.size() && !options.settings.token_healing) {
     throw InputError("the text ends inside a character, which needs token_healing");
   }
   const PromptLimits limits = {.context = context, .cancel = options.cancel};
-  const auto [unread, typed] = read_typed_text(tokenizer, whole, options.keep_end, limits, last);
+  const auto [skipped_bytes, typed] =
+      encode_typed_text(tokenizer, whole, options.keep_end, limits, cache);
   Tokenized prompt;
   Tokens& tokens = prompt.tokens;
   Tokens after;
@@ -117,10 +118,10 @@ Tokenized typed_prompt(const Tokenizer& tokenizer, std::string_view text,
     if (!infill) {
       throw InputError("a suffix needs fill-in-the-middle tokens, and the model has none");
     }
-    check_whole(*options.suffix, "the suffix");
+    check_utf8(*options.suffix, "the suffix");
     tokens.push_back(infill->prefix);
     after = {infill->suffix};
-    append(after, spell(tokenizer, *options.suffix, false, nullptr, limits));
+    append(after, encode_plain_text(tokenizer, *options.suffix, false, nullptr, limits));
     after.push_back(infill->middle);
   }
   const std::size_t head = tokens.size();
@@ -131,14 +132,14 @@ Tokenized typed_prompt(const Tokenizer& tokenizer, std::string_view text,
                                  text.empty() ? "is empty" : "has no whole token"));
   }
   // These come last even after a suffix, where healing can reach them.
-  append(tokens, spell_bytes(tokenizer, text.substr(whole.size())));
-  warn_of_lost_bytes(tokenizer, std::string(whole.substr(unread)) + options.suffix.value_or(""),
-                     prompt);
+  append(tokens, byte_tokens(tokenizer, text.substr(whole.size())));
+  warn_of_lost_bytes(
+      tokenizer, std::string(whole.substr(skipped_bytes)) + options.suffix.value_or(""), prompt);
 
   const std::size_t dropped = options.keep_end ? drop_oldest(tokens, head, typed.size(),
                                                              options.settings.max_tokens, context)
                                                : 0;
-  if (unread != 0) {
+  if (skipped_bytes != 0) {
     prompt.warnings.push_back(
         fmt::format("all but the last {} tokens of the text are left out, to fit the context of {}",
                     typed.size() - dropped, context));

@@ -10,7 +10,7 @@
 #include "base/hash.h"
 #include "base/utf8.h"
 #include "chat/prompt/chat_template.h"
-#include "engine/prompt/spelling.h"
+#include "engine/prompt/plain_text.h"
 
 namespace nextok::engine {
 namespace {

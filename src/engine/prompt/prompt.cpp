@@ -14,14 +14,14 @@ namespace nextok::engine {
 void warn_of_lost_bytes(const model::Tokenizer& tokenizer, std::string_view text,
                         Tokenized& prompt) {
   std::bitset<256> seen;
-  const auto see = [&](std::string_view bytes) {
+  const auto mark_seen = [&](std::string_view bytes) {
     for (const char byte : bytes) {
       seen.set(static_cast<unsigned char>(byte));
     }
   };
-  see(" \t\n\r");  // Some control tokens take the white space beside them, by design.
+  mark_seen(" \t\n\r");  // Some control tokens take the white space beside them, by design.
   for (const Token token : prompt.tokens) {
-    see(tokenizer.bytes(token));
+    mark_seen(tokenizer.bytes(token));
   }
   for (const char byte : tokenizer.normalize(text)) {
     if (const auto value = static_cast<unsigned char>(byte); !seen.test(value)) {

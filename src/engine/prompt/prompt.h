@@ -13,7 +13,7 @@ namespace nextok::engine {
 
 using model::PromptLimits;
 
-// A vocabulary may have no token for some bytes, and llama.cpp then skips them without a word.
+// Adds a warning for each byte that has no token, since llama.cpp skips those silently.
 void warn_of_lost_bytes(const model::Tokenizer& tokenizer, std::string_view text,
                         Tokenized& prompt);
 
@@ -21,8 +21,8 @@ void warn_of_lost_bytes(const model::Tokenizer& tokenizer, std::string_view text
 Tokenized raw_prompt(const ModelData& model, std::string_view text, bool parse_special,
                      const PromptLimits& limits);
 
-// The context to allocate if nobody names one. A model's own can be millions of tokens, too many to
-// allocate idly.
+// The context to allocate by default. A model's trained context can be millions of tokens, which is
+// too much to allocate unasked.
 std::size_t default_context(std::size_t trained_context, std::size_t prompt_tokens,
                             std::int64_t max_tokens);
 

@@ -7,7 +7,7 @@
 namespace nextok::engine {
 namespace {
 
-// Whole strides are dropped, so that the start, and with it the cache, lasts many keystrokes.
+// Rounds up to a stride, so that the first token, and so the KV cache, lasts for many keystrokes.
 std::size_t tokens_to_drop(std::size_t size, std::int64_t max_tokens, std::size_t context) {
   const std::size_t wanted = max_tokens < 0 ? context / 4 : static_cast<std::size_t>(max_tokens);
   const std::size_t limit = context - std::max<std::size_t>(1, std::min(wanted, context / 2));

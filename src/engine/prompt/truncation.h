@@ -9,8 +9,8 @@
 
 namespace nextok::engine {
 
-// Drops tokens from the start of the `size` that begin at `first`, but never the last of those,
-// until the context has room for a reply of `max_tokens`. Returns how many it dropped.
+// Drops the oldest tokens of the range [first, first + size) until the context has room for a reply
+// of `max_tokens`. The last token of the range always stays. Returns how many it dropped.
 std::size_t drop_oldest(std::vector<Token>& tokens, std::size_t first, std::size_t size,
                         std::int64_t max_tokens, std::size_t context);
 

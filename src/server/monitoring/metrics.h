@@ -14,7 +14,7 @@
 
 namespace nextok::server {
 
-// What the server has done. Any thread may call it.
+// The counters and histograms behind /metrics. Thread-safe.
 class Metrics {
  public:
   // `route` is one of a few constants, and never a client's own path.
@@ -33,15 +33,15 @@ class Metrics {
    private:
     static constexpr std::array kBounds = {0.01, 0.025, 0.05, 0.1,  0.25, 0.5,  1.0,
                                            2.5,  5.0,   10.0, 30.0, 60.0, 300.0};
-    std::array<std::uint64_t, kBounds.size()> at_most_ = {};
+    std::array<std::uint64_t, kBounds.size()> cumulative_counts_ = {};
     std::uint64_t count_ = 0;
     double sum_ = 0;
   };
 
   mutable std::mutex mutex_;
   std::map<std::pair<std::string_view, int>, std::uint64_t> responses_;
-  Histogram first_token_;
-  Histogram whole_reply_;
+  Histogram first_token_time_;
+  Histogram reply_time_;
 };
 
 }  // namespace nextok::server

@@ -8,8 +8,8 @@
 
 namespace nextok::server {
 
-// Few clients show a response's warnings, so the server's log names each kind once. A warning may
-// quote its request, so the log gets only words that stand in this program. Threads may share it.
+// Few clients show a response's warnings, so the server logs each kind once. A warning may quote
+// its request, so only fixed phrases are logged, never the warning itself. Thread-safe.
 class WarningLog {
  public:
   // A line for each kind that has not come before.

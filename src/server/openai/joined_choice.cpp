@@ -7,8 +7,8 @@ namespace {
 
 using json::Json;
 
-// What a client does with a stream: texts and lists grow, and an entry that has an `index` goes on
-// with the one of that index.
+// Merges a streamed delta as a client would: strings and lists are appended to, and a list entry
+// with an `index` is merged into the entry at that index.
 void join(Json& whole, Json part) {
   if (whole.is_null()) {
     whole = std::move(part);

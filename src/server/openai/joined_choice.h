@@ -11,13 +11,13 @@
 
 namespace nextok::server::openai {
 
-// A choice of a plain response, joined from the entries that a stream would have. Its lists of
-// logprobs are kept as text, since a tree of them takes seven times the memory.
+// A choice of a non-streamed response, merged from the deltas that a stream would have. Its lists
+// of logprobs are kept as text, since Json values take seven times the memory.
 class JoinedChoice {
  public:
   void add(json::Json entry);
 
-  // All but those lists.
+  // Everything but the lists of logprobs.
   [[nodiscard]] json::Json& fields() { return fields_; }
   [[nodiscard]] std::size_t logprob_bytes() const { return logprob_bytes_; }
 

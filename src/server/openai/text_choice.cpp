@@ -10,7 +10,7 @@
 namespace nextok::server::openai {
 namespace {
 
-// An entry is a tree of about a hundred bytes for each logprob, so a long echo takes several.
+// An entry takes about a hundred bytes for each logprob, so a long echo is split into several.
 constexpr std::size_t kEchoTokensPerEntry = 1024;
 
 std::size_t characters(std::string_view text) {
@@ -18,9 +18,9 @@ std::size_t characters(std::string_view text) {
       text, [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }));
 }
 
-// Counts the characters that have begun in some bytes, with each U+FFFD that they will become.
+// Counts characters for text_offset. An unfinished one counts, and so does each U+FFFD.
 struct CharacterCounter {
-  // The characters that these bytes complete, which add() has yet to count.
+  // Returns the characters that these bytes complete. They count once they are passed to add().
   std::string decode(std::string_view bytes) {
     std::string text;
     decoder.push(bytes, text);
@@ -48,18 +48,18 @@ class TextChoice final : public ChoiceWriter {
       Json entry = start_entry(step.prompt_logprobs, emit);
       // Evaluation tools take the last entry after an echo for the generated token, whatever it is.
       if (step.record && (!step.ends || echo_)) {
-        held_.push_back({.offset = reply_start_ + reply_.count(),
-                         .bytes = step.record->bytes,
-                         .scores = options_.scores_of(*step.record)});
-        reply_.add(reply_.decode(picked->new_bytes));
+        pending_.push_back({.offset = reply_start_ + reply_counter_.count(),
+                            .bytes = step.record->bytes,
+                            .scores = options_.scores_of(*step.record)});
+        reply_counter_.add(reply_counter_.decode(picked->new_bytes));
       }
-      add_held(entry, step.finish_reason.has_value());
+      flush_pending(entry, step.finish_reason.has_value());
       if (entry.size() != 1 || !entry["text"].get_ref<std::string&>().empty()) {
         emit(std::move(entry));
       }
     } else if (const auto* finish = std::get_if<event::Finish>(&event)) {
       Json entry = start_entry(finish->reply->prompt_logprobs, emit);
-      add_held(entry, true);
+      flush_pending(entry, true);
       entry["finish_reason"] = finish_reason(*finish);
       emit(std::move(entry));
     }
@@ -67,7 +67,7 @@ class TextChoice final : public ChoiceWriter {
 
  private:
   // A token that starts past the text that has been sent, which a stop string may yet cut off.
-  struct HeldToken {
+  struct PendingToken {
     std::size_t offset = 0;
     std::string bytes;
     TokenScores scores;
@@ -75,11 +75,11 @@ class TextChoice final : public ChoiceWriter {
 
   // An entry with the reply's new text. All but the end of a long echo is emitted before it.
   Json start_entry(const PromptLogprobs& scores, const Emit& emit) {
-    while (echo_ && scores && echo_->tokens.size() - echoed_ > kEchoTokensPerEntry) {
+    while (echo_ && scores && echo_->tokens.size() - echoed_tokens_ > kEchoTokensPerEntry) {
       emit(echo_entry(scores));
     }
     Json entry = echo_entry(scores);
-    sent_ += characters(text_);
+    sent_characters_ += characters(text_);
     entry["text"].get_ref<std::string&>() += std::exchange(text_, {});
     return entry;
   }
@@ -95,7 +95,7 @@ class TextChoice final : public ChoiceWriter {
       }
       if (echo_) {
         entry["text"] = *echo_->text;
-        sent_ = reply_start_ = characters(*echo_->text);
+        sent_characters_ = reply_start_ = characters(*echo_->text);
         unmatched_ = *echo_->text;
       }
     }
@@ -105,28 +105,31 @@ class TextChoice final : public ChoiceWriter {
     return entry;
   }
 
-  // The text may lack a start token, or a space, that the tokenizer added.
+  // Adds the prompt tokens' logprobs. The tokenizer may have added a start token or a space, which
+  // the text lacks, so those must not move the offsets.
   void add_prompt(Json& entry, const std::vector<TokenScores>& scores) {
-    const std::size_t end = std::min(echo_->tokens.size(), echoed_ + kEchoTokensPerEntry);
-    for (; echoed_ < end; ++echoed_) {
-      const std::string_view bytes = vocabulary_->bytes(echo_->tokens[echoed_]);
-      add(entry, bytes, echoed_ == 0 ? nullptr : &scores.at(echoed_ - 1), prompt_.count());
-      std::string text = prompt_.decode(bytes);
+    const std::size_t end = std::min(echo_->tokens.size(), echoed_tokens_ + kEchoTokensPerEntry);
+    for (; echoed_tokens_ < end; ++echoed_tokens_) {
+      const std::string_view bytes = vocabulary_->bytes(echo_->tokens[echoed_tokens_]);
+      add(entry, bytes, echoed_tokens_ == 0 ? nullptr : &scores.at(echoed_tokens_ - 1),
+          prompt_counter_.count());
+      std::string text = prompt_counter_.decode(bytes);
       if (!unmatched_.starts_with(text) && text.starts_with(' ')) {
         text.erase(0, 1);
       }
-      if (echoed_ != 0 || unmatched_.starts_with(text)) {
+      if (echoed_tokens_ != 0 || unmatched_.starts_with(text)) {
         const std::string_view matched = unmatched_.substr(0, text.size());
         unmatched_.remove_prefix(matched.size());
-        prompt_.add(matched);
+        prompt_counter_.add(matched);
       }
     }
   }
 
-  void add_held(Json& entry, bool is_last) {
-    for (; !held_.empty() && (is_last || held_.front().offset <= sent_); held_.pop_front()) {
-      const HeldToken& token = held_.front();
-      add(entry, token.bytes, &token.scores, std::min(token.offset, sent_));
+  void flush_pending(Json& entry, bool is_last) {
+    for (; !pending_.empty() && (is_last || pending_.front().offset <= sent_characters_);
+         pending_.pop_front()) {
+      const PendingToken& token = pending_.front();
+      add(entry, token.bytes, &token.scores, std::min(token.offset, sent_characters_));
     }
   }
 
@@ -151,17 +154,17 @@ class TextChoice final : public ChoiceWriter {
   const Vocabulary* vocabulary_;
   ResponseOptions options_;
   bool started_ = false;
-  std::string text_;      // What has come since the last entry.
-  std::size_t sent_ = 0;  // Characters of text.
+  std::string text_;  // What has come since the last entry.
+  std::size_t sent_characters_ = 0;
 
   std::shared_ptr<const Echo> echo_;  // Or null.
-  std::size_t echoed_ = 0;            // Tokens.
-  std::string_view unmatched_;        // The echo's text after those.
-  CharacterCounter prompt_;
+  std::size_t echoed_tokens_ = 0;
+  std::string_view unmatched_;  // The echo's text after the echoed tokens.
+  CharacterCounter prompt_counter_;
 
   std::size_t reply_start_ = 0;
-  CharacterCounter reply_;
-  std::deque<HeldToken> held_;
+  CharacterCounter reply_counter_;
+  std::deque<PendingToken> pending_;
 };
 
 }  // namespace

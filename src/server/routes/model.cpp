@@ -18,11 +18,11 @@ Json model_json(const Service& service) {
           {"max_model_len", service.engine.info().context}};
 }
 
-// The value of a field that has two spellings.
+// Reads a field that has two names. If both are given, they must agree.
 template <class Value>
-std::optional<Value> either(RequestBody& body,
-                            std::optional<Value> (RequestBody::*read)(std::string_view),
-                            std::string_view name, std::string_view alias) {
+std::optional<Value> read_aliased(RequestBody& body,
+                                  std::optional<Value> (RequestBody::*read)(std::string_view),
+                                  std::string_view name, std::string_view alias) {
   const std::optional<Value> by_name = (body.*read)(name);
   const std::optional<Value> by_alias = (body.*read)(alias);
   if (by_name && by_alias && by_name != by_alias) {
@@ -50,7 +50,8 @@ HttpResponse tokenize(RequestContext& context) {
   RequestBody& body = context.body;
   const Model& model = context.service.engine.model();
   body.text("model");
-  const std::optional<std::string> text = either(body, &RequestBody::text, "content", "prompt");
+  const std::optional<std::string> text =
+      read_aliased(body, &RequestBody::text, "content", "prompt");
   if (!text) {
     throw InputError("content is missing, and so is prompt, its other spelling");
   }
@@ -59,7 +60,7 @@ HttpResponse tokenize(RequestContext& context) {
         413, fmt::format("the text has {} bytes, more than {}", text->size(), kMaxTokenizeBytes));
   }
   // llama.cpp's `content` gets no start token by default, and vLLM's `prompt` gets one.
-  const bool adds_bos = either(body, &RequestBody::flag, "add_special", "add_special_tokens")
+  const bool adds_bos = read_aliased(body, &RequestBody::flag, "add_special", "add_special_tokens")
                             .value_or(body.take("content") == nullptr);
   const Tokenized prompt =
       model.tokenize(*text, {.add_bos = adds_bos,
@@ -67,10 +68,10 @@ HttpResponse tokenize(RequestContext& context) {
                              .cancel = context.ticket->cancel()});
   body.warn(prompt.warnings);
   const bool with_pieces = body.flag("with_pieces").value_or(false);
-  HttpResponse response = answer(
+  HttpResponse response = post_response(
       context,
       {{"count", prompt.tokens.size()}, {"max_model_len", context.service.engine.info().context}});
-  // A token at a time, since a tree of a million pieces takes 300 MB.
+  // Write a token at a time, since a million pieces take 300 MB as Json values.
   std::string& out = response.body;
   out.back() = ',';
   out += R"("tokens":[)";
@@ -106,7 +107,7 @@ HttpResponse detokenize(RequestContext& context) {
                     fmt::format("tokens spell {} bytes, more than {}", bytes, kMaxDetokenizeBytes));
   }
   const std::string text = model.detokenize(ids);
-  return answer(context, {{"content", text}, {"prompt", text}});
+  return post_response(context, {{"content", text}, {"prompt", text}});
 }
 
 HttpResponse tokenizer_info(RequestContext& context) {

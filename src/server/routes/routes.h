@@ -16,7 +16,7 @@ HttpResponse delete_state(RequestContext& context);
 HttpResponse page(RequestContext& context);
 
 // The response to a POST: `fields`, and the request's warnings.
-inline HttpResponse answer(RequestContext& context, Json fields) {
+inline HttpResponse post_response(RequestContext& context, Json fields) {
   fields["nextok"] = {{"warnings", context.body.warnings()}};
   return {json::dump(fields)};
 }

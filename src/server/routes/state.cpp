@@ -12,7 +12,7 @@
 namespace nextok::server {
 namespace {
 
-struct State {
+struct StateFile {
   std::string name;
   std::filesystem::path file;
 };
@@ -24,7 +24,7 @@ bool is_plain_name(std::string_view name) {
          name.find_first_not_of(kAllowed) == std::string_view::npos;
 }
 
-State named_state(RequestContext& context) {
+StateFile named_state(RequestContext& context) {
   const std::optional<std::filesystem::path>& folder = context.service.options.state_dir;
   if (!folder) {
     throw HttpError(404, "the server keeps no states: it was started with no --state-dir");
@@ -37,16 +37,17 @@ State named_state(RequestContext& context) {
   return {name, *folder / context.key_id / (name + ".state")};
 }
 
-// A key's states are in a folder of its own. Those outside any were saved with no key, or by 0.1.0,
-// which had one key at most. So they are a server's only key's too, and no one's among several.
-std::vector<State> saved_states(RequestContext& context) {
-  std::vector<State> states = {named_state(context)};
+// The files saved under the request's name. Each API key has its own folder. Files at the top level
+// were saved with no key, or by 0.1.0, which had one key at most. So a server with exactly one key
+// sees those too, and a server with several does not.
+std::vector<StateFile> saved_states(RequestContext& context) {
+  std::vector<StateFile> states = {named_state(context)};
   const std::string name = states.front().name;
   if (context.service.options.access.api_keys.size() == 1) {
     const std::filesystem::path& own = states.front().file;
     states.push_back({name, own.parent_path().parent_path() / own.filename()});
   }
-  std::erase_if(states, [](const State& state) {
+  std::erase_if(states, [](const StateFile& state) {
     std::error_code absent;
     return !std::filesystem::is_regular_file(state.file, absent);
   });
@@ -56,8 +57,8 @@ std::vector<State> saved_states(RequestContext& context) {
   return states;
 }
 
-// The client has no business with the folder's path.
-std::string without_path(const Error& error, const State& state) {
+// Hides the server's path from the client, by putting the state's name in its place.
+std::string without_path(const Error& error, const StateFile& state) {
   std::string message = error.what();
   const std::string path = state.file.string();
   if (const std::size_t at = message.find(path); at != std::string::npos) {
@@ -92,12 +93,12 @@ Request request_to_save(RequestContext& context) {
 }  // namespace
 
 HttpResponse save_state(RequestContext& context) {
-  const State state = named_state(context);
+  const StateFile state = named_state(context);
   const Request request = request_to_save(context);
   Sequence sequence = context.service.engine.sequence();
   sequence.feed(request);
-  std::error_code reported_below;
-  std::filesystem::create_directory(state.file.parent_path(), reported_below);
+  std::error_code ignored;  // save() reports a missing folder.
+  std::filesystem::create_directory(state.file.parent_path(), ignored);
   try {
     sequence.save(state.file);
   } catch (const Cancelled&) {
@@ -105,16 +106,16 @@ HttpResponse save_state(RequestContext& context) {
   } catch (const Error& error) {
     throw HttpError(500, without_path(error, state));
   }
-  std::error_code deleted;  // By another request, just now.
+  std::error_code deleted;  // Set if another request has just deleted the file.
   const std::uintmax_t bytes = std::filesystem::file_size(state.file, deleted);
-  return answer(
+  return post_response(
       context,
       {{"name", state.name}, {"tokens", sequence.tokens().size()}, {"bytes", deleted ? 0 : bytes}});
 }
 
-// The sequence ends here, and its cache stays for the prompts that start as it does.
+// The sequence is dropped on return, but its KV cache stays for prompts with the same prefix.
 HttpResponse restore_state(RequestContext& context) {
-  const State state = saved_states(context).front();
+  const StateFile state = saved_states(context).front();
   Sequence sequence = context.service.engine.sequence();
   try {
     sequence.restore(state.file, {},
@@ -122,17 +123,17 @@ HttpResponse restore_state(RequestContext& context) {
   } catch (const SnapshotError& error) {
     throw HttpError(400, without_path(error, state), "invalid_state");
   }
-  return answer(context, {{"name", state.name}, {"tokens", sequence.tokens().size()}});
+  return post_response(context, {{"name", state.name}, {"tokens", sequence.tokens().size()}});
 }
 
 HttpResponse delete_state(RequestContext& context) {
-  const std::vector<State> states = saved_states(context);
-  for (const State& state : states) {
+  const std::vector<StateFile> states = saved_states(context);
+  for (const StateFile& state : states) {
     if (std::error_code error; !std::filesystem::remove(state.file, error) && error) {
       throw HttpError(500, fmt::format("cannot delete {}: {}", state.name, error.message()));
     }
   }
-  return answer(context, {{"name", states.front().name}});
+  return post_response(context, {{"name", states.front().name}});
 }
 
 }  // namespace nextok::server

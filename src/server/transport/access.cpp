@@ -22,7 +22,7 @@ std::string lower(std::string_view text) {
 }
 
 // Without the port, or the brackets of an IPv6 address.
-std::string_view name_of(std::string_view host) {
+std::string_view host_name(std::string_view host) {
   const std::size_t colon = host.find_last_not_of("0123456789");
   if (colon != std::string_view::npos && host[colon] == ':') {
     host = host.substr(0, colon);
@@ -30,8 +30,8 @@ std::string_view name_of(std::string_view host) {
   return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
 }
 
-// The time depends on the length of the guess alone.
-bool is_key(std::string_view guess, std::string_view key) {
+// The running time depends only on the length of the guess, so it reveals nothing about the key.
+bool constant_time_equals(std::string_view guess, std::string_view key) {
   volatile std::size_t difference = guess.size() ^ key.size();
   for (std::size_t index = 0; index < guess.size(); ++index) {
     difference = difference | static_cast<unsigned char>(guess[index] ^ key[index % key.size()]);
@@ -87,14 +87,14 @@ Access::Access(AccessOptions options, std::string_view bound_host)
       checks_host_(is_loopback(bound_host) || !options_.allowed_hosts.empty()) {
   validate(options_);
   for (std::string& host : options_.allowed_hosts) {
-    host = lower(name_of(host));
+    host = lower(host_name(host));
   }
   std::ranges::transform(options_.allowed_origins, options_.allowed_origins.begin(), lower);
 }
 
 void Access::check_host(const HttpRequest& request) const {
-  const std::string name = lower(name_of(request.header("Host")));
-  // A browser always sends one, and an HTTP/1.0 health check may not.
+  const std::string name = lower(host_name(request.header("Host")));
+  // An absent Host passes: a browser always sends one, and an HTTP/1.0 health check may not.
   if (checks_host_ && !name.empty() && !is_loopback(name) &&
       std::ranges::count(options_.allowed_hosts, name) == 0) {
     throw HttpError(403, fmt::format("the Host {:?} is not allowed; --allowed-host adds one", name),
@@ -133,8 +133,9 @@ std::string Access::check_key(const HttpRequest& request) const {
   const std::string given = request.header("Authorization");
   const std::string guess =
       lower(given.substr(0, kScheme.size())) == kScheme ? given.substr(kScheme.size()) : "";
-  if (std::ranges::count_if(options_.api_keys,
-                            [&](const std::string& key) { return is_key(guess, key); }) == 0) {
+  if (std::ranges::count_if(options_.api_keys, [&](const std::string& key) {
+        return constant_time_equals(guess, key);
+      }) == 0) {
     throw HttpError(401, "the API key is missing or wrong; send it as Authorization: Bearer KEY",
                     "invalid_api_key");
   }

@@ -25,12 +25,12 @@ std::string key_id(std::string_view key);
 // Throws InputError for a value that could never match.
 void validate(const AccessOptions& options);
 
-// Who may call. The checks throw HttpError.
+// Checks a request's Host, Origin and API key. Each check throws HttpError.
 class Access {
  public:
   Access(AccessOptions options, std::string_view bound_host);
 
-  // A web page can make its own name resolve to loopback, but cannot change the Host that is sent.
+  // Stops DNS rebinding: a web page can resolve its name to loopback, but cannot change its Host.
   void check_host(const HttpRequest& request) const;
 
   // Returns the CORS headers of the response.

@@ -28,7 +28,7 @@ class Admission {
 
   // From now on, no request is admitted.
   void close();
-  // Throws HttpError.
+  // Throws HttpError after close().
   void check_open() const;
   void cancel_all();
   void wait_until_empty(std::chrono::milliseconds limit);
@@ -61,7 +61,7 @@ class Ticket {
   // For Request::cancel.
   [[nodiscard]] const std::atomic<bool>* cancel() const { return &cancelled_; }
 
-  // Frees the place early, so that a client which has its whole reply finds it free.
+  // Frees the place before the reply is sent, so that the client's next request finds room.
   void leave();
 
  private:

@@ -8,7 +8,7 @@
 #undef CPPHTTPLIB_OPENSSL_SUPPORT
 #undef CPPHTTPLIB_ZLIB_SUPPORT
 #undef CPPHTTPLIB_ZSTD_SUPPORT
-// That is for clients, and before glibc 2.34 it needs one more library.
+// Only clients use this, and before glibc 2.34 it needs one more library.
 #undef CPPHTTPLIB_USE_NON_BLOCKING_GETADDRINFO
 // NOLINTBEGIN(readability-identifier-naming)
 #define CPPHTTPLIB_LISTEN_BACKLOG 1024
@@ -32,26 +32,26 @@ namespace {
 
 using Routing = httplib::Server::HandlerResponse;
 
-constexpr std::size_t kMostConnections = 4096;
-constexpr std::chrono::seconds kPatience{30};  // With a client that neither sends nor reads.
-// Most clients send a whole body before they read, and would miss the 413 if it were not taken.
-constexpr std::size_t kMostDiscardedBytes = 16 * kMaxBodyBytes;
+constexpr std::size_t kMaxConnections = 4096;
+constexpr std::chrono::seconds kIdleTimeout{30};  // For a client that neither sends nor reads.
+// Most clients send the whole body before they read, so they see the 413 only if it is drained.
+constexpr std::size_t kMaxDiscardedBytes = 16 * kMaxBodyBytes;
 
-// With a pool, a few idle or slow clients could hold every thread. One thread calls this.
+// With a pool, a few idle or slow clients could hold every thread. Only the acceptor calls this.
 class ThreadPerConnection final : public httplib::TaskQueue {
  public:
   bool enqueue(std::function<void()> connection) override {
     threads_.remove_if([](const std::future<void>& thread) {
       return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
     });
-    if (threads_.size() >= kMostConnections) {
+    if (threads_.size() >= kMaxConnections) {
       return false;
     }
     try {
-      std::list<std::future<void>> added(1);  // First, so that nothing fails once the thread runs.
+      std::list<std::future<void>> added(1);  // Allocated first: nothing may fail once it runs.
       added.front() = std::async(std::launch::async, std::move(connection));
       threads_.splice(threads_.end(), added);
-    } catch (const std::exception&) {  // There is no memory, or no thread, for it.
+    } catch (const std::exception&) {  // Out of memory or of threads.
       return false;
     }
     return true;
@@ -63,11 +63,11 @@ class ThreadPerConnection final : public httplib::TaskQueue {
   std::list<std::future<void>> threads_;  // Each waits for its thread as it is destroyed.
 };
 
-// The library's own method leaves the socket open if memory runs out in it or in a stream, and the
-// client would then wait for ever.
+// cpp-httplib's version of this method leaves the socket open if it, or a streamed response, throws
+// bad_alloc, and the client would then wait for ever.
 class ClosingServer final : public httplib::Server {
   bool process_and_close_socket(int socket) override {
-    bool went_well = true;
+    bool ok = true;
     try {
       std::string remote;
       std::string local;
@@ -75,7 +75,7 @@ class ClosingServer final : public httplib::Server {
       int local_port = 0;
       httplib::detail::get_remote_ip_and_port(socket, remote, remote_port);
       httplib::detail::get_local_ip_and_port(socket, local, local_port);
-      went_well = httplib::detail::process_server_socket(
+      ok = httplib::detail::process_server_socket(
           svr_sock_, socket, keep_alive_max_count_, keep_alive_timeout_sec_, read_timeout_sec_,
           read_timeout_usec_, write_timeout_sec_, write_timeout_usec_,
           [&](httplib::Stream& stream, bool is_last, bool& closed) {
@@ -83,11 +83,11 @@ class ClosingServer final : public httplib::Server {
                                    nullptr);
           });
     } catch (const std::bad_alloc&) {
-      went_well = false;
+      ok = false;
     }
     httplib::detail::shutdown_socket(socket);
     httplib::detail::close_socket(socket);
-    return went_well;
+    return ok;
   }
 };
 
@@ -114,7 +114,7 @@ std::string read_body(const httplib::Request& request, const httplib::ContentRea
         body.append(bytes, size);
       }
     } catch (const std::bad_alloc&) {
-      has_memory = false;  // The rest is still taken, so that the client gets to read the error.
+      has_memory = false;  // Drain the rest, so that the client gets to read the error.
       std::string().swap(body);
     }
     return true;
@@ -139,7 +139,8 @@ HttpRequest view_of(const httplib::Request& request) {
           .client_left = request.is_connection_closed};
 }
 
-void fill(const httplib::Request& request, httplib::Response& out, HttpResponse response) {
+void write_response(const httplib::Request& request, httplib::Response& out,
+                    HttpResponse response) {
   out.status = response.status;
   for (const auto& [name, value] : response.headers) {
     out.set_header(name, value);
@@ -156,7 +157,7 @@ void fill(const httplib::Request& request, httplib::Response& out, HttpResponse 
     sink.done();
     return true;
   };
-  // That is what many proxies speak by default, and it has no chunks.
+  // Many proxies speak HTTP/1.0 by default, and it has no chunked encoding.
   if (request.version == "HTTP/1.0") {
     out.set_content_provider(response.content_type, provider);
   } else {
@@ -187,11 +188,11 @@ HttpServer::HttpServer(const std::string& host, int port) : state_(std::make_uni
     setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   });
   server.set_tcp_nodelay(true)
-      .set_payload_max_length(kMostDiscardedBytes)
+      .set_payload_max_length(kMaxDiscardedBytes)
       .set_keep_alive_max_count(100'000)
-      .set_keep_alive_timeout(kPatience)
-      .set_read_timeout(kPatience)
-      .set_write_timeout(kPatience);
+      .set_keep_alive_timeout(kIdleTimeout)
+      .set_read_timeout(kIdleTimeout)
+      .set_write_timeout(kIdleTimeout);
   server.new_task_queue = [] { return new ThreadPerConnection; };
 
   errno = 0;
@@ -214,31 +215,32 @@ std::string HttpServer::url() const { return "http://" + address_of(state_->host
 
 void HttpServer::start(HttpHandlers handlers) {
   httplib::Server& server = state_->server;
-  const HttpHandlers& kept = state_->handlers = std::move(handlers);
-  // Here the library has not read the body, which it would otherwise keep whatever the path.
-  server.set_pre_routing_handler([&kept](const httplib::Request& request, httplib::Response& out) {
-    if (request.method == "POST" && std::ranges::count(kept.paths_with_body, request.path) != 0) {
+  const HttpHandlers& stored = state_->handlers = std::move(handlers);
+  // This runs before the body is read. Otherwise cpp-httplib would buffer a body on any path.
+  server.set_pre_routing_handler([&stored](const httplib::Request& request,
+                                           httplib::Response& out) {
+    if (request.method == "POST" && std::ranges::count(stored.paths_with_body, request.path) != 0) {
       return Routing::Unhandled;
     }
-    fill(request, out, kept.handle(view_of(request)));
+    write_response(request, out, stored.handle(view_of(request)));
     return Routing::Handled;
   });
-  for (const std::string& path : kept.paths_with_body) {
-    server.Post(path, [&kept](const httplib::Request& request, httplib::Response& out,
-                              const httplib::ContentReader& reader) {
+  for (const std::string& path : stored.paths_with_body) {
+    server.Post(path, [&stored](const httplib::Request& request, httplib::Response& out,
+                                const httplib::ContentReader& reader) {
       HttpRequest view = view_of(request);
       view.read_body = [&] { return read_body(request, reader); };
-      fill(request, out, kept.handle(view));
+      write_response(request, out, stored.handle(view));
     });
   }
-  server.set_error_handler([&kept](const httplib::Request& /*request*/, httplib::Response& out) {
+  server.set_error_handler([&stored](const httplib::Request& /*request*/, httplib::Response& out) {
     if (out.body.empty()) {
       const HttpError error(out.status, httplib::status_message(out.status));
-      out.set_content(kept.error_body(error), "application/json");
+      out.set_content(stored.error_body(error), "application/json");
     }
     return Routing::Handled;
   });
-  // Even the wording of an error may run out of memory. The handler above then gives the body.
+  // Even formatting an error may run out of memory. The error handler above then writes the body.
   server.set_exception_handler(
       [](const httplib::Request& /*request*/, httplib::Response& out, std::exception_ptr error) {
         try {

@@ -14,7 +14,7 @@
 namespace nextok::server {
 
 inline constexpr std::size_t kMaxBodyBytes = std::size_t{16} << 20U;
-inline constexpr int kClientLeft = 499;  // A status for logs, as nginx has it.
+inline constexpr int kClientLeft = 499;  // nginx's status for a disconnect, used only in logs.
 
 // A refusal with its own status. `code` is for programs, as in OpenAI's errors.
 class HttpError : public Error {
@@ -38,7 +38,7 @@ struct HttpRequest {
   std::function<std::string(const std::string& name)> header;
   // Reads the body, once, on a path that takes one. Throws HttpError.
   std::function<std::string()> read_body;
-  // Any thread may ask, until the response has been sent.
+  // Whether the client has disconnected. Any thread may call it until the response has been sent.
   std::function<bool()> client_left;
 };
 
@@ -59,13 +59,13 @@ struct HttpResponse {
 struct HttpHandlers {
   std::vector<std::string> paths_with_body;
   std::function<HttpResponse(const HttpRequest&)> handle;
-  std::function<std::string(const HttpError&)> error_body;  // For what is not valid HTTP.
+  std::function<std::string(const HttpError&)> error_body;  // For malformed HTTP.
 };
 
 // A socket, and a thread for each of its connections, so that none waits for another.
 class HttpServer {
  public:
-  // Port 0 is any that is free. Throws InputError if the address cannot be had.
+  // Port 0 picks a free port. Throws InputError if the address cannot be bound.
   HttpServer(const std::string& host, int port);
   HttpServer(const HttpServer&) = delete;
   HttpServer(HttpServer&&) = delete;
@@ -76,7 +76,7 @@ class HttpServer {
   [[nodiscard]] const std::string& host() const;
   [[nodiscard]] std::string url() const;
 
-  // Until then, connections wait.
+  // Starts to accept connections. Earlier ones wait in the backlog.
   void start(HttpHandlers handlers);
   [[nodiscard]] bool running() const;
 

@@ -1,4 +1,4 @@
-#include "engine/autocomplete/last_typed.h"
+#include "engine/autocomplete/encode_cache.h"
 
 #include <gtest/gtest.h>
 
@@ -55,14 +55,14 @@ void edit(std::string& text, Random& random) {
 // Edits a text at random, and returns how often some of it was reused.
 int reuses_while_exact(const Metadata& metadata) {
   const model::Tokenizer tokenizer(model::GgufFile(TinyModel("llama", metadata).path()));
-  engine::LastTyped last(tokenizer);
+  engine::EncodeCache cache(tokenizer);
   Random random(1);
   std::string text;
   int reuses = 0;
   for (int key = 0; key < 1500; ++key) {
     text = key % 50 == 0 ? "" : text;
     edit(text, random);
-    const engine::LastTyped::Encoded encoded = last.encode(text);
+    const engine::EncodeCache::Encoded encoded = cache.encode(text);
     if (encoded.tokens != tokenizer.encode(text)) {
       ADD_FAILURE() << testing::PrintToString(text) << " after " << encoded.reused_bytes;
       break;
@@ -72,28 +72,28 @@ int reuses_while_exact(const Metadata& metadata) {
   return reuses;
 }
 
-TEST(LastTyped, GivesTheTokensOfTheWholeText) {
+TEST(EncodeCache, GivesTheTokensOfTheWholeText) {
   for (const char* splitter : {"gpt-2", "smollm", "llama-bpe", "smaug-bpe", "qwen2"}) {
     EXPECT_GT(reuses_while_exact(pair_vocabulary(splitter)), 500) << splitter;
   }
 }
 
-TEST(LastTyped, ReusesNothingWhereATokenMayJoinTwoWords) {
+TEST(EncodeCache, ReusesNothingWhereATokenMayJoinTwoWords) {
   EXPECT_EQ(reuses_while_exact(pair_vocabulary("gpt-2", "a s")), 0);
   EXPECT_EQ(reuses_while_exact(pair_vocabulary("superbpe")), 0);
   EXPECT_EQ(reuses_while_exact({}), 0) << "SentencePiece";
 }
 
-TEST(LastTyped, TokenizesOnlyTheLastWordAgain) {
+TEST(EncodeCache, TokenizesOnlyTheLastWordAgain) {
   const model::Tokenizer tokenizer(
       model::GgufFile(TinyModel("llama", pair_vocabulary("smollm")).path()));
-  engine::LastTyped last(tokenizer);
-  EXPECT_EQ(last.encode("as sa. 7 as").reused_bytes, 0);
-  EXPECT_EQ(last.encode("as sa. 7 ass").reused_bytes, 8);
-  EXPECT_EQ(last.encode("as sa.a 7 ass").reused_bytes, 2);
+  engine::EncodeCache cache(tokenizer);
+  EXPECT_EQ(cache.encode("as sa. 7 as").reused_bytes, 0);
+  EXPECT_EQ(cache.encode("as sa. 7 ass").reused_bytes, 8);
+  EXPECT_EQ(cache.encode("as sa.a 7 ass").reused_bytes, 2);
 }
 
-TEST(LastTyped, LeavesThePromptOfEachKeystrokeAsItWas) {
+TEST(EncodeCache, LeavesThePromptOfEachKeystrokeAsItWas) {
   const TinyModel model("llama", pair_vocabulary("qwen2"));
   const Engine engine(model.path().string(), {.threads = 1});
   const std::string text = "as's  a. 77\n s \n\na";

@@ -12,26 +12,26 @@ namespace nextok::engine {
 
 // The tokens of the last typed text, so that a keystroke need not tokenize all of it again, which
 // takes as long as a small model's forward pass. Threads may share it.
-class LastTyped {
+class EncodeCache {
  public:
   struct Encoded {
     std::vector<Token> tokens;
     std::size_t reused_bytes = 0;
   };
 
-  explicit LastTyped(const model::Tokenizer& tokenizer) : tokenizer_(&tokenizer) {}
+  explicit EncodeCache(const model::Tokenizer& tokenizer) : tokenizer_(&tokenizer) {}
 
   // The tokens of Tokenizer::encode(), for a text that Tokenizer::normalize() would not change.
   Encoded encode(std::string_view text, const model::PromptLimits& limits = {});
 
  private:
-  [[nodiscard]] Encoded shared_start(std::string_view text);
-  void remember(std::string_view text, const std::vector<Token>& tokens);
+  [[nodiscard]] Encoded cached_prefix(std::string_view text);
+  void store(std::string_view text, const std::vector<Token>& tokens);
 
   const model::Tokenizer* tokenizer_;
   std::mutex mutex_;
   std::string text_;
-  std::vector<Token> tokens_;  // They spell exactly the text.
+  std::vector<Token> tokens_;  // Their bytes, joined, equal text_.
 };
 
 }  // namespace nextok::engine

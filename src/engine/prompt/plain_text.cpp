@@ -1,4 +1,4 @@
-#include "engine/prompt/spelling.h"
+#include "engine/prompt/plain_text.h"
 
 #include <algorithm>
 #include <functional>
@@ -16,9 +16,10 @@ namespace {
 using model::PromptLimits;
 using model::Tokenizer;
 using Tokens = std::vector<Token>;
-using Cuts = std::set<std::size_t, std::greater<>>;  // Offsets in a text, the last first.
+using Cuts = std::set<std::size_t, std::greater<>>;  // Offsets in a text, in descending order.
 
-// Some vocabularies define runs of white space as added tokens, and those are ordinary text.
+// A marker is a special token, such as <|im_start|>. Some vocabularies define runs of white space
+// as added tokens, but those are ordinary text.
 bool is_marker(const Tokenizer& tokenizer, Token token) {
   const model::TokenKind kind = tokenizer.kind(token);
   return (kind == model::TokenKind::control || kind == model::TokenKind::user_defined ||
@@ -26,7 +27,7 @@ bool is_marker(const Tokenizer& tokenizer, Token token) {
          tokenizer.bytes(token).find_first_not_of(" \t\r\n") != std::string_view::npos;
 }
 
-// After the first character of each marker that the tokenizer found in the text.
+// Where to split the text so that no marker is whole: after the first character of each.
 Cuts cuts_in_markers(const Tokenizer& tokenizer, std::string_view text, const Tokens& tokens) {
   std::set<std::string_view> markers;
   for (const Token token : tokens) {
@@ -74,8 +75,9 @@ std::vector<PlacedMarker> markers_in(const Tokenizer& tokenizer, std::string_vie
   return markers;
 }
 
-std::vector<PlacedMarker> own_markers(const Tokenizer& tokenizer, std::span<const chat::Span> spans,
-                                      const PromptLimits& limits) {
+std::vector<PlacedMarker> template_markers(const Tokenizer& tokenizer,
+                                           std::span<const chat::Span> spans,
+                                           const PromptLimits& limits) {
   // A template writes the same few texts around every message, and each call of the tokenizer
   // compiles its patterns anew.
   std::map<std::string_view, std::vector<PlacedMarker>> known;
@@ -96,34 +98,34 @@ std::vector<PlacedMarker> own_markers(const Tokenizer& tokenizer, std::span<cons
   return markers;
 }
 
-// Some markers take the white space on one side of them, as those of Phi-3 do.
-struct Strips {
+// Some markers, such as those of Phi-3, swallow the white space on their left or right.
+struct StripSides {
   bool left = false;
   bool right = false;
 };
 
-Strips strips_of(const Tokenizer& tokenizer, const std::string& marker) {
+StripSides strip_sides(const Tokenizer& tokenizer, const std::string& marker) {
   const auto is_one_token = [&](const std::string& text) {
     return tokenizer.encode(text, {.parse_special = true}).size() == 1;
   };
   return {.left = is_one_token("\n" + marker), .right = is_one_token(marker + "\n")};
 }
 
-Tokens spell_between(const Tokenizer& tokenizer, std::string_view text,
-                     std::span<const PlacedMarker> markers, const PromptLimits& limits) {
+Tokens encode_between_markers(const Tokenizer& tokenizer, std::string_view text,
+                              std::span<const PlacedMarker> markers, const PromptLimits& limits) {
   Tokens tokens;
   const auto add = [&](std::string_view run) {
     limits.check(tokens.size());
-    const Tokens spelled = spell(tokenizer, run, true, nullptr, limits);
-    tokens.insert(tokens.end(), spelled.begin(), spelled.end());
+    const Tokens encoded = encode_plain_text(tokenizer, run, true, nullptr, limits);
+    tokens.insert(tokens.end(), encoded.begin(), encoded.end());
   };
-  std::map<Token, Strips> strips;
+  std::map<Token, StripSides> strips;
   std::size_t done = 0;
   for (const auto& [token, offset] : markers) {
     const std::string marker(tokenizer.bytes(token));
     std::string_view run = text.substr(done, offset - std::min(done, offset));
     if (!strips.contains(token)) {
-      strips[token] = strips_of(tokenizer, marker);
+      strips[token] = strip_sides(tokenizer, marker);
     }
     if (strips[token].left) {
       run = run.substr(0, run.find_last_not_of(" \t\r\n") + 1);
@@ -141,26 +143,26 @@ Tokens spell_between(const Tokenizer& tokenizer, std::string_view text,
 
 }  // namespace
 
-// llama.cpp matches user-defined tokens whatever it is asked, so it is never shown a whole one.
-Tokens spell(const Tokenizer& tokenizer, std::string_view text, bool starts_text, LastTyped* last,
-             const PromptLimits& limits) {
-  const std::string normal = tokenizer.normalize(text);  // Which may turn other text into a marker.
+// llama.cpp always matches user-defined tokens, so the text is split inside each marker.
+Tokens encode_plain_text(const Tokenizer& tokenizer, std::string_view text, bool starts_text,
+                         EncodeCache* cache, const PromptLimits& limits) {
+  const std::string normal = tokenizer.normalize(text);  // This may create a marker.
   const auto encode = [&](std::string_view piece) {
     const bool is_first = starts_text && piece.data() == normal.data();
-    return is_first && last != nullptr && piece == normal
-               ? last->encode(piece, limits).tokens
+    return is_first && cache != nullptr && piece == normal
+               ? cache->encode(piece, limits).tokens
                : tokenizer.encode(piece, {.starts_text = is_first, .limits = limits});
   };
-  Tokens spelled;
-  std::vector<std::string_view> pieces = {normal};  // The next is last.
+  Tokens encoded;
+  std::vector<std::string_view> pieces = {normal};  // A stack.
   while (!pieces.empty()) {
-    limits.check(spelled.size());
+    limits.check(encoded.size());
     std::string_view piece = pieces.back();
     pieces.pop_back();
     const Tokens tokens = encode(piece);
     const Cuts cuts = cuts_in_markers(tokenizer, piece, tokens);
     if (cuts.empty()) {
-      spelled.insert(spelled.end(), tokens.begin(), tokens.end());
+      encoded.insert(encoded.end(), tokens.begin(), tokens.end());
       continue;
     }
     for (const std::size_t cut : cuts) {
@@ -169,17 +171,18 @@ Tokens spell(const Tokenizer& tokenizer, std::string_view text, bool starts_text
     }
     pieces.push_back(piece);
   }
-  return spelled;
+  return encoded;
 }
 
 Tokens encode_spans(const Tokenizer& tokenizer, std::span<const chat::Span> spans,
                     const PromptLimits& limits) {
   const std::string text = chat::text_of(spans);
   Tokens whole = tokenizer.encode(text, {.parse_special = true, .limits = limits});
-  const std::vector<PlacedMarker> own = own_markers(tokenizer, spans, limits);
-  const bool data_spells_none =
-      std::ranges::equal(own, only_markers(tokenizer, whole), {}, &PlacedMarker::token);
-  return data_spells_none ? std::move(whole) : spell_between(tokenizer, text, own, limits);
+  const std::vector<PlacedMarker> from_template = template_markers(tokenizer, spans, limits);
+  const bool data_has_no_marker =
+      std::ranges::equal(from_template, only_markers(tokenizer, whole), {}, &PlacedMarker::token);
+  return data_has_no_marker ? std::move(whole)
+                            : encode_between_markers(tokenizer, text, from_template, limits);
 }
 
 }  // namespace nextok::engine

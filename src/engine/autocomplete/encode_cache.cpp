@@ -1,20 +1,20 @@
-#include "engine/autocomplete/last_typed.h"
+#include "engine/autocomplete/encode_cache.h"
 
 #include <algorithm>
 
 namespace nextok::engine {
 
-LastTyped::Encoded LastTyped::encode(std::string_view text, const model::PromptLimits& limits) {
-  Encoded encoded = shared_start(text);
+EncodeCache::Encoded EncodeCache::encode(std::string_view text, const model::PromptLimits& limits) {
+  Encoded encoded = cached_prefix(text);
   const std::vector<Token> rest =
       tokenizer_->encode(text.substr(encoded.reused_bytes), {.limits = limits});
   encoded.tokens.insert(encoded.tokens.end(), rest.begin(), rest.end());
-  remember(text, encoded.tokens);
+  store(text, encoded.tokens);
   return encoded;
 }
 
-// As far as the last place where both texts can be cut.
-LastTyped::Encoded LastTyped::shared_start(std::string_view text) {
+// The cached tokens up to the last point, in the prefix of both texts, that no token can span.
+EncodeCache::Encoded EncodeCache::cached_prefix(std::string_view text) {
   const std::scoped_lock lock(mutex_);
   const std::string_view shared(text.begin(), std::ranges::mismatch(text, text_).in1);
   std::size_t bytes = 0;
@@ -30,13 +30,13 @@ LastTyped::Encoded LastTyped::shared_start(std::string_view text) {
   return {.tokens = {tokens_.begin(), tokens_.begin() + tokens}, .reused_bytes = bytes};
 }
 
-void LastTyped::remember(std::string_view text, const std::vector<Token>& tokens) {
-  std::string spelled;
+void EncodeCache::store(std::string_view text, const std::vector<Token>& tokens) {
+  std::string decoded;
   for (const Token token : tokens) {
-    spelled += tokenizer_->bytes(token);
+    decoded += tokenizer_->bytes(token);
   }
   // Where the tokenizer drops or adds bytes, a token's place in the text is unknown.
-  if (spelled == text) {
+  if (decoded == text) {
     const std::scoped_lock lock(mutex_);
     text_ = text;
     tokens_ = tokens;
