@@ -77,6 +77,8 @@ void warn_of_idle_options(const EngineOptions& options, const ModelInfo& model,
   warn_if(engine.draft.source == DraftSource::none &&
               options.draft != DraftOptions{.source = options.draft.source},
           "draft_tokens, draft_mode and draft_adapts have no effect: the engine drafts nothing");
+  warn_if(options.full_context && options.context != 0,
+          "full_context has no effect: context is given");
   warn_if(!options.kv_rotate && !engine.kv.starts_with("affine"),
           fmt::format("kv_rotate has no effect: a cache of {} is never rotated", engine.kv));
 }

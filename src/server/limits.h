@@ -20,6 +20,7 @@ inline constexpr RequestLimits kRequestLimits = {.stops = 64,
                                                  .listed_tokens = std::size_t{1} << 18U,
                                                  .prompt_tokens = std::size_t{1} << 20U,
                                                  .choice_prompt_tokens = std::size_t{1} << 22U,
+                                                 .keep_end_bytes = std::size_t{1} << 20U,
                                                  .reply_tokens = std::size_t{1} << 19U,
                                                  .reply_bytes = std::size_t{8} << 20U,
                                                  .keeps_logprobs = false};

@@ -23,9 +23,10 @@ RequestBody::RequestBody(std::string_view text) : fields_(json::parse_ordered(te
 
 OrderedJson* RequestBody::take(std::string_view key) {
   OrderedJson* value = json::given(fields_, key);
-  if (value != nullptr) {
-    read_.emplace(key);
+  if (value == nullptr) {
+    return json::given(implied_, key);
   }
+  read_.emplace(key);
   return value;
 }
 
@@ -65,7 +66,7 @@ void RequestBody::imply(std::string_view key, const OrderedJson& value) {
   if (const OrderedJson* given = json::given(fields_, key); given != nullptr && *given != value) {
     json::refuse({key, value.dump() + ", as another field of the request says"}, *given);
   }
-  fields_[std::string(key)] = value;
+  implied_[std::string(key)] = value;
 }
 
 void RequestBody::drop_values() {

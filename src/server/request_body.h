@@ -55,6 +55,7 @@ class RequestBody {
 
  private:
   OrderedJson fields_ = OrderedJson::object();
+  OrderedJson implied_ = OrderedJson::object();  // Apart, since growing fields_ would copy it.
   std::set<std::string, std::less<>> read_;
   std::vector<std::string> warnings_;
 };

@@ -60,7 +60,9 @@ def test_the_manual_has_every_flag_of_the_help(nextok, command):
     own_part = re.split("Reply:|Sampling:", nextok(command, "--help").stdout)[0]
     flags = set(re.findall(r"--[a-z][a-z-]+", own_part))
     assert len(flags) >= 3
-    options = re.findall(r"^\| `(\w+)` \|", MANUAL.with_name("options.md").read_text(), re.MULTILINE)
+    options = re.findall(
+        r"^\| `(\w+)` \|", MANUAL.with_name("options.md").read_text(), re.MULTILINE
+    )
     flags -= {"--" + name.replace("_", "-") for name in options}
     assert flags - set(re.findall(r"--[a-z][a-z-]+", MANUAL.read_text())) == set()
 

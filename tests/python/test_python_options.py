@@ -10,6 +10,7 @@ import pytest
 
 import nextok
 from nextok import _native
+from support.tiny_models import make_checkpoint
 
 PAGE = Path(__file__).parents[2] / "docs/reference/options.md"
 NAMES = [row[0] for table in ("engine", "request") for row in _native.describe_settings()[table]]
@@ -27,7 +28,7 @@ def test_the_manual_lists_each_in_the_order_of_its_table():
 def test_each_is_a_flag(bin_dir, command, lacks):
     text = subprocess.check_output([bin_dir / "nextok", command, "--help"], text=True)
     flags = {flag.replace("-", "_") for flag in re.findall(r"^ +--([a-z-]+)", text, re.MULTILINE)}
-    assert set(NAMES) - flags == {lacks}
+    assert set(NAMES) - flags == {lacks, "continue_final_message"}
 
 
 def test_each_is_a_setting_in_c(bin_dir):
@@ -40,10 +41,19 @@ def test_each_is_a_setting_in_c(bin_dir):
     assert set(NAMES) - {info.contents.name.decode() for info in infos} == set()
 
 
-def test_kv_rotate_takes_effect_or_warns(checkpoint):
+def test_a_path_is_not_taken_for_a_templates_source(checkpoint):
+    with pytest.raises(nextok.SettingError, match="chat_template must be a string"):
+        nextok.Engine(checkpoint, chat_template=Path("template.jinja"))
+
+
+def test_kv_rotate_takes_effect_or_warns(tmp_path):
+    checkpoint = make_checkpoint(tmp_path, head_dim=32)
+
     def logprob(**options):
         engine = nextok.Engine(checkpoint, threads=1, **options)
-        return engine.generate("Hi", max_tokens=4, seed=1, logprob_level="summary").logprobs.raw.mean
+        return engine.generate(
+            "Hi", max_tokens=4, seed=1, logprob_level="summary"
+        ).logprobs.raw.mean
 
     assert logprob(kv="affine4") != logprob(kv="affine4", kv_rotate=False)
     with pytest.warns(nextok.NextokWarning, match="kv_rotate has no effect"):

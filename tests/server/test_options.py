@@ -39,6 +39,23 @@ def test_flags_are_defaults_that_a_request_overrides(serve, small_model, tmp_pat
         return response["choices"][0]["message"]["content"], response["usage"]["prompt_tokens"]
 
     answer, tokens = ask(user)
-    assert answer == "yes"
+    assert answer == ask(user, grammar="")[0] == "yes"
     assert ask({"role": "system", "content": "b"}, user) == ("yes", tokens - 3)
     assert ask(user, system="bb", json_schema={"const": 7}) == ("7", tokens - 2)
+
+
+def test_a_default_never_fails_a_request_that_is_valid_without_it(serve, tmp_path):
+    (tmp_path / "template").write_text(
+        "{% if messages[0].role != 'system' %}{{ raise_exception('no system') }}{% endif %}a"
+    )
+    flags = ["--keep-end", "--keep-start=4", "--max-tokens=2000", "--context=4000"]
+    server = serve(*flags, "--chat-template", tmp_path / "template", "--state-dir", tmp_path)
+    assert "is cut" not in server.log.read_text()
+    server.complete("a", max_tokens=1, keep_end=False)
+    scored = server.complete("a a", max_tokens=0, echo=True, logprobs=0)
+    assert scored["choices"][0]["text"] == "a a"
+    saved = server.ok("/state/save", {"name": "s", "prompt": LONG, "grammar": 'root ::= "a"'})
+    assert (saved["tokens"], saved["nextok"]["warnings"]) == (
+        len(LONG),
+        ['the field "grammar" has no effect'],
+    )

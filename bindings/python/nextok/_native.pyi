@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Self, Unpack, final
 
 from nextok.results import Counters, EngineInfo, Reply, TokenRecord

@@ -118,9 +118,9 @@ class Engine(ThreadOwner):
                 " conda environment made from the environment.yml of nextok's source, which has"
                 " llama.cpp, and run `pip install --force-reinstall .` in that source"
             )
-        keywords = {
-            k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()
-        }
+        keywords: dict[str, Any] = {**options}
+        if isinstance(keywords.get("draft"), os.PathLike):
+            keywords["draft"] = os.fspath(keywords["draft"])
         super().__init__()
         loading = RunningTask(_native.Model.load(_path_bytes(model), keywords))
         try:

@@ -3,8 +3,11 @@
 scripts/python_settings.py writes this file from the tables of the C++ library.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import Literal, TypedDict
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal, TypedDict
+
+type Json = Mapping[str, Any] | Sequence[Any] | str | bool
 
 
 class SamplingSettings(TypedDict, total=False):
@@ -98,3 +101,86 @@ class Settings(SamplingSettings, total=False):
     top_logprobs: int | None
     # Keeps the ids, bytes and alternatives of reasoning tokens in their records.
     reveal_reasoning: bool | None
+
+
+class RequestOptions(Settings, total=False):
+    """All that a request can set."""
+
+    # Drops the oldest tokens of a prompt that is too long for the context.
+    keep_end: bool | None
+    # How many of the prompt's first tokens keep_end spares.
+    keep_start: int | None
+    # Turns the control tokens that a raw prompt spells into those tokens.
+    parse_special: bool | None
+    # Shares caches only with the requests that give the same scope.
+    cache_scope: str | None
+    # With false, the request neither uses nor leaves a cache.
+    cache_prompt: bool | None
+    # Constrains the answer to JSON, in the shape of OpenAI's field.
+    response_format: Json | None
+    # Constrains the answer to this JSON schema.
+    json_schema: Json | None
+    # Constrains the answer to this GBNF grammar.
+    grammar: str | None
+    # Takes a schema with keywords that are not enforced, which the answer may break.
+    allow_unenforced: bool | None
+    # A system message, which goes before the others.
+    system: str | None
+    # The functions that the model may call, as a JSON list in OpenAI's shape.
+    tools: Json | None
+    # Whether the model calls a tool: none, auto, required, or an object that names one.
+    tool_choice: Json | None
+    # With false, a reply has at most one call.
+    parallel_tool_calls: bool | None
+    # Closes the reasoning after this many tokens.
+    reasoning_budget: int | None
+    # none turns thinking off; others, such as low and high, go to the template.
+    reasoning_effort: str | None
+    # An object of variables for the template.
+    chat_template_kwargs: Json | None
+    # With false, the prompt does not open the assistant's turn.
+    add_generation_prompt: bool | None
+    # Makes the reply the rest of the last message, which must be the assistant's.
+    continue_final_message: bool | None
+
+
+class EngineOptions(TypedDict, total=False):
+    """The options of loading a model."""
+
+    # The type to import a safetensors checkpoint in; by default q8_0.
+    weights: str | None
+    # What runs the model; auto is native where it can be.
+    runtime: str | None
+    # How the cache stores keys and values; the affine types need the native runtime, and q8_0 and
+    # q4_0 llamacpp.
+    kv: str | None
+    # Whether an affine cache rotates keys and values before it quantises them.
+    kv_rotate: bool | None
+    # Threads for the model; by default one for each core.
+    threads: int | None
+    # Tokens of a prompt and its reply together; by default the model's limit, up to 4096.
+    context: int | None
+    # With no context given, the native runtime takes the model's whole limit.
+    full_context: bool | None
+    # Layers to run on a GPU; -1 is all, and by default llama.cpp chooses.
+    gpu_layers: int | None
+    # Sequences that are decoded in one step.
+    parallel: int | None
+    # The most prompt tokens in one step.
+    prefill_chunk: int | None
+    # The memory for all caches; by default half of what the weights leave.
+    cache_memory: int | None
+    # A tighter limit for idle caches alone, which spares the latest; by default none.
+    idle_cache_bytes: int | None
+    # How many checkpoints a cache keeps, for a model that cannot drop its last tokens.
+    checkpoints: int | None
+    # A Jinja template to use instead of the model's.
+    chat_template: str | None
+    # What guesses the next tokens, for the model to check several at once.
+    draft: str | PathLike[str] | None
+    # How drafts are made and checked; only rejection changes the text.
+    draft_mode: Literal["match", "coupled", "rejection"] | None
+    # The most drafts in a step.
+    draft_tokens: int | None
+    # Whether a step has only as many drafts as have been paying off.
+    draft_adapts: bool | None

@@ -51,6 +51,8 @@ struct RequestLimits {
   std::size_t listed_tokens = SIZE_MAX;         // In banned_tokens, and in dry_breaker_tokens.
   std::size_t prompt_tokens = SIZE_MAX;         // Of all prompts,
   std::size_t choice_prompt_tokens = SIZE_MAX;  // and that times `choices`.
+  // The text that keep_end may cut. More is refused as soon as it is known to overfill the context.
+  std::size_t keep_end_bytes = SIZE_MAX;
   // Each reply has an even share of these two, so where it ends does not depend on the others.
   std::size_t reply_tokens = SIZE_MAX;
   std::size_t reply_bytes = SIZE_MAX;

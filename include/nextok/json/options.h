@@ -143,7 +143,7 @@ void check_keys(const Object& object, std::string_view what,
     const std::string& key = member.key();
     const bool is_stateful = Set::template kHas<SamplingSettings> && find_stateful(key) != nullptr;
     if (!Set::knows(key) && !is_stateful && std::ranges::count(other_keys, key) == 0) {
-      throw SettingError(key, "unknown key " + excerpt(key) + " in " + std::string(what));
+      throw SettingError(key, "unknown key " + excerpt(key));
     }
   }
 }

@@ -94,9 +94,13 @@ struct PromptRenderer::State {
   [[nodiscard]] OrderedJson read_kwargs(const Field& given, const Template& jinja,
                                         IgnoredFields& ignored) const {
     OrderedJson kwargs = OrderedJson::object();
+    // The tools and messages join these. An object that outgrows its storage would copy them.
+    constexpr std::size_t kOtherVariables = 8;
+    kwargs.get_ref<OrderedJson::object_t&>().reserve(std::min(given.value().size(), kMaxKwargs) +
+                                                     kOtherVariables);
     if (given.given()) {
       check_kwargs(given, tokens);
-      kwargs = given.value();
+      kwargs.update(given.value());
     }
     for (const auto& entry : kwargs.items()) {
       if (!jinja.reads(entry.key())) {

@@ -111,6 +111,9 @@ ExitStatus run(const GenerateArguments& arguments) {
   ModelLoader loader(arguments.model);
   GenerateRequest request = {.options = read_options(arguments.options, arguments.logprobs),
                              .cancel = &interrupt_flag()};
+  if (arguments.load_state && !request.options.get(&RequestOptions::cache_prompt)) {
+    throw InputError("--load-state gives a cache, which --cache-prompt=false would not use");
+  }
   std::string text = read_prompt(arguments);
 
   const Model model = loader.open_model();

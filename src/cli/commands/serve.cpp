@@ -93,10 +93,21 @@ void check_state_owners(const server::ServerOptions& options, std::vector<std::s
   }
 }
 
-// A request that gives nothing but a prompt. What it is refused for, every request would be.
-PreparedRequest try_defaults(const Model& model, const server::ServerOptions& options,
-                             const Prompt& prompt) {
-  return prepare(model, {.prompts = {prompt}}, {.defaults = options.defaults});
+// Tries the defaults on a request that gives only a prompt, and so refuses what would fail every
+// request. Returns that request, for the engine to try too.
+PreparedRequest try_defaults(const Model& model, const Options& defaults,
+                             std::vector<std::string>& warnings) {
+  bool has_chat_options = false;
+  for_each_option_of<ChatOptions>([&](const auto& setting, auto /*field*/) {
+    has_chat_options = has_chat_options || defaults.is_given(setting.name);
+  });
+  const RequestPolicy policy = {.defaults = defaults, .context = SIZE_MAX};
+  PreparedRequest raw = prepare(model, {.prompts = {std::vector<Token>{0}}}, policy);
+  const std::vector<ChatMessage> greeting = {{.role = "user", .content = "Hello"}};
+  std::ranges::copy(
+      has_chat_options ? prepare(model, {.prompts = {greeting}}, policy).warnings : raw.warnings,
+      std::back_inserter(warnings));
+  return raw;
 }
 
 // A response may still be on its way. But a client that neither reads it nor finishes its request
@@ -121,13 +132,11 @@ ExitStatus run(const ServeArguments& arguments) {
 
   const Model model = loader.open_model();
   std::vector<std::string>& warnings = loader.warnings();
-  PreparedRequest trial = try_defaults(model, options, std::vector<Token>{0});
-  const std::vector<ChatMessage> greeting = {{.role = "user", .content = "Hello"}};
-  std::ranges::copy(first_chat_flag(arguments).empty()
-                        ? trial.warnings
-                        : try_defaults(model, options, greeting).warnings,
-                    std::back_inserter(warnings));
-  const Engine engine = loader.open_engine(model, {.full_context = true});
+  PreparedRequest trial = try_defaults(model, options.defaults, warnings);
+  const Engine engine = loader.open_engine(model, {.full_context = loader.options().context == 0});
+  if (loader.options().chat_template) {
+    static_cast<void>(Chat(engine));  // It refuses a template that cannot be parsed.
+  }
   static_cast<void>(ReplyStream(engine, std::move(trial)));
   const EngineInfo& info = engine.info();
   if (info.max_sequence_tokens < info.context) {

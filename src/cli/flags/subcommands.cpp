@@ -11,6 +11,7 @@ namespace {
 void add_request_flags(Command& command, RequestArguments& out) {
   add_options<RequestOptions>(command, "Request", out.options);
   add_options<ChatOptions>(command, "Chat", out.options);
+  command.remove("--continue-final-message");  // No flag can give a message of the assistant.
   add_model(command, out.model);
   add_reply_settings(command, out.options);
 }

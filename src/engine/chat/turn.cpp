@@ -70,9 +70,13 @@ OrderedJson messages_json(std::span<const ChatMessage> messages) {
 }
 
 ChatTurn render_turn(const ModelData& model, const OrderedJson& fields,
-                     const PromptLimits& limits) {
-  chat::Prompt rendered = model.renderer().render(fields, limits.cancel);
-  Tokenized prompt = {.tokens = encode_spans(model.tokenizer(), rendered.spans, limits),
+                     const std::function<PromptLimits(std::size_t bytes)>& limits_for) {
+  chat::Prompt rendered = model.renderer().render(fields, limits_for(0).cancel);
+  std::size_t bytes = 0;
+  for (const chat::Span& span : rendered.spans) {
+    bytes += span.text.size();
+  }
+  Tokenized prompt = {.tokens = encode_spans(model.tokenizer(), rendered.spans, limits_for(bytes)),
                       .warnings = std::move(rendered.warnings)};
   if (prompt.tokens.empty()) {
     throw InputError("messages", "messages make an empty prompt under the chat template");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -16,10 +17,10 @@ namespace nextok::engine {
 json::OrderedJson messages_json(std::span<const ChatMessage> messages);
 
 // Renders `fields`, which has `messages` and the chat options, under the model's template. The turn
-// has the tokens, the first region and the constraints. Throws InputError, and what the limits
-// throw.
+// has the tokens, the first region and the constraints. `limits_for` gives the limits on tokenizing
+// a text of that size. Throws InputError, and what those limits throw.
 ChatTurn render_turn(const ModelData& model, const json::OrderedJson& fields,
-                     const PromptLimits& limits);
+                     const std::function<PromptLimits(std::size_t bytes)>& limits_for);
 
 // The ids of its tool calls depend on the prompt, the seed, the choice and the call's index alone.
 std::unique_ptr<chat::ReplyParser> make_parser(std::shared_ptr<const chat::ReplyFormat> format,

@@ -19,25 +19,34 @@ constexpr std::array kAnswerFormats = {"response_format", "json_schema", "gramma
 template <class Set>
 OrderedJson take_given(Set& options) {
   OrderedJson fields = OrderedJson::object();
-  FieldOptions::for_each_option(
-      [&]<class Part, class Value>(const auto& setting, Value Part::* field) {
-        if (options.is_given(setting.name)) {
-          fields[setting.name] = json::write_option<Value>(
-              std::is_same_v<Value, JsonValue> ? options.take(field) : Value(options.get(field)));
-        }
-      });
+  // An object that outgrows its storage copies all of its values, which may be megabytes.
+  fields.get_ref<OrderedJson::object_t&>().reserve(request_options().size() +
+                                                   chat_options().size());
+  FieldOptions::for_each_option([&]<class Part, class Value>(const auto& setting,
+                                                             Value Part::* field) {
+    if (options.is_given(setting.name) && setting.name != "system") {  // That joins the messages.
+      fields[setting.name] = json::write_option<Value>(
+          std::is_same_v<Value, JsonValue> ? options.take(field) : Value(options.get(field)));
+    }
+  });
   return fields;
 }
 
 }  // namespace
 
 OrderedJson take_fields(Options& options, const Options& defaults) {
+  if (options.get(&RequestOptions::grammar).empty()) {
+    options.take(&RequestOptions::grammar);  // llama.cpp's clients send an empty one for none.
+  }
   OrderedJson fields = take_given(options);
   FieldOptions copy;
   copy.fill_from(defaults);
   OrderedJson weaker = take_given(copy);
   if (std::ranges::any_of(kAnswerFormats, [&](const char* key) { return fields.contains(key); })) {
     std::ranges::for_each(kAnswerFormats, [&](const char* key) { weaker.erase(key); });
+  }
+  if (fields.contains("tools")) {
+    weaker.erase("tool_choice");  // It may name a tool that the request lacks.
   }
   chat::add_defaults(weaker, fields);
   return fields;
@@ -52,6 +61,10 @@ std::vector<std::string> apply_defaults(const ModelData& model, Options& options
       !options.is_given("max_tokens") && reply.max_tokens >= 0) {
     options.set(&DecodeSettings::max_tokens, std::max(reply.max_tokens, reply.min_tokens),
                 Source::fallback);
+  }
+  if (options.source("keep_end") == Source::request && !options.get(&RequestOptions::keep_end) &&
+      options.source("keep_start") == Source::server) {
+    options.take(&RequestOptions::keep_start);
   }
   const bool needs_seed = !options.get(&SamplingSettings::seed);
   if (needs_seed) {
@@ -69,7 +82,7 @@ std::vector<std::string> apply_defaults(const ModelData& model, Options& options
   return warnings;
 }
 
-void add_system_message(const Options& options, OrderedJson& messages) {
+void add_system_message(Options& options, OrderedJson& messages) {
   const auto is_instruction = [](const OrderedJson& message) {
     const OrderedJson* role = json::given(message, "role");
     return role != nullptr && (*role == "system" || *role == "developer");
@@ -77,9 +90,9 @@ void add_system_message(const Options& options, OrderedJson& messages) {
   if (options.is_given("system") && messages.is_array() &&
       (options.source("system") == Source::request ||
        std::none_of(messages.begin(), messages.end(), is_instruction))) {
-    const OrderedJson message = {{"role", "system"},
-                                 {"content", options.get(&ChatOptions::system)}};
-    messages.insert(messages.begin(), message);
+    OrderedJson message = {{"role", "system"}, {"content", options.take(&ChatOptions::system)}};
+    auto& list = messages.get_ref<OrderedJson::array_t&>();
+    list.insert(list.begin(), std::move(message));
   }
 }
 

@@ -21,7 +21,7 @@ std::vector<std::string> apply_defaults(const ModelData& model, Options& options
                                         const Options& defaults);
 
 // Puts the option `system` before the messages. A default gives way to a system message among them.
-void add_system_message(const Options& options, json::OrderedJson& messages);
+void add_system_message(Options& options, json::OrderedJson& messages);
 
 // The sampling and reply settings alone, with the values that nobody gave too.
 ReplySettings loop_settings(const Options& options);

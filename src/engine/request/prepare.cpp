@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <iterator>
 #include <ranges>
-#include <type_traits>
 #include <utility>
 
 #include "base/check_settings.h"
@@ -45,10 +44,6 @@ void check_fits_prompts(const GenerateRequest& request) {
   if (suffix && options.get(&RequestOptions::keep_start) != 0) {
     throw SettingError("keep_start", "keep_start cannot go with a suffix");
   }
-  if (options.is_given("parse_special") && options.get(&RequestOptions::parse_special) &&
-      (suffix || std::ranges::none_of(prompts, is_raw_text))) {
-    throw SettingError("parse_special", "parse_special needs a raw text with no suffix");
-  }
   for_each_option_of<ChatOptions>([&](const auto& setting, auto /*field*/) {
     if (request.options.is_given(setting.name) && !is_messages(request.prompts.front())) {
       throw SettingError(
@@ -69,13 +64,9 @@ class Preparation {
     OrderedJson fields = take_fields(options_, policy_.defaults);
     check_lists(options_, policy_.limits);
     made_.warnings = apply_defaults(model_, options_, policy_.defaults);
+    warn_of_idle_options(fields);
     turn_stops_off(fields);
-    if (is_messages(given_.prompts.front())) {
-      add_chat_prompt(std::move(fields));
-    } else {
-      made_.request.constraints = model_.constraints().for_raw_prompt(fields, made_.warnings);
-      std::ranges::for_each(given_.prompts, [this](Prompt& prompt) { add_raw_prompt(prompt); });
-    }
+    add_prompts(std::move(fields));
     fill_request();
     fit_to_context();
     finish_layout();
@@ -83,6 +74,18 @@ class Preparation {
   }
 
  private:
+  void warn_of_idle_options(const OrderedJson& fields) {
+    const auto& own = options_.part<RequestOptions>();
+    if (options_.source("parse_special") == Source::request && own.parse_special &&
+        (given_.suffix || std::ranges::none_of(given_.prompts, is_raw_text))) {
+      warn("parse_special has no effect: it needs a raw text with no suffix");
+    }
+    if (options_.source("allow_unenforced") == Source::request && own.allow_unenforced &&
+        !chat::json_field(fields)) {
+      warn("allow_unenforced has no effect: the answer has no schema");
+    }
+  }
+
   // A stop inside JSON would leave an answer that does not parse.
   void turn_stops_off(const OrderedJson& fields) {
     const std::optional<std::string> asks_for_json = chat::json_field(fields);
@@ -98,6 +101,21 @@ class Preparation {
     turn_off("stop_at_line_break", &DecodeSettings::stop_at_line_break);
   }
 
+  void add_prompts(OrderedJson fields) try {
+    if (is_messages(given_.prompts.front())) {
+      add_chat_prompt(std::move(fields));
+      return;
+    }
+    made_.request.constraints = model_.constraints().for_raw_prompt(fields, made_.warnings);
+    std::ranges::for_each(given_.prompts, [this](Prompt& prompt) { add_raw_prompt(prompt); });
+  } catch (const ContextExceeded& error) {
+    if (!keeps_end() || !has_too_much_to_cut()) {
+      throw;
+    }
+    throw ContextExceeded("keep_end", fmt::format("{}; keep_end cuts at most {} bytes of text",
+                                                  error.what(), policy_.limits.keep_end_bytes));
+  }
+
   void add_chat_prompt(OrderedJson fields) {
     Prompt& prompt = given_.prompts.front();
     auto* tree = std::get_if<JsonValue>(&prompt);
@@ -106,7 +124,7 @@ class Preparation {
                              : messages_json(std::get<std::vector<ChatMessage>>(prompt));
     add_system_message(options_, fields["messages"]);
     ChatTurn turn =
-        tokenize([&](const PromptLimits& limits) { return render_turn(model_, fields, limits); });
+        render_turn(model_, fields, [this](std::size_t bytes) { return limits_for(bytes); });
     // Otherwise the reply would fail once a call had begun.
     if (options_.get(&DecodeSettings::single_line) && turn.format->calls_need_line_breaks()) {
       throw SettingError("single_line",
@@ -135,23 +153,15 @@ class Preparation {
       add_prompt(typed_prompt(model_.tokenizer(), text, typed, max_context()));
       return;
     }
-    add_prompt(tokenize([&](const PromptLimits& limits) {
-      return raw_prompt(model_, text, options_.get(&RequestOptions::parse_special), limits);
-    }));
+    add_prompt(raw_prompt(model_, text, options_.get(&RequestOptions::parse_special),
+                          limits_for(text.size())));
   }
 
-  // Runs `encode` under limits that stop it early on a text that is sure to be refused.
-  template <class Encode>
-  std::invoke_result_t<Encode, PromptLimits> tokenize(const Encode& encode) const {
-    if (!keeps_end()) {
-      return encode({.context = max_context(), .cancel = given_.cancel});
-    }
-    try {
-      return encode({.context = policy_.limits.prompt_tokens, .cancel = given_.cancel});
-    } catch (const ContextExceeded&) {
-      throw InputError("prompt", fmt::format("prompt has more than {} tokens, even for keep_end",
-                                             policy_.limits.prompt_tokens));
-    }
+  // Tokenizing stops early on a text that is sure to be refused. keep_end needs all of the tokens.
+  PromptLimits limits_for(std::size_t bytes) {
+    text_bytes_ += bytes;
+    const bool is_cut_later = keeps_end() && !has_too_much_to_cut();
+    return {.context = is_cut_later ? 0 : max_context(), .cancel = given_.cancel};
   }
 
   // Each is checked before the next is tokenized.
@@ -215,6 +225,10 @@ class Preparation {
 
   [[nodiscard]] bool keeps_end() const { return options_.get(&RequestOptions::keep_end); }
 
+  [[nodiscard]] bool has_too_much_to_cut() const {
+    return text_bytes_ > policy_.limits.keep_end_bytes;
+  }
+
   [[nodiscard]] std::size_t max_context() const {
     return policy_.context != 0 ? policy_.context : model_.info().trained_context;
   }
@@ -227,6 +241,7 @@ class Preparation {
   const RequestPolicy& policy_;
   PreparedRequest made_;
   ReplyLayout layout_;
+  std::size_t text_bytes_ = 0;  // Of the prompts so far.
 };
 
 }  // namespace

@@ -108,6 +108,9 @@ HttpResponse completions(RequestContext& context) {
     request.options.set(&DecodeSettings::reveal_reasoning, options.has_logprobs, Source::fallback);
   }
   const bool has_echo = body.flag("echo").value_or(false);
+  if (has_echo && options.has_logprobs && !request.options.is_given("keep_end")) {
+    request.options.set(&RequestOptions::keep_end, false);  // A server's default must not cut it.
+  }
   request.prompts = take_prompts(body, request.choices);
   request.suffix = read_suffix(context);
   if (request.suffix && has_echo) {

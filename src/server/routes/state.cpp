@@ -75,8 +75,17 @@ Request request_to_save(RequestContext& context) {
     throw InputError("a state needs either prompt or messages");
   }
   GenerateRequest request;
-  request.options.set(&DecodeSettings::max_tokens, 0).set(&DecodeSettings::min_tokens, 0);
-  body.read_options<RequestOptions>(request.options);
+  // These keep the server's own defaults from refusing or cutting the prompt.
+  request.options.set(&DecodeSettings::single_line, false)
+      .set(&DecodeSettings::max_tokens, 0)
+      .set(&DecodeSettings::min_tokens, 0)
+      .set(&RequestOptions::keep_end, false);
+  if (const std::optional<bool> cache_prompt = body.flag("cache_prompt")) {
+    request.options.set(&RequestOptions::cache_prompt, *cache_prompt);
+  }
+  if (const std::optional<bool> parse_special = body.flag("parse_special")) {
+    request.options.set(&RequestOptions::parse_special, *parse_special);
+  }
   if (prompt != nullptr) {
     request.prompts.push_back(openai::take_prompt(*prompt));
   } else {

@@ -74,7 +74,7 @@ TEST_F(Events, ReasoningTheAnswerAndACallAreBlocksOfTheirOwn) {
 }
 
 TEST_F(Events, ATokenThatRepeatsThePromptAddsNoBytes) {
-  const EventLog log = log_of({.prompts = {RawPrompt{"a "}},
+  const EventLog log = log_of({.prompts = {std::vector<Token>{kSpaceA, kFirstByte + ' '}},
                                .options = Options()
                                               .set(&SamplingSettings::logit_bias, {{kSpaceA, 90}})
                                               .set(&DecodeSettings::token_healing, true)

@@ -95,13 +95,13 @@ TEST_F(Prepare, ADefaultSystemMessageGivesWayAndTemplateVariablesMerge) {
   policy.defaults.set(&ChatOptions::system, "d", Source::server)
       .set(&ChatOptions::chat_template_kwargs, JsonValue::parse(R"({"x": 1, "y": 2})"),
            Source::server);
-  EXPECT_EQ(rendered({question}, {}, policy), "<s>12[system:d][user:b]");
+  EXPECT_EQ(rendered({question}, {}, policy), "<s>▁12[system:d][user:b]");
   EXPECT_EQ(rendered({{.role = "system", .content = "m"}, question}, {}, policy),
-            "<s>12[system:m][user:b]");
+            "<s>▁12[system:m][user:b]");
   Options own;
   own.set(&ChatOptions::system, "o")
       .set(&ChatOptions::chat_template_kwargs, JsonValue::parse(R"({"y": 3})"));
-  EXPECT_EQ(rendered({question}, own, policy), "<s>13[system:o][user:b]");
+  EXPECT_EQ(rendered({question}, own, policy), "<s>▁13[system:o][user:b]");
 }
 
 TEST_F(Prepare, SizesTheContextToThePromptUnlessOneIsGiven) {
@@ -116,6 +116,24 @@ TEST_F(Prepare, SizesTheContextToThePromptUnlessOneIsGiven) {
   EXPECT_TRUE(cut.warnings.at(0).starts_with("max_tokens 9 is cut to 8"));
 }
 
+TEST_F(Prepare, KeepEndCutsOnlySoMuchText) {
+  const GenerateRequest request = {.prompts = {RawPrompt{std::string(50'000, 'b')}},
+                                   .options = Options().set(&RequestOptions::keep_end, true)};
+  EXPECT_EQ(refused(request, {.limits = {.keep_end_bytes = 50'000}, .context = 50}), "nothing");
+  EXPECT_EQ(refused(request, {.limits = {.keep_end_bytes = 49'999}, .context = 50}), "keep_end");
+  EXPECT_EQ(refused(request, {.limits = {.keep_end_bytes = 9}, .context = 60'000}), "nothing");
+}
+
+TEST_F(Prepare, WarnsOfAnOptionThatThePromptHasNoUseFor) {
+  Options options;
+  options.set(&RequestOptions::parse_special, true).set(&RequestOptions::allow_unenforced, true);
+  const auto warnings =
+      prepare(model, {.prompts = {std::vector{question}}, .options = options}).warnings;
+  ASSERT_EQ(warnings.size(), 2U);
+  EXPECT_TRUE(warnings[0].starts_with("parse_special has no effect"));
+  EXPECT_TRUE(warnings[1].starts_with("allow_unenforced has no effect"));
+}
+
 TEST_F(Prepare, ARefusalCarriesItsField) {
   const auto with = [](auto field, auto value, Prompt prompt = RawPrompt{"a"}) {
     return GenerateRequest{.prompts = {std::move(prompt)}, .options = Options().set(field, value)};
@@ -128,7 +146,7 @@ TEST_F(Prepare, ARefusalCarriesItsField) {
   EXPECT_EQ(refused(with(&RequestOptions::keep_start, 2U)), "keep_start");
   EXPECT_EQ(refused(with(&RequestOptions::grammar, "root")), "grammar");
   EXPECT_EQ(refused(with(&ChatOptions::system, "s")), "system");
-  EXPECT_EQ(refused(with(&RequestOptions::parse_special, true, messages)), "parse_special");
+
   EXPECT_EQ(refused({.prompts = {JsonValue::parse(R"([{"role": "king"}])")}}), "messages[0].role");
   EXPECT_EQ(refused({.prompts = {messages, messages}}), "messages");
   EXPECT_EQ(refused({.prompts = {std::vector<Token>{9999}}}), "prompt");
