@@ -120,9 +120,14 @@ void Linear::run_item(std::size_t item) {
   const std::size_t first = item * task->item_panels;
   const Panels panels = {task->panels[first], task->panels.advance,
                          std::min(task->item_panels, task->panels.count - first)};
+  // A short last tile takes taller panels, which must not reach into another thread's outputs.
+  Matrix own = *weights;
+  if (rows_ > kFewRows) {
+    own.rows = std::min(own.rows, panels[panels.count].first);
+  }
   for (std::size_t row = 0; row < rows_;) {
-    const Tile tile = tile_for(*weights, row);
-    multiply(*weights, panels, tile, out + row * stride, stride);
+    const Tile tile = tile_for(own, row);
+    multiply(own, panels, tile, out + row * stride, stride);
     row += tile.rows;
   }
 }

@@ -44,7 +44,8 @@ class RandomModel {
                                .type = cache_type,
                                .rotate = kv::is_affine(cache_type)};
     std::vector<kv::HostCache> caches(shape_.layers, kv::HostCache(format));
-    Transformer transformer(shape_, weights_, 1, nullptr, kernels);
+    constexpr std::size_t kThreads = 2;  // Any number gives these logits. TSan needs more than one.
+    Transformer transformer(shape_, weights_, kThreads, nullptr, kernels);
     test::Random random(2);
     std::vector<float> all;
     for (const std::size_t count : steps) {
