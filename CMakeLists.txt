@@ -14,6 +14,7 @@ string(COMPARE NOTEQUAL ${PROJECT_SOURCE_DIR} ${CMAKE_SOURCE_DIR} inside_another
 option(NEXTOK_CORE_ONLY "Build only the layers that need nothing but Highway"
        ${inside_another_project})
 option(NEXTOK_CUDA "Build nextok::sampling_cuda (needs the CUDA toolkit)" OFF)
+option(NEXTOK_FUZZ "Build the fuzzers of tests/fuzz (needs Clang and NEXTOK_SANITIZE)" OFF)
 option(NEXTOK_HUB "Download models from the Hugging Face hub (needs libcurl)" ON)
 option(NEXTOK_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(NEXTOK_PYTHON "Build the Python module (needs nanobind)" OFF)

@@ -37,6 +37,12 @@ function(nextok_library name)
   add_library(nextok::${name} ALIAS nextok_${name})
   target_link_libraries(nextok_${name} PUBLIC nextok::base ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   nextok_set_options(nextok_${name})
+  # Coverage guides the fuzzers through parsers. In numeric code it would only slow the tests.
+  if(NEXTOK_FUZZ AND NOT name MATCHES "^(bench|emulated_cuda|sampling|transformer)")
+    target_compile_options(nextok_${name} PRIVATE -fsanitize=fuzzer-no-link)
+    list(FILTER arg_SOURCES INCLUDE REGEX "simd/kernels\\.cpp$")
+    set_property(SOURCE ${arg_SOURCES} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
+  endif()
 endfunction()
 
 # nextok_program(TARGET SOURCES ... LIBRARIES ...) makes a program in bin/.
@@ -58,7 +64,7 @@ function(nextok_tests_need layer)
 endfunction()
 
 # nextok_test(TARGET LAYER layer SOURCES ... LIBRARIES ...) makes a GoogleTest program whose tests
-# carry the layer as their CTest label.
+# carry the layer as their CTest label. The target unit_tests builds all such programs.
 function(nextok_test target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "LAYER" "SOURCES;LIBRARIES")
   nextok_program(${target} SOURCES ${arg_SOURCES} LIBRARIES ${arg_LIBRARIES} GTest::gtest_main)
@@ -68,6 +74,7 @@ function(nextok_test target)
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES LABELS ${arg_LAYER})
   nextok_tests_need(${arg_LAYER} ${target})
+  nextok_tests_need(unit ${target})
 endfunction()
 
 # A process uses one SIMD target, so this runs some tests of a program again for each lesser one.

@@ -25,12 +25,12 @@ unpack_debian() {
   mv "$work" "$folder"
 }
 
+# The sanitized build has Clang too, but only this one has its full optimisation, which must change
+# no pick and no logit.
 test_core_with_clang() {
   use_tools_environment
-  # The package has the compiler under its C name only; called as clang++, it is the C++ driver.
-  mkdir -p "$root/build-clang/compiler"
-  ln -sf "$environment"/bin/clang-[0-9][0-9] "$root/build-clang/compiler/clang++"
-  test_preset "Core with Clang" clang
+  build clang all
+  run_ctest "Core with Clang" clang
 }
 
 # Debian 12 ships the oldest Highway that the core supports.

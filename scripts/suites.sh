@@ -39,18 +39,13 @@ run_ctest() {
     --output-on-failure --progress --no-tests=error --parallel "$(job_count)" "${@:3}"
 }
 
-# run_pytest FOLDER MARKERS
+# run_pytest NAME PRESET MARKERS ARGUMENT...
 run_pytest() {
   use_tools_environment
-  export NEXTOK_BUILD=$root/build
-  run_suite Python "$NEXTOK_BUILD/pytest.xml" \
-    "$environment/bin/python" -m pytest --quiet --junitxml="$NEXTOK_BUILD/pytest.xml" -m "$2" "$1"
-}
-
-# test_preset NAME PRESET builds and runs all the C++ tests of a preset.
-test_preset() {
-  build "$2" all
-  run_ctest "$1" "$2"
+  NEXTOK_BUILD=$(build_folder "$2")
+  export NEXTOK_BUILD
+  run_suite "$1" "$NEXTOK_BUILD/pytest.xml" "$environment/bin/python" -m pytest --quiet \
+    --junitxml="$NEXTOK_BUILD/pytest.xml" -m "${@:3}"
 }
 
 summarise() {

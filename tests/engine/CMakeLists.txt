@@ -7,10 +7,6 @@ nextok_test(engine_core_test LAYER engine
     scheduler/reply_group_test.cpp scheduler/threads_test.cpp
     snapshot/saving_test.cpp snapshot/snapshot_test.cpp snapshot/snapshot_upgrade_test.cpp
   LIBRARIES nextok::engine_core)
-if(NEXTOK_SANITIZE)
-  # Instrumented code makes GCC see reads of an empty std::optional that never happen.
-  target_compile_options(engine_core_test PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-endif()
 
 nextok_test(engine_test LAYER engine
             SOURCES chat/chat_test.cpp reply/events_test.cpp request/prepare_test.cpp

@@ -12,8 +12,11 @@ nextok_set_options(runtime_support)
 
 nextok_test(native_test LAYER runtime
   SOURCES choice_test.cpp exact_test.cpp formats_test.cpp split_test.cpp state_test.cpp
-          thread_pool_test.cpp
   LIBRARIES runtime_support)
+
+# Its own program, so that the TSan build needs no llama.cpp.
+nextok_test(thread_pool_test LAYER runtime SOURCES thread_pool_test.cpp
+            LIBRARIES nextok::transformer)
 
 # test_real_model.py finds the model, and runs this on it.
 nextok_program(real_model_check SOURCES real_model_check.cpp

@@ -10,10 +10,13 @@ set(NEXTOK_TRANSFORMER_SOURCES
     transformer.cpp)
 list(TRANSFORM NEXTOK_TRANSFORMER_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 
-# With every check, the unrolled kernels take many minutes and gigabytes to compile. They keep
-# ASan's checks of the heap, where the weights, inputs and outputs lie.
-if(NEXTOK_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/simd/kernels.cpp PROPERTY COMPILE_OPTIONS
-               -fno-sanitize=all -fsanitize=address -fno-sanitize-address-use-after-scope
-               --param=asan-stack=0 --param=asan-instrumentation-with-call-threshold=0)
+# Optimised, the unrolled kernels take many minutes and gigabytes to instrument. ASan skips their
+# stack, and checks the heap, where the weights, inputs and outputs lie.
+if(NEXTOK_SANITIZE AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  set(options -O0)
+  if(NEXTOK_SANITIZE MATCHES address)
+    list(APPEND options -fsanitize-address-outline-instrumentation
+                        -fno-sanitize-address-use-after-scope -mllvm=-asan-stack=0)
+  endif()
+  set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/simd/kernels.cpp PROPERTY COMPILE_OPTIONS ${options})
 endif()

@@ -35,7 +35,7 @@ class MessageChoice final : public ChoiceWriter {
   explicit MessageChoice(const ResponseOptions& options) : options_(options) {}
 
   void write(const ReplyEvent& event, const Emit& emit) override {
-    if (std::visit([this](const auto& each) { return add(each); }, event)) {
+    if (std::visit([&](const auto& each) { return add(each); }, event)) {
       entry_.emplace("delta", Json::object());
       emit(std::exchange(entry_, Json::object()));
     }
