@@ -21,6 +21,7 @@ test_fuzzers() {
 # when sanitized.
 long_tests='^Distribution\.|^Rejection\.WholeReplies|ReferenceParity\.(RowsOfMany|RealVocab)'
 long_tests+='|OnLargeRows$|^recorded_logits_on_|^LongText\.|/LongRuns\.'
+long_tests+='|LogitsDoNotDependOnTheRoute/'
 
 test_under_asan() {
   build_sanitized asan unit_tests c_decode_test c_sampler_test bin/nextok make_tiny_model
