@@ -25,10 +25,7 @@ class Array {
   // Throws InputError, with the name, for anything but an array of up to kMaxAxes axes.
   Array(nb::handle source, std::string_view name, bool writable = false);
   Array(const Array&) = delete;
-  Array(Array&&) = delete;
   Array& operator=(const Array&) = delete;
-  Array& operator=(Array&&) = delete;
-  ~Array() = default;
 
   [[nodiscard]] std::byte* data() const { return data_; }
   [[nodiscard]] Element element() const { return element_; }
@@ -46,9 +43,7 @@ class Array {
   struct Buffer : Py_buffer {
     Buffer() : Py_buffer{} {}
     Buffer(const Buffer&) = delete;
-    Buffer(Buffer&&) = delete;
     Buffer& operator=(const Buffer&) = delete;
-    Buffer& operator=(Buffer&&) = delete;
     ~Buffer() { PyBuffer_Release(this); }
   };
 

@@ -115,7 +115,12 @@ struct Keyword<Enum> {
   }
   static nb::object write(Enum value) { return to_str(to_string(value)); }
   static std::optional<Enum> read(nb::handle value) {
-    return as_choice<Enum>(value, choices_of(Enum{}));
+    for (const Enum choice : choices_of(Enum{})) {
+      if (nb::isinstance<nb::str>(value) && value.equal(write(choice))) {
+        return choice;
+      }
+    }
+    return std::nullopt;
   }
 };
 

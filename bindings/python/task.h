@@ -23,9 +23,7 @@ class Task {
   // `cancel` must make the work end soon. It is called until the work has ended.
   Task(Work work, std::function<void()> cancel);
   Task(const Task&) = delete;
-  Task(Task&&) = delete;
   Task& operator=(const Task&) = delete;
-  Task& operator=(Task&&) = delete;
   ~Task();
 
   // For the work to call.

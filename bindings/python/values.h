@@ -37,18 +37,6 @@ Token read_token(nb::handle value, std::string_view name);
 std::vector<Token> read_tokens(nb::handle value, std::string_view name);
 std::string read_text(nb::handle value, std::string_view name);
 
-// The one of `choices` that to_string() spells as `value`.
-template <class Enum>
-std::optional<Enum> as_choice(nb::handle value, std::span<const Enum> choices) {
-  for (const Enum choice : choices) {
-    const std::string_view name = to_string(choice);
-    if (nb::isinstance<nb::str>(value) && value.equal(nb::str(name.data(), name.size()))) {
-      return choice;
-    }
-  }
-  return std::nullopt;
-}
-
 // Bytes that are not UTF-8 become U+FFFD.
 nb::object to_str(std::string_view text);
 nb::object to_bytes(std::string_view bytes);
@@ -81,9 +69,7 @@ class GilRelease {
  public:
   GilRelease() : thread_(PyEval_SaveThread()) {}
   GilRelease(const GilRelease&) = delete;
-  GilRelease(GilRelease&&) = delete;
   GilRelease& operator=(const GilRelease&) = delete;
-  GilRelease& operator=(GilRelease&&) = delete;
   ~GilRelease();
 
  private:
@@ -108,7 +94,6 @@ class BorrowGuard {
   BorrowGuard(const BorrowGuard&) = delete;
   BorrowGuard(BorrowGuard&& other) noexcept : borrows_(std::exchange(other.borrows_, nullptr)) {}
   BorrowGuard& operator=(const BorrowGuard&) = delete;
-  BorrowGuard& operator=(BorrowGuard&&) = delete;
   ~BorrowGuard();
 
  private:

@@ -3,7 +3,7 @@ nextok_library(cli_common
   SOURCES
     files/text_input.cpp
     flags/model_loader.cpp flags/option_flags.cpp flags/parser.cpp flags/shared.cpp
-    terminal/console.cpp terminal/escape.cpp terminal/progress.cpp
+    terminal/console.cpp terminal/escape.cpp
   PUBLIC nextok::engine nextok::io
   PRIVATE CLI11::CLI11 fmt::fmt)
 
@@ -13,10 +13,9 @@ nextok_program(nextok_cli
     commands/arguments.cpp
     commands/bench.cpp commands/chat.cpp commands/complete.cpp commands/generate.cpp
     commands/pull.cpp commands/reply_report.cpp commands/sample.cpp commands/serve.cpp
-    files/npy.cpp files/output_files.cpp files/pick_dumps.cpp
+    files/npy.cpp files/output_files.cpp
     flags/subcommands.cpp
-    terminal/ghost_editor.cpp terminal/reply_printer.cpp terminal/suggester.cpp
-    terminal/terminal.cpp
+    terminal/ghost_editor.cpp terminal/reply_printer.cpp terminal/terminal.cpp
   LIBRARIES nextok::cli_common nextok::server fmt::fmt)
 set_target_properties(nextok_cli PROPERTIES OUTPUT_NAME nextok)
 set_source_files_properties(flags/parser.cpp PROPERTIES

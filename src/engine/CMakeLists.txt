@@ -20,6 +20,5 @@ nextok_library(engine
     reply/reader.cpp reply/stream.cpp reply/usage.cpp
     request/completion.cpp request/defaults.cpp request/limits.cpp request/options.cpp
     request/prepare.cpp
-    scheduler/machine_memory.cpp
   PUBLIC nextok::engine_core nextok::grammar nextok::json nextok::runtime
   PRIVATE nextok::chat fmt::fmt)

@@ -1,9 +1,12 @@
 // Loads a model's weights, and assembles an engine around them.
 
 #include <fmt/format.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <fstream>
 #include <functional>
 #include <utility>
 
@@ -12,7 +15,6 @@
 #include "engine/model.h"
 #include "engine/model_hash.h"
 #include "engine/prompt/prompt.h"
-#include "engine/scheduler/machine_memory.h"
 #include "model/llama_model.h"
 #include "nextok/engine/prepare.h"
 #include "nextok/error.h"
@@ -43,6 +45,24 @@ std::size_t weight_bytes(const ModelData& model) {
   std::size_t bytes = 0;
   for (const model::Contents::Extent& tensor : model.contents().tensors) {
     bytes += tensor.bytes;
+  }
+  return bytes;
+}
+
+// The bytes that this process may use: the machine's memory, or less under a cgroup or an rlimit.
+std::size_t machine_memory() {
+  std::size_t bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) *
+                      static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit = {}; getrlimit(resource, &limit) == 0) {
+      bytes = std::min<std::size_t>(bytes, limit.rlim_cur);
+    }
+  }
+  for (const char* path :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (std::size_t limit = 0; std::ifstream(path) >> limit) {
+      bytes = std::min(bytes, limit);
+    }
   }
   return bytes;
 }

@@ -19,9 +19,7 @@ using engine::Transcript;
 struct Sequence::State {
   explicit State(std::shared_ptr<engine::Core> shared) : core(std::move(shared)) {}
   State(const State&) = delete;
-  State(State&&) = delete;
   State& operator=(const State&) = delete;
-  State& operator=(State&&) = delete;
 
   ~State() {
     job.reset();

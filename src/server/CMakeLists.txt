@@ -11,9 +11,8 @@ set_source_files_properties(${page_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 nextok_library(server
   SOURCES
     generation.cpp request_body.cpp server.cpp
-    monitoring/metrics.cpp monitoring/warning_log.cpp
-    openai/chat.cpp openai/completions.cpp openai/joined_choice.cpp openai/request.cpp
-    openai/response.cpp openai/text_choice.cpp
+    monitoring/metrics.cpp monitoring/warning_kind.cpp
+    openai/chat.cpp openai/completions.cpp openai/request.cpp openai/response.cpp
     routes/model.cpp routes/page.cpp routes/state.cpp ${page_source}
     transport/access.cpp transport/admission.cpp transport/http.cpp
   PUBLIC nextok::engine PRIVATE httplib::httplib fmt::fmt OpenSSL::Crypto)

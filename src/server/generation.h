@@ -28,9 +28,7 @@ class ResponseWriter {
 
   ResponseWriter() = default;
   ResponseWriter(const ResponseWriter&) = delete;
-  ResponseWriter(ResponseWriter&&) = delete;
   ResponseWriter& operator=(const ResponseWriter&) = delete;
-  ResponseWriter& operator=(ResponseWriter&&) = delete;
   virtual ~ResponseWriter() = default;
 
   [[nodiscard]] virtual bool streams() const = 0;

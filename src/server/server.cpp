@@ -7,11 +7,12 @@
 #include <atomic>
 #include <mutex>
 #include <new>
+#include <set>
 #include <utility>
 
 #include "base/hash.h"
 #include "server/limits.h"
-#include "server/monitoring/warning_log.h"
+#include "server/monitoring/warning_kind.h"
 #include "server/openai/openai.h"
 #include "server/routes/routes.h"
 
@@ -235,11 +236,16 @@ class Server::Router {
     return route->handle(context);
   }
 
+  // Few clients show a response's warnings, so the server logs each kind once.
   void log_warnings(RequestContext& context) {
     if (const auto& log = service_.options.log) {
-      for (const std::string& line : warning_log_.new_lines(context.body.warnings())) {
+      for (const std::string& warning : context.body.warnings()) {
+        const std::string kind = warning_kind(warning);
         const std::scoped_lock lock(log_mutex_);
-        log(line);
+        if (logged_kinds_.insert(kind).second) {
+          log(fmt::format(
+              "warning: a response's nextok.warnings says \"{}\"; this kind is logged once", kind));
+        }
       }
     }
   }
@@ -260,8 +266,8 @@ class Server::Router {
   std::atomic<bool> closing_ = false;
   Access access_;
   Service service_;
-  WarningLog warning_log_;
   std::mutex log_mutex_;
+  std::set<std::string> logged_kinds_;  // Guarded by log_mutex_.
 };
 
 Server::Server(HttpServer& http, const Engine& engine, const ServerOptions& options)

@@ -32,9 +32,7 @@ class Server {
   // `http` must outlive it. Throws InputError for bad options.
   Server(HttpServer& http, const Engine& engine, const ServerOptions& options);
   Server(const Server&) = delete;
-  Server(Server&&) = delete;
   Server& operator=(const Server&) = delete;
-  Server& operator=(Server&&) = delete;
   ~Server();
 
   // Refuses new requests, and waits this long for those in flight. The rest end with an error.

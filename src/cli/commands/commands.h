@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -94,6 +95,10 @@ struct NamedFile {
 
 // The text files that the command line has `generate` read.
 std::vector<NamedFile> input_files(const GenerateArguments& arguments);
+
+// Throws InputError if a file that `generate` would write is one that it reads, or writes for
+// another purpose, under whatever name. Only a state may be saved over the one that was loaded.
+void check_output_files(const GenerateArguments& arguments, const std::filesystem::path& gguf);
 
 // Runs the subcommand that a command line names. Throws InputError for a bad one.
 ExitStatus run_command_line(int argc, const char* const* argv);

@@ -7,8 +7,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/reply_report.h"
-#include "cli/files/output_files.h"
-#include "cli/files/pick_dumps.h"
+#include "cli/files/npy.h"
 #include "cli/files/text_input.h"
 #include "cli/terminal/reply_printer.h"
 
@@ -57,6 +56,40 @@ Prompt to_prompt(const GenerateArguments& arguments, const Model& model, std::st
   }
   return RawPrompt{std::move(text)};
 }
+
+// The files of --dump-logits and --dump-masks, with a row for each pick.
+class PickDumps {
+ public:
+  // Throws InputError for a file that cannot be made.
+  PickDumps(const GenerateArguments& arguments, std::size_t vocabulary)
+      : allow_all_(mask_words(vocabulary), ~0U) {
+    allow_all_.back() >>= allow_all_.size() * 32 - vocabulary;
+    if (arguments.dump_logits) {
+      logits_.emplace(*arguments.dump_logits, "f4", vocabulary);
+    }
+    if (arguments.dump_masks) {
+      masks_.emplace(*arguments.dump_masks, "u4", allow_all_.size());
+    }
+  }
+
+  // An end token is no part of the reply, and has no row.
+  void add(const Step& step) {
+    if (step.ends) {
+      return;
+    }
+    if (logits_) {
+      logits_->append(std::as_bytes(std::span(step.logits)));
+    }
+    if (masks_) {
+      masks_->append(std::as_bytes(std::span(step.mask.empty() ? allow_all_ : step.mask)));
+    }
+  }
+
+ private:
+  std::optional<NpyWriter> logits_;
+  std::optional<NpyWriter> masks_;
+  std::vector<std::uint32_t> allow_all_;
+};
 
 // Decodes the reply, and prints it unless --json is to.
 Reply stream(Sequence& sequence, const PreparedRequest& prepared, PickDumps& dumps, bool prints,

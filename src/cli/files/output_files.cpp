@@ -1,5 +1,3 @@
-#include "cli/files/output_files.h"
-
 #include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,6 +14,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "cli/commands/commands.h"
 
 namespace nextok::cli {
 namespace {

@@ -110,7 +110,7 @@ void describe_default(OptionFlag& flag, const json::Rule& rule, const Json& valu
   }
 }
 
-Json to_fields(const GivenFlags& flags) {
+Json to_fields(const GivenFlags& flags, std::optional<std::size_t> logprobs) {
   Json request = Json::object();
   for (const auto& [flag, values] : flags) {
     Json items = Json::array();
@@ -126,11 +126,6 @@ Json to_fields(const GivenFlags& flags) {
     }
     request[flag.key] = is_list ? items : items.front();
   }
-  return request;
-}
-
-Json to_fields(const GivenFlags& flags, std::optional<std::size_t> logprobs) {
-  Json request = to_fields(flags);
   if (logprobs) {
     if (request.contains("logprob_level") || request.contains("top_logprobs")) {
       throw InputError("--logprobs sets --logprob-level and --top-logprobs; give it or them");

@@ -89,11 +89,9 @@ struct GivenFlag {
 
 using GivenFlags = std::vector<GivenFlag>;
 
-// It reads the files that flags name, so call it once. Throws InputError.
-json::OrderedJson to_fields(const GivenFlags& flags);
-
-// The same, with the two settings that --logprobs stands for.
-json::OrderedJson to_fields(const GivenFlags& flags, std::optional<std::size_t> logprobs);
+// It reads the files that flags name, so call it once. `logprobs` adds the two settings that
+// --logprobs stands for. Throws InputError.
+json::OrderedJson to_fields(const GivenFlags& flags, std::optional<std::size_t> logprobs = {});
 
 // The flag of this option, or null if it was not given.
 const GivenFlag* find_flag(const GivenFlags& flags, std::string_view key);

@@ -66,9 +66,7 @@ class Editor {
     }
   }
   Editor(const Editor&) = delete;
-  Editor(Editor&&) = delete;
   Editor& operator=(const Editor&) = delete;
-  Editor& operator=(Editor&&) = delete;
   ~Editor() { leave_line(); }
 
   void run(Suggester& suggester) {

@@ -13,9 +13,7 @@ class ReplyPrinter {
  public:
   ReplyPrinter();
   ReplyPrinter(const ReplyPrinter&) = delete;
-  ReplyPrinter(ReplyPrinter&&) = delete;
   ReplyPrinter& operator=(const ReplyPrinter&) = delete;
-  ReplyPrinter& operator=(ReplyPrinter&&) = delete;
   ~ReplyPrinter();  // Ends a terminal's line if the reply broke off, so that the error has its own.
 
   void add(const Step& step);

@@ -19,9 +19,7 @@ class Terminal {
 
   Terminal();
   Terminal(const Terminal&) = delete;
-  Terminal(Terminal&&) = delete;
   Terminal& operator=(const Terminal&) = delete;
-  Terminal& operator=(Terminal&&) = delete;
   ~Terminal();
 
   // The bytes typed, which are empty after a timeout, or nullopt if the terminal has closed.

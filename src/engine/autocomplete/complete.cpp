@@ -69,8 +69,8 @@ struct BranchStart {
 // Other ways to start the main reply, by falling raw probability. Each shares the main reply's
 // picks up to one of `steps`, which must have their logits. There it takes one of the next `width`
 // tokens that the sampler gives as each earlier one is banned.
-std::vector<std::vector<Picked>> branch_starts(const Transcript& reply, std::span<const Step> steps,
-                                               std::size_t width) {
+std::vector<BranchStart> branch_starts(const Transcript& reply, std::span<const Step> steps,
+                                       std::size_t width) {
   const auto ban = std::make_shared<BanTriedTokens>();
   DecodeRequest request = reply.request;
   request.constraints = {ban};
@@ -101,12 +101,7 @@ std::vector<std::vector<Picked>> branch_starts(const Transcript& reply, std::spa
     picks.advance(shared.picks.back());
   }
   std::ranges::stable_sort(branches, std::greater(), &BranchStart::logprob);
-  std::vector<std::vector<Picked>> starts;
-  starts.reserve(branches.size());
-  for (BranchStart& branch : branches) {
-    starts.push_back(std::move(branch.picks));
-  }
-  return starts;
+  return branches;
 }
 
 // The replies of one call: the main reply, and the branches that differ from it near its start.
@@ -194,11 +189,11 @@ class CandidateSearch {
     if (!steps.empty() && steps.back().finish_reason) {
       finished_texts.insert(main_reply.result().text);
     }
-    for (std::vector<Picked>& picks :
+    for (BranchStart& branch :
          branch_starts(main_reply.transcript(), steps, wanted_ - 1 + kSpareBranches)) {
       Transcript transcript = main_reply.transcript();
       transcript.request.choice = static_cast<std::uint32_t>(jobs_.size());
-      transcript.picks = std::move(picks);
+      transcript.picks = std::move(branch.picks);
       std::unique_ptr<Job> job = make_job(std::move(transcript), false);
       if (!job->reply.finished() || finished_texts.insert(job->reply.result().text).second) {
         jobs_.push_back(std::move(job));

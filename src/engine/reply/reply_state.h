@@ -43,10 +43,7 @@ class ReplyState {
   // settings that are not valid, or a pick that they do not allow.
   ReplyState(Transcript transcript, ReplySetup setup);
   ReplyState(const ReplyState&) = delete;
-  ReplyState(ReplyState&&) = delete;
   ReplyState& operator=(const ReplyState&) = delete;
-  ReplyState& operator=(ReplyState&&) = delete;
-  ~ReplyState() = default;
 
   [[nodiscard]] TranscriptView transcript() const;
   [[nodiscard]] const ReplySetup& setup() const { return setup_; }

@@ -28,9 +28,7 @@ class ReplyGroup {
   ReplyGroup(Engine engine, Request request, std::span<const std::vector<Token>> prompts,
              std::size_t choices);
   ReplyGroup(const ReplyGroup&) = delete;
-  ReplyGroup(ReplyGroup&&) = delete;
   ReplyGroup& operator=(const ReplyGroup&) = delete;
-  ReplyGroup& operator=(ReplyGroup&&) = delete;
   ~ReplyGroup();
 
   // Call it once. An error in one reply ends them all.

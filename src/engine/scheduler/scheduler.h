@@ -23,9 +23,7 @@ class Scheduler {
  public:
   Scheduler(runtime::Runtime& runtime, const EngineOptions& options);
   Scheduler(const Scheduler&) = delete;
-  Scheduler(Scheduler&&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
-  Scheduler& operator=(Scheduler&&) = delete;
   ~Scheduler();
 
   [[nodiscard]] EngineCounters counters() const;

@@ -20,9 +20,7 @@ class Submission {
   // A job stalls while `max_ready` of its steps wait to be taken.
   Submission(Scheduler& scheduler, std::span<Job* const> jobs, std::size_t max_ready);
   Submission(const Submission&) = delete;
-  Submission(Submission&&) = delete;
   Submission& operator=(const Submission&) = delete;
-  Submission& operator=(Submission&&) = delete;
   ~Submission();
 
   // Waits until a step is ready, or every job is done. Throws Cancelled, or a job's error once the

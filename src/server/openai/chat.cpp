@@ -4,7 +4,6 @@
 #include <variant>
 
 #include "server/limits.h"
-#include "server/openai/openai.h"
 #include "server/openai/response.h"
 
 namespace nextok::server::openai {

@@ -1,4 +1,4 @@
-#include "server/openai/request.h"
+// What OpenAI's two generating routes read in the same way.
 
 #include <fmt/format.h>
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "server/generation.h"
-#include "server/openai/request.h"
+#include "server/openai/openai.h"
 
 namespace nextok::server::openai {
 
@@ -19,9 +19,7 @@ class ChoiceWriter {
 
   ChoiceWriter() = default;
   ChoiceWriter(const ChoiceWriter&) = delete;
-  ChoiceWriter(ChoiceWriter&&) = delete;
   ChoiceWriter& operator=(const ChoiceWriter&) = delete;
-  ChoiceWriter& operator=(ChoiceWriter&&) = delete;
   virtual ~ChoiceWriter() = default;
 
   // The last entry for a Finish event has the finish_reason.

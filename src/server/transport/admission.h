@@ -19,9 +19,7 @@ class Admission {
  public:
   explicit Admission(std::size_t max_tickets);
   Admission(const Admission&) = delete;
-  Admission(Admission&&) = delete;
   Admission& operator=(const Admission&) = delete;
-  Admission& operator=(Admission&&) = delete;
   ~Admission();
 
   [[nodiscard]] std::size_t size() const;
@@ -53,9 +51,7 @@ class Ticket {
   // Throws HttpError if there is no room, or the server is stopping.
   Ticket(Admission& admission, std::function<bool()> client_left);
   Ticket(const Ticket&) = delete;
-  Ticket(Ticket&&) = delete;
   Ticket& operator=(const Ticket&) = delete;
-  Ticket& operator=(Ticket&&) = delete;
   ~Ticket() { leave(); }
 
   // For Request::cancel.

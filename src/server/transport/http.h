@@ -68,9 +68,7 @@ class HttpServer {
   // Port 0 picks a free port. Throws InputError if the address cannot be bound.
   HttpServer(const std::string& host, int port);
   HttpServer(const HttpServer&) = delete;
-  HttpServer(HttpServer&&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
-  HttpServer& operator=(HttpServer&&) = delete;
   ~HttpServer();
 
   [[nodiscard]] const std::string& host() const;

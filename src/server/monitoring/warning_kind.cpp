@@ -1,4 +1,4 @@
-#include "server/monitoring/warning_log.h"
+#include "server/monitoring/warning_kind.h"
 
 #include <fmt/format.h>
 
@@ -56,7 +56,9 @@ constexpr auto kWarningKinds = std::to_array<std::string_view>({
     "has no effect",
 });
 
-std::string kind_of(std::string_view warning) {
+}  // namespace
+
+std::string warning_kind(std::string_view warning) {
   if (warning.starts_with("the field ")) {
     return "the field ... has no effect";
   }
@@ -68,21 +70,6 @@ std::string kind_of(std::string_view warning) {
   });
   return fmt::format("{}... {}", is_known_field ? std::string(first_word) + " " : "",
                      words != kWarningKinds.end() ? *words : "(a warning of another kind)");
-}
-
-}  // namespace
-
-std::vector<std::string> WarningLog::new_lines(std::span<const std::string> warnings) {
-  std::vector<std::string> lines;
-  for (const std::string& warning : warnings) {
-    const std::string kind = kind_of(warning);
-    const std::scoped_lock lock(mutex_);
-    if (logged_.insert(kind).second) {
-      lines.push_back(fmt::format(
-          "warning: a response's nextok.warnings says \"{}\"; this kind is logged once", kind));
-    }
-  }
-  return lines;
 }
 
 }  // namespace nextok::server
