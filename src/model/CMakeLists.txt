@@ -1,8 +1,8 @@
 nextok_library(model_files SOURCES digest.cpp file_lock.cpp PRIVATE fmt::fmt OpenSSL::Crypto)
-nextok_library(model_gguf SOURCES contents.cpp gguf_file.cpp gguf_parts.cpp
+nextok_library(model_gguf SOURCES contents.cpp gguf_file.cpp
                PUBLIC nextok::io PRIVATE fmt::fmt llama)
 nextok_library(model_tokenizer
-               SOURCES large_stack.cpp llama_model.cpp metadata_checks.cpp nfc.cpp prompt_limits.cpp
+               SOURCES large_stack.cpp llama_model.cpp metadata_checks.cpp nfc.cpp
                        token_roles.cpp tokenizer.cpp vocabulary.cpp windows.cpp
                PUBLIC nextok::decode nextok::model_gguf llama
                PRIVATE fmt::fmt utf8proc::utf8proc Threads::Threads)

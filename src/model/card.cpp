@@ -102,6 +102,4 @@ Card read_card(const GgufFile& file) {
   return card;
 }
 
-Card read_card(const std::filesystem::path& gguf) { return read_card(GgufFile(gguf)); }
-
 }  // namespace nextok::model

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
@@ -19,7 +18,5 @@ struct Card {
 
 // A card key that is unsupported or has an invalid value warns, and never fails.
 Card read_card(const GgufFile& file);
-// Throws InputError for a file that is not a complete GGUF.
-Card read_card(const std::filesystem::path& gguf);
 
 }  // namespace nextok::model

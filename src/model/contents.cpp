@@ -7,7 +7,6 @@
 #include <variant>
 
 #include "base/hash.h"
-#include "model/gguf_parts.h"
 #include "model/import/keys.h"
 
 namespace nextok::model {

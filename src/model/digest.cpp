@@ -50,12 +50,10 @@ void Digest::add_file(const std::filesystem::path& path, std::string_view task,
   }
 }
 
-std::string Digest::hex() const {
-  const Context copy(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+std::string Digest::hex() {
   std::array<unsigned char, EVP_MAX_MD_SIZE> hash{};
   unsigned size = 0;
-  require(copy && EVP_MD_CTX_copy_ex(copy.get(), context_.get()) == 1 &&
-          EVP_DigestFinal_ex(copy.get(), hash.data(), &size) == 1);
+  require(EVP_DigestFinal_ex(context_.get(), hash.data(), &size) == 1);
   return fmt::format("{:02x}", fmt::join(std::span(hash).first(size), ""));
 }
 

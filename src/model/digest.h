@@ -22,12 +22,11 @@ class Digest {
   void add(std::string_view bytes);
   // Adds a whole file, reporting progress as `task`.
   void add_file(const std::filesystem::path& path, std::string_view task, const Reporter& reporter);
-  // The hash of all that was added so far, in lower case.
-  [[nodiscard]] std::string hex() const;
+  // The hash of all that was added, in lower case. It ends the digest, so call it once.
+  [[nodiscard]] std::string hex();
 
  private:
-  using Context = std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)>;
-  Context context_;
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
 }  // namespace nextok::model

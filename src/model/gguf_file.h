@@ -65,7 +65,6 @@ class GgufFile {
   // These return nothing for an absent key, and throw InputError for a value of another type.
   [[nodiscard]] std::optional<bool> boolean(std::string_view key) const;
   [[nodiscard]] std::optional<std::int64_t> integer(std::string_view key) const;
-  [[nodiscard]] std::optional<double> number(std::string_view key) const;  // An integer too.
   [[nodiscard]] std::optional<std::string> string(std::string_view key) const;
   [[nodiscard]] std::optional<std::vector<std::int64_t>> integers(std::string_view key) const;
   [[nodiscard]] std::optional<std::vector<std::string>> strings(std::string_view key) const;
@@ -77,5 +76,9 @@ class GgufFile {
   std::vector<GgufTensor> tensors_;
   GgufLayout layout_;
 };
+
+// The parts that follow the first of a GGUF split as `stem-00001-of-00003.gguf`; none for a whole
+// one. Throws InputError if `first` is a later part, or if a part is missing or does not belong.
+std::vector<GgufFile> later_parts(const GgufFile& first);
 
 }  // namespace nextok::model

@@ -16,6 +16,7 @@ namespace {
 
 thread_local std::string first_error;
 std::atomic<LlamaListener> current_listener = nullptr;
+std::mutex abort_callback_mutex;
 
 void capture(ggml_log_level level, const char* text, void* /*user_data*/) {
   if (level == GGML_LOG_LEVEL_ERROR && first_error.empty()) {
@@ -30,17 +31,12 @@ void capture(ggml_log_level level, const char* text, void* /*user_data*/) {
 // exceptions and reports them as errors, so while this lives a failed assertion throws.
 class AssertionsThrow {
  public:
-  AssertionsThrow() : lock_(mutex()), previous_(ggml_set_abort_callback(fail)) {}
+  AssertionsThrow() : lock_(abort_callback_mutex), previous_(ggml_set_abort_callback(fail)) {}
   AssertionsThrow(const AssertionsThrow&) = delete;
   AssertionsThrow& operator=(const AssertionsThrow&) = delete;
   ~AssertionsThrow() { ggml_set_abort_callback(previous_); }
 
  private:
-  static std::mutex& mutex() {
-    static std::mutex instance;
-    return instance;
-  }
-
   static void fail(const char* message) {
     // The message starts with a source path of the machine that built llama.cpp.
     const std::string_view text = message;

@@ -1,10 +1,13 @@
-#include "model/token_roles.h"
+// Tokenizer::assign_roles(), which corrects the roles that llama.cpp gives to tokens.
 
 #include <llama.h>
 
 #include <algorithm>
 #include <array>
 #include <utility>
+
+#include "model/import/keys.h"
+#include "model/tokenizer.h"
 
 namespace nextok::model {
 namespace {
@@ -34,8 +37,8 @@ bool has_a_role(const GgufFile& file, Token token) {
   });
 }
 
-}  // namespace
-
+// llama.cpp takes some tokens for end tokens by their spelling alone, such as </s>, which is also
+// an HTML tag. Returns the token's kind if nothing in the file bears that guess out.
 std::optional<TokenKind> kind_if_no_end(const GgufFile& file, Token token,
                                         std::string_view spelling) {
   const auto* types =
@@ -54,6 +57,7 @@ std::optional<TokenKind> kind_if_no_end(const GgufFile& file, Token token,
   }
 }
 
+// Whether a token only holds a place in the vocabulary, as <unused32> does, whatever its type.
 bool is_placeholder(const GgufFile& file, std::string_view spelling) {
   const auto matches = [&](const auto& form) {
     const auto& [start, end] = form;
@@ -63,6 +67,35 @@ bool is_placeholder(const GgufFile& file, std::string_view spelling) {
   };
   // A fine-tuned model may have given it a meaning.
   return std::ranges::any_of(kPlaceholders, matches) && !is_in_a_template(file, spelling);
+}
+
+}  // namespace
+
+void Tokenizer::assign_roles(const GgufFile& file, std::span<const Token> end_tokens) {
+  const llama_vocab* vocab = llama_model_get_vocab(model_.get());
+  for (Token token = 0; std::cmp_less(token, size()); ++token) {
+    Entry& own = entries_[static_cast<std::size_t>(token)];
+    if (token == llama_vocab_eos(vocab) || std::ranges::count(end_tokens, token) != 0) {
+      own.ends_generation = true;
+    } else if (!own.ends_generation) {
+      own.is_suppressed = is_placeholder(file, own.bytes);
+    } else if (const std::optional<TokenKind> kind = kind_if_no_end(file, token, own.bytes)) {
+      own.kind = *kind;
+      own.ends_generation = false;
+      // SentencePiece's tokens do not give back their text, so it could not be encoded again.
+      if (kind == TokenKind::normal && llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_BPE) {
+        false_markers_.push_back(token);
+      }
+    }
+  }
+  for (const char* key : {kStandardSuppressKey, kSuppressTokensKey}) {
+    for (const std::int64_t id : file.integers(key).value_or(std::vector<std::int64_t>())) {
+      // An id past the vocabulary is never picked.
+      if (id >= 0 && std::cmp_less(id, size())) {
+        entries_[static_cast<std::size_t>(id)].is_suppressed = true;
+      }
+    }
+  }
 }
 
 }  // namespace nextok::model

@@ -11,7 +11,6 @@
 #include "model/import/keys.h"
 #include "model/llama_model.h"
 #include "model/nfc.h"
-#include "model/token_roles.h"
 #include "nextok/error.h"
 
 namespace nextok::model {
@@ -66,6 +65,16 @@ bool cuts_between_words(const GgufFile& file, const llama_vocab* vocab) {
 
 }  // namespace
 
+void PromptLimits::check(std::size_t tokens) const {
+  if (cancel != nullptr && *cancel) {
+    throw Cancelled();
+  }
+  if (context != 0 && tokens > context) {
+    throw ContextExceeded(
+        fmt::format("the prompt has at least {} tokens, and the context is {}", tokens, context));
+  }
+}
+
 Tokenizer::Tokenizer(const GgufFile& file, std::span<const Token> end_tokens) {
   llama_model_params params = llama_model_default_params();
   params.vocab_only = true;
@@ -117,33 +126,6 @@ Tokenizer::Tokenizer(const GgufFile& file, std::span<const Token> end_tokens) {
   const std::vector<Token> probe = encode("a");
   drops_leading_space_ = !probe.empty() && bytes(probe.front()).starts_with(' ');
   cuts_between_words_ = cuts_between_words(file, vocab);
-}
-
-void Tokenizer::assign_roles(const GgufFile& file, std::span<const Token> end_tokens) {
-  const llama_vocab* vocab = llama_model_get_vocab(model_.get());
-  for (Token token = 0; std::cmp_less(token, size()); ++token) {
-    Entry& own = entries_[static_cast<std::size_t>(token)];
-    if (token == llama_vocab_eos(vocab) || std::ranges::count(end_tokens, token) != 0) {
-      own.ends_generation = true;
-    } else if (!own.ends_generation) {
-      own.is_suppressed = is_placeholder(file, own.bytes);
-    } else if (const std::optional<TokenKind> kind = kind_if_no_end(file, token, own.bytes)) {
-      own.kind = *kind;
-      own.ends_generation = false;
-      // SentencePiece's tokens do not give back their text, so it could not be encoded again.
-      if (kind == TokenKind::normal && llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_BPE) {
-        false_markers_.push_back(token);
-      }
-    }
-  }
-  for (const char* key : {kStandardSuppressKey, kSuppressTokensKey}) {
-    for (const std::int64_t id : file.integers(key).value_or(std::vector<std::int64_t>())) {
-      // An id past the vocabulary is never picked.
-      if (id >= 0 && std::cmp_less(id, size())) {
-        entries_[static_cast<std::size_t>(id)].is_suppressed = true;
-      }
-    }
-  }
 }
 
 bool Tokenizer::can_cut(std::string_view text, std::size_t at) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -10,7 +11,7 @@
 #include <vector>
 
 #include "model/gguf_file.h"
-#include "model/prompt_limits.h"
+#include "nextok/error.h"
 #include "nextok/token.h"
 
 struct llama_model;
@@ -24,6 +25,17 @@ enum class TokenKind : std::uint8_t {
   user_defined,  // An added token that is text, such as <think>.
   unknown,       // What stands for text that the vocabulary cannot spell.
   unused,        // Padding: the model was never trained to emit it.
+};
+
+// Bounds the work of turning a text into a prompt.
+struct PromptLimits {
+  // ContextExceeded is thrown once a long text is known not to fit. One that is only a little too
+  // long may get through, so the caller still checks the result. 0 is no limit.
+  std::size_t context = 0;
+  const std::atomic<bool>* cancel = nullptr;  // Cancelled is thrown soon after it is set.
+
+  // Throws if unfinished work, which has made `tokens` so far, should stop.
+  void check(std::size_t tokens) const;
 };
 
 struct EncodeOptions {

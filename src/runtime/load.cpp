@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "model/gguf_file.h"
-#include "model/gguf_parts.h"
 #include "nextok/error.h"
 #include "runtime/llamacpp/llamacpp_runtime.h"
 #include "runtime/native/native_runtime.h"

@@ -22,7 +22,7 @@ class CardTest : public testing::Test {
     writer_.set("tokenizer.ggml.tokens", std::vector<std::string>{"a", "b", "c"});
     writer_.start(path);
     writer_.finish();
-    Card card = read_card(path);
+    Card card = read_card(GgufFile(path));
     std::filesystem::remove(path);
     return card;
   }

@@ -28,8 +28,7 @@ TEST(GgufFile, GivesTypedValuesAndRefusesAnotherType) {
   const TinyModel tiny("llama", {{"a.truth", true}, {"a.real", 0.5F}});
   const model::GgufFile file(tiny.path());
   EXPECT_EQ(file.boolean("a.truth"), true);
-  EXPECT_EQ(file.number("a.real"), 0.5);
-  EXPECT_EQ(file.number("llama.block_count"), 2);
+  EXPECT_EQ(std::get<float>(file.metadata().at("a.real")), 0.5F);
   EXPECT_EQ(file.integer("llama.context_length"), 1024);
   EXPECT_EQ(file.string("general.architecture"), "llama");
   EXPECT_EQ(file.strings("tokenizer.ggml.tokens").value().at(kEos), "</s>");

@@ -40,9 +40,7 @@ class CallParser {
  public:
   CallParser() = default;
   CallParser(const CallParser&) = delete;
-  CallParser(CallParser&&) = delete;
   CallParser& operator=(const CallParser&) = delete;
-  CallParser& operator=(CallParser&&) = delete;
   virtual ~CallParser() = default;
 
   virtual CallStatus push(char byte, PartialCall& call) = 0;

@@ -5,7 +5,6 @@
 
 #include "base/utf8.h"
 #include "chat/jinja/compare.h"
-#include "chat/jinja/members.h"
 #include "chat/jinja/unicode.h"
 
 namespace nextok::chat::jinja {

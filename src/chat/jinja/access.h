@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "chat/jinja/value.h"
 
@@ -18,5 +19,9 @@ List pairs_of(const Dict& dict);
 Value get_attribute(const Value& value, const Value& name);
 Value get_item(const Value& value, const Value& key);
 Value get_slice(const Value& value, const Value& start, const Value& stop, const Value& step);
+
+// The attribute that Python's object has under this name, if any. It is undefined where the sandbox
+// hides it, and a function that refuses where it is a method that this engine lacks.
+std::optional<Value> find_member(const Value& value, const Value& name);
 
 }  // namespace nextok::chat::jinja

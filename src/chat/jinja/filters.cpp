@@ -5,7 +5,6 @@
 #include "chat/jinja/access.h"
 #include "chat/jinja/arguments.h"
 #include "chat/jinja/compare.h"
-#include "chat/jinja/members.h"
 #include "chat/jinja/numbers.h"
 #include "chat/jinja/operators.h"
 

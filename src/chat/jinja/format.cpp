@@ -1,5 +1,3 @@
-#include "chat/jinja/format.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "chat/jinja/access.h"
 #include "chat/jinja/numbers.h"
 #include "chat/jinja/print.h"
+#include "chat/jinja/strings.h"
 #include "chat/jinja/unicode.h"
 
 namespace nextok::chat::jinja {

@@ -1,5 +1,3 @@
-#include "chat/jinja/members.h"
-
 #include <algorithm>
 
 #include "chat/jinja/access.h"

@@ -5,7 +5,6 @@
 
 #include "chat/jinja/access.h"
 #include "chat/jinja/compare.h"
-#include "chat/jinja/format.h"
 #include "chat/jinja/print.h"
 #include "chat/jinja/strings.h"
 

@@ -2,7 +2,6 @@
 
 #include "chat/jinja/access.h"
 #include "chat/jinja/arguments.h"
-#include "chat/jinja/format.h"
 #include "chat/jinja/strings.h"
 
 namespace nextok::chat::jinja {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "chat/jinja/arguments.h"
 #include "chat/jinja/unicode.h"
 #include "chat/jinja/value.h"
 
@@ -30,5 +31,9 @@ Text to_title(const Text& text);
 
 // As markupsafe does.
 Text escape_html(const Text& text);
+
+// Python's `pattern % values` and `pattern.format(...)`, in their common forms.
+Text format_percent(const Text& pattern, const Value& values);
+Text format_braces(const Text& pattern, const Arguments& arguments);
 
 }  // namespace nextok::chat::jinja

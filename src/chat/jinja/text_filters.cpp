@@ -3,7 +3,6 @@
 #include "base/utf8.h"
 #include "chat/jinja/access.h"
 #include "chat/jinja/arguments.h"
-#include "chat/jinja/format.h"
 #include "chat/jinja/print.h"
 #include "chat/jinja/strings.h"
 

@@ -168,6 +168,9 @@ void List::read_once() const {
 }
 
 std::size_t Dict::position(const Value& key) const {
+  if (!is_hashable(key)) {
+    fail({key.type_name(), " cannot be a key"});
+  }
   if (positions_.empty()) {
     const auto has_key = [&](const Entry& entry) {
       return key.is(Kind::string) ? entry.first.is(Kind::string) && entry.first.view() == key.view()
@@ -185,17 +188,11 @@ std::size_t Dict::position(const Value& key) const {
 }
 
 const Value* Dict::find(const Value& key) const {
-  if (!is_hashable(key)) {
-    fail({key.type_name(), " cannot be a key"});
-  }
   const std::size_t at = position(key);
   return at < entries_.size() ? &entries_[at].second : nullptr;
 }
 
 void Dict::set(const Value& key, Value value) {
-  if (!is_hashable(key)) {
-    fail({key.type_name(), " cannot be a key"});
-  }
   depth_ = std::max({depth_, key.depth() + 1, value.depth() + 1});
   if (const std::size_t at = position(key); at < entries_.size()) {
     entries_[at].second = std::move(value);

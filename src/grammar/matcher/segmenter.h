@@ -33,9 +33,7 @@ class Segmenter {
 
   Segmenter() = default;
   Segmenter(const Segmenter&) = delete;
-  Segmenter(Segmenter&&) = delete;
   Segmenter& operator=(const Segmenter&) = delete;
-  Segmenter& operator=(Segmenter&&) = delete;
   virtual ~Segmenter() = default;
 
   virtual State start(Region region) = 0;

@@ -21,8 +21,6 @@ class Client {
   virtual ~Client() = default;
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
-  Client(Client&&) = delete;
-  Client& operator=(Client&&) = delete;
 
   // The head of the main branch. A caller with something to fall back on asks for no retries.
   virtual Revision latest(bool retry) = 0;

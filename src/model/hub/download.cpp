@@ -32,8 +32,6 @@ class PartialFile {
   ~PartialFile() { close(descriptor_); }
   PartialFile(const PartialFile&) = delete;
   PartialFile& operator=(const PartialFile&) = delete;
-  PartialFile(PartialFile&&) = delete;
-  PartialFile& operator=(PartialFile&&) = delete;
 
   [[nodiscard]] const fs::path& path() const { return path_; }
   [[nodiscard]] std::uint64_t size() const { return size_; }

@@ -8,7 +8,6 @@
 
 #include "model/import/gguf_writer.h"
 #include "model/import/json_file.h"
-#include "model/import/refusal.h"
 
 namespace nextok::model {
 namespace {

@@ -8,7 +8,6 @@
 
 #include "base/file.h"
 #include "base/text_encoding.h"
-#include "nextok/error.h"
 
 namespace nextok::model {
 namespace {

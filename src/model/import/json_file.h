@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "nextok/error.h"
+
 namespace nextok::model {
 
 using Json = nlohmann::json;
@@ -50,5 +52,10 @@ class JsonFields {
   const Json& object_;
   std::string origin_;
 };
+
+// For a sound checkpoint with a feature that an import cannot map exactly.
+[[noreturn]] inline void refuse_import(const std::string& feature) {
+  throw InputError("cannot import " + feature + "; use a GGUF of this model instead");
+}
 
 }  // namespace nextok::model

@@ -7,7 +7,6 @@
 
 #include "base/binary_reader.h"
 #include "model/import/json_file.h"
-#include "model/import/refusal.h"
 #include "nextok/half.h"
 
 namespace nextok::model {

@@ -1,11 +1,9 @@
-#include "model/import/tensor_plan.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "model/import/json_file.h"
-#include "model/import/refusal.h"
+#include "model/import/weights.h"
 
 namespace nextok::model {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "base/utf8.h"
 #include "model/import/json_file.h"
-#include "model/import/refusal.h"
 
 namespace nextok::model {
 namespace {

@@ -8,7 +8,7 @@
 #include <map>
 #include <string>
 
-#include "model/gguf_parts.h"
+#include "model/gguf_file.h"
 #include "runtime/native/reference.h"
 #include "runtime/native/unsupported.h"
 
