@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-#include "json/settings.h"
 #include "nextok/engine.h"
+#include "nextok/json/options.h"
 
 namespace {
 
@@ -20,13 +20,14 @@ Json answer(const nextok::Engine& engine, const nextok::Chat& chat, const std::s
   if (!fields.contains("settings")) {
     return out;
   }
-  const auto settings = nextok::json::resolve({.request = &fields["settings"]});
-  turn.request.sampling = settings.sampling;
-  turn.request.settings = settings.decoding;
+  nextok::ReplySettings settings;
+  nextok::json::read_options(fields["settings"], settings);
+  turn.request.sampling = settings.part<nextok::SamplingSettings>();
+  turn.request.settings = settings.part<nextok::DecodeSettings>();
   if (!fields.value("drafts", true)) {
     turn.request.draft = {.source = nextok::DraftSource::none};
   }
-  nextok::ChatReader reader = turn.reader(settings.sampling.seed.value_or(0));
+  nextok::ChatReader reader = turn.reader(turn.request.sampling->seed.value_or(0));
   const nextok::Reply reply = engine.generate(turn.request, [&](const nextok::Step& step) {
     reader.read(step);
     return true;
