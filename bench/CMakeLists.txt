@@ -10,7 +10,7 @@ nextok_program(nextok_bench
     sampling/sampler.cpp
     decode/decode.cpp decode/speculation.cpp
     runtime/file_reader.cpp runtime/steps.cpp
-    kv/comparison.cpp kv/fork.cpp kv/kv.cpp
+    kv/comparison.cpp kv/kv.cpp
     engine/clients.cpp engine/complete.cpp engine/grammar.cpp engine/keystrokes.cpp
   LIBRARIES nextok::bench_quality nextok::cli_common nextok::kv nextok::llama_sampler
             nextok::transformer fmt::fmt llama)

@@ -15,10 +15,6 @@ void add_engine_flags(cli::Command& command, cli::ModelArguments& out) {
   command.remove("--chat-template");
 }
 
-std::filesystem::path find_gguf(const std::string& name) {
-  return find_gguf(cli::ModelArguments{.name = name});
-}
-
 std::filesystem::path find_gguf(const cli::ModelArguments& flags) {
   return cli::ModelLoader(flags).pull();
 }

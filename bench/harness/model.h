@@ -16,8 +16,7 @@ void add_runtime_flags(const cli::Command& command, cli::ModelArguments& out);
 // Those of one that runs an engine, and itself chooses how many sequences that has.
 void add_engine_flags(cli::Command& command, cli::ModelArguments& out);
 
-// Each of these downloads and imports the model if it has to.
-std::filesystem::path find_gguf(const std::string& name);
+// Downloads and imports the model if it has to.
 std::filesystem::path find_gguf(const cli::ModelArguments& flags);
 
 // For a benchmark that runs the model with no engine. Ctrl-C cancels the runtime.

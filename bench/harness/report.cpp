@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "cli/terminal/console.h"
 
@@ -14,9 +13,9 @@ void show_progress(std::string_view task) {
   cli::show_status(fmt::format("measuring {}", task));
 }
 
-void print_results(const json::Json& rows, const std::string& table, bool as_json) {
+void print_results(const Results& results, bool as_json) {
   cli::show_status("");
-  cli::print(as_json ? json::dump(rows) + "\n" : table);
+  cli::print(as_json ? json::dump(results.rows) + "\n" : results.table);
 }
 
 void print_figures(const Figures& figures, bool as_json) {
@@ -24,13 +23,12 @@ void print_figures(const Figures& figures, bool as_json) {
   for (const Figure& figure : figures) {
     width = std::max(width, figure.name.size());
   }
-  json::Json rows = json::Json::array();
-  std::string table;
+  Results results;
   for (const auto& [name, value, unit] : figures) {
-    rows.push_back({{"name", name}, {"value", value}, {"unit", unit}});
-    table += fmt::format("{:<{}}{:>10.2f} {}\n", name, width, value, unit);
+    results.rows.push_back({{"name", name}, {"value", value}, {"unit", unit}});
+    results.table += fmt::format("{:<{}}{:>10.2f} {}\n", name, width, value, unit);
   }
-  print_results(rows, table, as_json);
+  print_results(results, as_json);
 }
 
 }  // namespace nextok::bench

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,8 +20,13 @@ using Figures = std::vector<Figure>;
 // Shows what is about to be measured, on a terminal. Throws Cancelled after Ctrl-C.
 void show_progress(std::string_view task);
 
-// Prints the same results in one of two forms: `rows` with --json, and otherwise `table`.
-void print_results(const json::Json& rows, const std::string& table, bool as_json);
+// The same results in two forms: `rows` are printed with --json, and otherwise `table`.
+struct Results {
+  json::Json rows = json::Json::array();
+  std::string table;
+};
+
+void print_results(const Results& results, bool as_json);
 
 // The JSON form is a list of {"name", "value", "unit"}.
 void print_figures(const Figures& figures, bool as_json);

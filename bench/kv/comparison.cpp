@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -12,6 +13,7 @@
 #include "bench/harness/timing.h"
 #include "model/gguf_file.h"
 #include "nextok/error.h"
+#include "nextok/kv/host_cache.h"
 #include "runtime/native/architecture.h"
 
 namespace nextok::bench {
@@ -130,15 +132,60 @@ class Comparison {
   Prediction other_;
 };
 
-// The format that the native runtime gives a layer's cache.
-kv::Format layer_format(const runtime::native::Architecture& shape, std::string_view type_name) {
+// `undo` runs after each repeat, and is not timed. Slow work has fewer repeats.
+template <class Work, class Undo>
+double median_us(const Work& work, const Undo& undo) {
+  Samples times;
+  while (times.size() < 3 || (times.size() < 31 && times.total() < 500'000)) {
+    times.add(microseconds_of(work));
+    undo();
+  }
+  return times.median();
+}
+
+// On one layer's cache, in the format that the native runtime gives it.
+ForkCost measure_fork(const runtime::native::Architecture& shape, std::string_view type_name) {
+  constexpr std::size_t kForkTokens = 8192;
   const kv::Type type = kv::parse_type(type_name);
   const bool affine = kv::is_affine(type);
-  return {.heads = shape.kv_heads,
-          .head_size = shape.head_size,
-          .type = type,
-          .group = affine && shape.head_size % 64 != 0 ? 32U : 64U,
-          .rotate = affine};
+  const kv::Format format = {.heads = shape.kv_heads,
+                             .head_size = shape.head_size,
+                             .type = type,
+                             .source = kv::Scalar::f32,
+                             .group = affine && shape.head_size % 64 != 0 ? 32U : 64U,
+                             .rotate = affine,
+                             .context = kForkTokens + 1};
+  kv::HostCache cache(format);
+  std::vector<float> numbers(format.heads * format.head_size);
+  std::ranges::generate(numbers, [angle = 0.0F]() mutable { return std::sin(angle += 1); });
+  const kv::View token(numbers.data(), {1, format.heads, format.head_size});
+  while (cache.offset() < kForkTokens) {
+    cache.append(token, token);
+  }
+
+  ForkCost cost;
+  std::optional<kv::HostCache> fork;
+  cost.fork_us = median_us(
+      [&] {
+        fork.emplace(cache).append(token, token);
+        cache.append(token, token);
+      },
+      [&] {
+        fork.reset();
+        cache.trim(kForkTokens);
+      });
+
+  std::vector<std::byte> copy;
+  cost.copy_us = median_us(
+      [&] {
+        copy.reserve(cache.capacity() * kv::bytes_per_token(format));
+        for (std::size_t index = 0; index < cache.capacity() / kv::kPageTokens; ++index) {
+          const auto page = cache.page(index);
+          copy.insert(copy.end(), page.begin(), page.end());
+        }
+      },
+      [&] { copy = std::vector<std::byte>(); });
+  return cost;
 }
 
 }  // namespace
@@ -169,7 +216,7 @@ CacheCosts compare_caches(const std::filesystem::path& gguf, const runtime::Opti
   for (CacheCost& cost : costs.types) {
     show_progress("a fork of " + cost.kv);
     const auto shape = runtime::native::read_architecture(model::GgufFile(gguf));
-    cost.fork = measure_fork(layer_format(shape, cost.kv));
+    cost.fork = measure_fork(shape, cost.kv);
   }
   compare("llamacpp", kLlamaTypes);
   return costs;

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "bench/kv/fork.h"
 #include "bench/kv/quality.h"
 #include "runtime/runtime.h"
 
@@ -18,6 +17,12 @@ struct ScoredText {
   std::vector<Token> tokens;  // At least two.
   std::size_t window = 0;
   std::optional<Token> bos;  // Takes the place of each window's first token.
+};
+
+// Medians, for one layer.
+struct ForkCost {
+  double fork_us = 0;  // A fork, and then one token appended on each side.
+  double copy_us = 0;  // Allocating as many bytes as the pages have, and copying them.
 };
 
 struct CacheCost {

@@ -2,7 +2,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "base/utf8.h"
 #include "bench/benchmarks.h"
@@ -118,9 +117,9 @@ cli::ExitStatus run(const KvArguments& arguments) {
   std::ranges::for_each(costs.left_out, cli::warn);
   cli::log(fmt::format("{} tokens in windows of up to {}; each type against its runtime's f16",
                        scored.tokens.size() - 1, scored.window));
-  json::Json rows = json::Json::array();
-  std::ranges::transform(costs.types, std::back_inserter(rows), cost_json);
-  print_results(rows, to_table(costs.types), arguments.json);
+  Results results = {.table = to_table(costs.types)};
+  std::ranges::transform(costs.types, std::back_inserter(results.rows), cost_json);
+  print_results(results, arguments.json);
   return cli::ExitStatus::done;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <span>
 #include <string>
@@ -34,15 +33,6 @@ struct StepTiming {
   std::size_t depth = 0;    // The tokens that each sequence holds before the step.
   double milliseconds = 0;  // The median.
   std::size_t cache_bytes = 0;
-
-  [[nodiscard]] double tokens_per_second() const {
-    return 1000 * static_cast<double>(sequences * tokens) / milliseconds;
-  }
-};
-
-struct RuntimeTimings {
-  std::string runtime;  // The runtime's summary.
-  std::vector<StepTiming> steps;
 };
 
 // A runtime with room for a group of cases of one depth. They take turns, so that noise affects
@@ -117,16 +107,40 @@ class CaseGroup {
   std::vector<Token> text_;
 };
 
-// Times forward passes alone, with no sampling. It sets the options' context and sequences itself.
-RuntimeTimings time_runtime(const std::filesystem::path& gguf, const runtime::Options& options,
-                            std::size_t long_depth) {
-  RuntimeTimings result;
+struct RuntimeArguments {
+  cli::ModelArguments model;
+  std::optional<std::size_t> depth;
+  bool json = false;
+};
+
+void add_row(const StepTiming& step, Results& results) {
+  const double rate = 1000 * static_cast<double>(step.sequences * step.tokens) / step.milliseconds;
+  results.rows.push_back({{"case", step.name},
+                          {"sequences", step.sequences},
+                          {"tokens", step.tokens},
+                          {"depth", step.depth},
+                          {"step_ms", step.milliseconds},
+                          {"tokens_per_second", rate},
+                          {"cache_bytes", step.cache_bytes}});
+  results.table += fmt::format("{:<12}{:>10}{:>8}{:>8}{:>11.2f}{:>11.1f}\n", step.name,
+                               step.sequences, step.tokens, step.depth, step.milliseconds, rate);
+}
+
+// Times forward passes alone, with no sampling.
+cli::ExitStatus run(const RuntimeArguments& arguments) {
+  constexpr std::size_t kDefaultLongDepth = 4000;
+  const runtime::Options options = runtime_options(arguments.model);
+  const std::filesystem::path gguf = find_gguf(arguments.model);
+  Results results = {.table = "case         sequences  tokens   depth    step ms   tokens/s\n"};
+  std::string summary;
   const auto measure = [&](std::vector<StepTiming> cases, std::size_t rounds) {
     cli::show_status("timing " + cases.front().name);
     CaseGroup group(gguf, options, cases, rounds);
     group.measure();
-    result.runtime = group.summary();
-    result.steps.insert(result.steps.end(), cases.begin(), cases.end());
+    summary = group.summary();
+    for (const StepTiming& step : cases) {
+      add_row(step, results);
+    }
   };
   measure({{"decode", 1, 1, kShortDepth},
            {std::string(kReadCase), 1, 1, kShortDepth},
@@ -138,36 +152,9 @@ RuntimeTimings time_runtime(const std::filesystem::path& gguf, const runtime::Op
            {"batch_8", kSequences, 1, kShortDepth}},
           kStepRounds);
   measure({{"prefill", 1, kPrompt, 0}}, kPromptRounds);
-  measure({{"decode_deep", 1, 1, long_depth}}, kStepRounds);
-  return result;
-}
-
-struct RuntimeArguments {
-  cli::ModelArguments model;
-  std::optional<std::size_t> depth;
-  bool json = false;
-};
-
-cli::ExitStatus run(const RuntimeArguments& arguments) {
-  constexpr std::size_t kDefaultLongDepth = 4000;
-  const RuntimeTimings timings =
-      time_runtime(find_gguf(arguments.model), runtime_options(arguments.model),
-                   arguments.depth.value_or(kDefaultLongDepth));
-  json::Json rows = json::Json::array();
-  std::string table = "case         sequences  tokens   depth    step ms   tokens/s\n";
-  for (const StepTiming& step : timings.steps) {
-    rows.push_back({{"case", step.name},
-                    {"sequences", step.sequences},
-                    {"tokens", step.tokens},
-                    {"depth", step.depth},
-                    {"step_ms", step.milliseconds},
-                    {"tokens_per_second", step.tokens_per_second()},
-                    {"cache_bytes", step.cache_bytes}});
-    table += fmt::format("{:<12}{:>10}{:>8}{:>8}{:>11.2f}{:>11.1f}\n", step.name, step.sequences,
-                         step.tokens, step.depth, step.milliseconds, step.tokens_per_second());
-  }
-  cli::log(timings.runtime);
-  print_results(rows, table, arguments.json);
+  measure({{"decode_deep", 1, 1, arguments.depth.value_or(kDefaultLongDepth)}}, kStepRounds);
+  cli::log(summary);
+  print_results(results, arguments.json);
   return cli::ExitStatus::done;
 }
 

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <span>
 #include <string>
@@ -24,17 +23,6 @@ namespace {
 constexpr std::size_t kPlugInRounds = 32;
 constexpr std::size_t kTimedPicks = 4;
 
-// Median microseconds from a row of logits to an accepted token.
-struct PlugInTiming {
-  std::string name;
-  std::string rows;
-  std::size_t vocabulary = 0;
-  double array = 0;    // Only building llama.cpp's array of candidates, as the next two must.
-  double stock = 0;    // llama.cpp's own samplers.
-  double plug_in = 0;  // Our sampler, as the one stage of a llama.cpp chain.
-  double direct = 0;   // Our sampler on the row, with no array.
-};
-
 // The row to pick from. With a model, it is the logits buffer of `context`.
 struct LlamaOutput {
   std::span<float> row;
@@ -56,18 +44,19 @@ llama_sampler* new_idle_sampler() {
   return llama_sampler_init(&first, nullptr);
 }
 
-PlugInTiming time_plug_in_case(const SamplerCase& test, const RowSet& set,
-                               const LlamaOutput& output) {
+// Adds a row of median microseconds from a row of logits to an accepted token.
+void time_plug_in_case(const SamplerCase& test, const RowSet& set, const LlamaOutput& output,
+                       Results& results) {
   SamplingSettings settings = test.settings;
   settings.seed = 1;
   llama_sampler* ours = llama::new_sampler(static_cast<std::int32_t>(output.row.size()), settings);
   LlamaChain plug_in(ours);
   LlamaChain stock(settings);
   LlamaChain idle(new_idle_sampler());
-  Samples array_times;
-  Samples stock_times;
-  Samples plug_in_times;
-  Samples direct_times;
+  Samples array_times;    // Only building llama.cpp's array of candidates, as the next two must.
+  Samples stock_times;    // llama.cpp's own samplers.
+  Samples plug_in_times;  // Our sampler, as the one stage of a llama.cpp chain.
+  Samples direct_times;   // Our sampler on the row, with no array.
   for (std::size_t round = 0; round < kPlugInRounds; ++round) {
     const std::vector<float>& row =
         set.rows[round * std::max<std::size_t>(set.rows.size() / kPlugInRounds, 1) %
@@ -90,34 +79,41 @@ PlugInTiming time_plug_in_case(const SamplerCase& test, const RowSet& set,
     llama::check(ours);
     time(plug_in, direct_times, [&] { return output.directly(ours); });
   }
-  return {.name = std::string(test.name),
-          .rows = set.kind,
-          .vocabulary = output.row.size(),
-          .array = array_times.median(),
-          .stock = stock_times.median(),
-          .plug_in = plug_in_times.median(),
-          .direct = direct_times.median()};
+  const double stock_us = stock_times.median();
+  results.rows.push_back({{"case", test.name},
+                          {"rows", set.kind},
+                          {"vocab", output.row.size()},
+                          {"array_us", array_times.median()},
+                          {"stock_us", stock_us},
+                          {"plug_in_us", plug_in_times.median()},
+                          {"direct_us", direct_times.median()}});
+  results.table += fmt::format(
+      "{:<12}{:<7}{:>7}{:>10.1f}{:>10.1f}{:>12.1f}{:>10.1f}{:>11.1f}{:>10.1f}\n", test.name,
+      set.kind, output.row.size(), array_times.median(), stock_us, plug_in_times.median(),
+      stock_us / plug_in_times.median(), direct_times.median(), stock_us / direct_times.median());
 }
 
-std::vector<PlugInTiming> time_plug_in_cases(const RowSet& set, const LlamaOutput& output) {
-  std::vector<PlugInTiming> timings;
+Results time_plug_in_cases(const RowSet& set, const LlamaOutput& output) {
+  Results results;
+  results.table =
+      "case        rows     vocab  array us  stock us  plug-in us  speed-up  direct us  speed-up\n";
   for (const SamplerCase& test : common_cases()) {
     if (test.alternatives == 0) {
       show_progress(test.name);
-      timings.push_back(time_plug_in_case(test, set, output));
+      time_plug_in_case(test, set, output, results);
     }
   }
-  return timings;
+  return results;
 }
 
 // On synthetic rows, with a copy of the loop by which llama_sampler_sample builds its array.
-std::vector<PlugInTiming> time_plug_in() {
+Results time_plug_in() {
   std::vector<float> row(151'936);
   return time_plug_in_cases(peaked_rows(row.size()), {row});
 }
 
 // On a model's rows, through llama_sampler_sample itself.
-std::vector<PlugInTiming> time_plug_in(const std::filesystem::path& gguf) {
+Results time_plug_in(const std::filesystem::path& gguf) {
   const RowSet set = real_rows(gguf);
   const llama_model_ptr model =
       model::load_llama_model(model::GgufFile(gguf), llama_model_default_params());
@@ -139,25 +135,10 @@ struct LlamaArguments {
 
 cli::ExitStatus run(const LlamaArguments& arguments) {
   const std::string_view kernels = simd_target();
-  const std::vector<PlugInTiming> timings =
-      arguments.model ? time_plug_in(find_gguf(*arguments.model)) : time_plug_in();
-  json::Json list = json::Json::array();
-  std::string table =
-      "case        rows     vocab  array us  stock us  plug-in us  speed-up  direct us  speed-up\n";
-  for (const auto& [name, rows, vocabulary, array, stock, plug_in, direct] : timings) {
-    list.push_back({{"case", name},
-                    {"rows", rows},
-                    {"vocab", vocabulary},
-                    {"array_us", array},
-                    {"stock_us", stock},
-                    {"plug_in_us", plug_in},
-                    {"direct_us", direct}});
-    table += fmt::format("{:<12}{:<7}{:>7}{:>10.1f}{:>10.1f}{:>12.1f}{:>10.1f}{:>11.1f}{:>10.1f}\n",
-                         name, rows, vocabulary, array, stock, plug_in, stock / plug_in, direct,
-                         stock / direct);
-  }
+  const Results results =
+      arguments.model ? time_plug_in(find_gguf({.name = *arguments.model})) : time_plug_in();
   cli::log(fmt::format("{} kernels, one thread", kernels));
-  print_results(list, table, arguments.json);
+  print_results(results, arguments.json);
   return cli::ExitStatus::done;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <utility>
@@ -57,19 +56,10 @@ class WorkingRow {
   std::span<float> row_;
 };
 
-// Microseconds for one pick: the median, unless the name says otherwise.
-struct SamplerTiming {
-  std::string name;
-  std::string rows;
-  std::size_t vocabulary = 0;
-  double nextok = 0;
-  double nextok_mean = 0;
-  double nextok_p99 = 0;
-  double floor = 0;
-  std::optional<double> llama = {};
-};
+constexpr std::string_view kSamplerRow = "{:<19}{:<7}{:>7}{:>10}{:>10}{:>8}{:>8}{:>8}{:>11}{:>9}\n";
 
-SamplerTiming time_case(const SamplerCase& test, const RowSet& set, std::size_t rounds) {
+// Adds a row of microseconds for one pick: medians, unless the name says otherwise.
+void time_case(const SamplerCase& test, const RowSet& set, std::size_t rounds, Results& results) {
   SamplingSettings settings = test.settings;
   settings.seed = 1;
   const Sampler sampler(settings);
@@ -105,57 +95,43 @@ SamplerTiming time_case(const SamplerCase& test, const RowSet& set, std::size_t 
       theirs.add(microseconds_of([&] { do_not_optimize(llama.pick(row)); }));
     }
   }
-  return {.name = std::string(test.name),
-          .rows = set.kind,
-          .vocabulary = set.rows.front().size(),
-          .nextok = ours.median(),
-          .nextok_mean = ours.mean(),
-          .nextok_p99 = ours.quantile(0.99),
-          .floor = floor.median(),
-          .llama = theirs.size() > 0 ? std::optional(theirs.median()) : std::nullopt};
+
+  const std::size_t vocabulary = set.rows.front().size();
+  const bool has_llama = theirs.size() > 0;
+  results.rows.push_back({{"case", test.name},
+                          {"rows", set.kind},
+                          {"vocab", vocabulary},
+                          {"nextok_us", ours.median()},
+                          {"nextok_mean_us", ours.mean()},
+                          {"nextok_p99_us", ours.quantile(0.99)},
+                          {"floor_us", floor.median()},
+                          {"llama_us", has_llama ? json::Json(theirs.median()) : json::Json()}});
+  const auto number = [](double value) {
+    return fmt::format("{:.{}f}", value, value < 10 ? 2 : 1);
+  };
+  const auto in_floors = [&](double time) { return number(time / floor.median()); };
+  results.table +=
+      fmt::format(kSamplerRow, test.name, set.kind, vocabulary, number(floor.median()),
+                  number(ours.median()), in_floors(ours.median()), in_floors(ours.mean()),
+                  in_floors(ours.quantile(0.99)), has_llama ? number(theirs.median()) : "",
+                  has_llama ? number(theirs.median() / ours.median()) : "");
 }
 
-std::vector<SamplerTiming> time_sampler(std::span<const RowSet> sets) {
-  std::vector<SamplerTiming> timings;
+Results time_sampler(std::span<const RowSet> sets) {
+  Results results = {.table =
+                         fmt::format(kSamplerRow, "case", "rows", "vocab", "floor us", "median us",
+                                     "x floor", "mean x", "p99 x", "llama us", "speed-up")};
   for (const RowSet& set : sets) {
     for (const auto& [cases, rounds] :
          {std::pair(common_cases(), kRounds), std::pair(advanced_cases(), kFewRounds)}) {
       for (const SamplerCase& test : cases) {
-        show_progress(std::string(test.name) + " on " + set.kind + " rows of " +
-                      std::to_string(set.rows.front().size()));
-        timings.push_back(time_case(test, set, rounds));
+        show_progress(
+            fmt::format("{} on {} rows of {}", test.name, set.kind, set.rows.front().size()));
+        time_case(test, set, rounds, results);
       }
     }
   }
-  return timings;
-}
-
-json::Json to_json(const SamplerTiming& timing) {
-  return {{"case", timing.name},
-          {"rows", timing.rows},
-          {"vocab", timing.vocabulary},
-          {"nextok_us", timing.nextok},
-          {"nextok_mean_us", timing.nextok_mean},
-          {"nextok_p99_us", timing.nextok_p99},
-          {"floor_us", timing.floor},
-          {"llama_us", timing.llama ? json::Json(*timing.llama) : json::Json()}};
-}
-
-std::string to_table(const std::vector<SamplerTiming>& timings) {
-  constexpr std::string_view kRow = "{:<19}{:<7}{:>7}{:>10}{:>10}{:>8}{:>8}{:>8}{:>11}{:>9}\n";
-  std::string table = fmt::format(kRow, "case", "rows", "vocab", "floor us", "median us", "x floor",
-                                  "mean x", "p99 x", "llama us", "speed-up");
-  const auto number = [](double value) {
-    return fmt::format("{:.{}f}", value, value < 10 ? 2 : 1);
-  };
-  for (const SamplerTiming& each : timings) {
-    table += fmt::format(
-        kRow, each.name, each.rows, each.vocabulary, number(each.floor), number(each.nextok),
-        number(each.nextok / each.floor), number(each.nextok_mean / each.floor),
-        number(each.nextok_p99 / each.floor), each.llama ? number(*each.llama) : "",
-        each.llama ? number(*each.llama / each.nextok) : "");
-  }
-  return table;
+  return results;
 }
 
 struct SamplerArguments {
@@ -167,15 +143,11 @@ cli::ExitStatus run(const SamplerArguments& arguments) {
   const std::string_view kernels = simd_target();
   std::vector<RowSet> sets = synthetic_rows();
   if (arguments.model) {
-    sets.push_back(real_rows(find_gguf(*arguments.model)));
+    sets.push_back(real_rows(find_gguf({.name = *arguments.model})));
   }
-  const std::vector<SamplerTiming> timings = time_sampler(sets);
-  json::Json rows = json::Json::array();
-  for (const SamplerTiming& timing : timings) {
-    rows.push_back(to_json(timing));
-  }
+  const Results results = time_sampler(sets);
   cli::log(fmt::format("{} kernels, one thread", kernels));
-  print_results(rows, to_table(timings), arguments.json);
+  print_results(results, arguments.json);
   return cli::ExitStatus::done;
 }
 

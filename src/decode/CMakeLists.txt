@@ -10,7 +10,6 @@ nextok_library(decode
     loop/output_state.cpp
     loop/pick_state.cpp
     loop/speculative_loop.cpp
-    option_set.cpp
     settings.cpp
     shared_settings.cpp
     speculation/draft_planner.cpp

@@ -1,10 +1,12 @@
 #include "nextok/decode/settings.h"
 
+#include <algorithm>
 #include <array>
 #include <string>
 
 #include "base/check_settings.h"
 #include "decode/text/stops.h"
+#include "nextok/decode/option_set.h"
 #include "nextok/error.h"
 
 namespace nextok {
@@ -84,6 +86,16 @@ std::string_view to_string(LogprobLevel level) {
       break;
   }
   return "off";
+}
+
+std::string idle_warning(const SamplingSettings& settings, std::string_view name) {
+  SamplingSettings warm = settings;
+  warm.temperature = 0.5;
+  const bool is_temperature_to_blame = !uses_seed(settings) && settings.typical_p == 1 &&
+                                       std::ranges::count(idle_settings(warm), name) == 0;
+  return std::string(name) + " has no effect " +
+         (is_temperature_to_blame ? "at temperature 0, which always picks the best token"
+                                  : "with the other settings as they are");
 }
 
 void validate(const DecodeSettings& settings) {

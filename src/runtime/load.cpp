@@ -6,8 +6,8 @@
 #include "model/gguf_file.h"
 #include "nextok/error.h"
 #include "runtime/llamacpp/llamacpp_runtime.h"
+#include "runtime/native/architecture.h"
 #include "runtime/native/native_runtime.h"
-#include "runtime/native/unsupported.h"
 #include "runtime/runtime.h"
 
 namespace nextok::runtime {

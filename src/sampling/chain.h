@@ -23,8 +23,6 @@ struct Chain {
   // `table` is dry_sequence_breakers in tokens.
   explicit Chain(SamplingSettings given, std::shared_ptr<const BreakerTable> table = {});
 
-  // Whether the pick is the best token after the penalties, whatever the filters.
-  [[nodiscard]] bool greedy() const { return is_greedy; }
   [[nodiscard]] bool has_top_p() const { return top_p < 1; }
   [[nodiscard]] bool has_min_p() const { return settings.min_p > 0; }
   [[nodiscard]] bool has_typical_p() const { return settings.typical_p < 1; }
@@ -42,7 +40,7 @@ struct Chain {
 
   SamplingSettings settings;
   std::uint64_t seed = 0;
-  bool is_greedy = true;
+  bool is_greedy = true;  // The pick is the best token after the penalties, whatever the filters.
   bool needs_rng = false;
   float temperature = 0;
   float filter_temperature = 1;  // `temperature` with temperature_first, or else 1.

@@ -59,7 +59,7 @@ class Picker {
   // Runs the filters. With `token_is_enough`, it may instead return the token that the cdf draw
   // would give, if that is cheaper to find.
   std::optional<Token> filter(bool token_is_enough) {
-    if (chain_->greedy()) {
+    if (chain_->is_greedy) {
       list(top_k(*row_, 1));
       return std::nullopt;
     }

@@ -31,7 +31,7 @@ TokenCounts count_history(const Chain& chain, const RandomCase& input) {
 
 void expect_survivors(const Kernels& kernels, const Pick& pick,
                       const std::vector<Candidate>& expected) {
-  const double temperature = pick.chain->greedy() ? 1 : pick.chain->temperature;
+  const double temperature = pick.chain->is_greedy ? 1 : pick.chain->temperature;
   const auto exponent = [&](const Candidate& candidate) {
     return (double{candidate.score} - expected.front().score) / temperature;
   };

@@ -10,7 +10,6 @@
 #include <variant>
 
 #include "nextok/kv/format.h"
-#include "runtime/native/unsupported.h"
 
 namespace nextok::runtime::native {
 namespace {

@@ -2,10 +2,19 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 #include "model/gguf_file.h"
+#include "nextok/error.h"
 
 namespace nextok::runtime::native {
+
+// Something that the native runtime does not compute, though llama.cpp may.
+class Unsupported : public InputError {
+ public:
+  explicit Unsupported(const std::string& what)
+      : InputError("the native runtime does not support " + what) {}
+};
 
 enum class Family : std::uint8_t { llama, qwen2, qwen3 };
 

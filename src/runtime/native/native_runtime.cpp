@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <istream>
 #include <ostream>
+#include <streambuf>
 #include <vector>
 
 #include "base/file.h"
 #include "base/float_mode.h"
 #include "runtime/checks.h"
-#include "runtime/native/byte_buffers.h"
 #include "runtime/native/transformer.h"
-#include "runtime/native/unsupported.h"
 #include "runtime/saved_state.h"
 
 namespace nextok::runtime::native {
@@ -44,6 +43,42 @@ kv::Format cache_format(const Architecture& shape, const Options& options) {
   kv::validate(format);
   return format;
 }
+
+// nextok::kv saves to and loads from standard streams. These two connect them to a saved sequence's
+// bytes without a copy of the whole.
+
+// Lets a stream read bytes where they are.
+class ByteSource final : public std::streambuf {
+ public:
+  explicit ByteSource(std::span<const std::byte> bytes) {
+    char* first = const_cast<char*>(reinterpret_cast<const char*>(bytes.data()));
+    setg(first, first, first + bytes.size());
+  }
+};
+
+// Hands what a stream writes to a sink, in pieces large enough for a system call each.
+class SinkBuffer final : public std::streambuf {
+ public:
+  explicit SinkBuffer(const base::ByteSink& sink) : sink_(&sink) { empty(); }
+
+ protected:
+  int sync() override {
+    (*sink_)(std::as_bytes(std::span(pbase(), pptr())));
+    empty();
+    return 0;
+  }
+
+  int_type overflow(int_type next) override {
+    sync();
+    return next == traits_type::eof() ? 0 : sputc(traits_type::to_char_type(next));
+  }
+
+ private:
+  void empty() { setp(buffer_.data(), buffer_.data() + buffer_.size()); }
+
+  const base::ByteSink* sink_;
+  std::vector<char> buffer_ = std::vector<char>(std::size_t{256} * 1024);
+};
 
 void write_caches(std::span<const kv::HostCache> caches, const base::ByteSink& sink) {
   SinkBuffer buffer(sink);

@@ -10,7 +10,6 @@
 
 #include "model/gguf_file.h"
 #include "runtime/native/reference.h"
-#include "runtime/native/unsupported.h"
 
 namespace nextok::runtime::native {
 namespace {

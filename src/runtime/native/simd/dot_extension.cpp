@@ -1,4 +1,4 @@
-#include "runtime/native/simd/dot_extension.h"
+#include "runtime/native/simd/kernels.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "runtime/native/elementary.h"
-#include "runtime/native/simd/dot_extension.h"
 
 #define HWY_TARGET_INCLUDE "runtime/native/simd/kernels.cpp"
 #include "base/simd_dispatch.h"

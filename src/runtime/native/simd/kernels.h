@@ -69,6 +69,10 @@ struct Kernels {
   void (*swiglu)(float* gate, const float* up, std::size_t blocks);
 };
 
+// The name of the instructions for integer dot products that this CPU adds to a SIMD target which
+// it can run. It is empty if there are none.
+std::string_view dot_extension(std::string_view target);
+
 // Those that this CPU can run, best first. A target comes twice if the CPU has its extension.
 const std::vector<Kernels>& supported_kernels();
 
