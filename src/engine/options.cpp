@@ -111,7 +111,7 @@ void check_one_of(std::string_view name, const std::string& value,
                   std::span<const std::string_view> choices) {
   if (std::ranges::count(choices, value) == 0) {
     const auto* row = std::ranges::find(kEngineOptions, name, &Setting<EngineField>::name);
-    throw SettingError(name, fmt::format("{} must be {}, not {:?}", name, row->valid, value));
+    throw InputError(name, fmt::format("{} must be {}, not {:?}", name, row->valid, value));
   }
 }
 

@@ -93,14 +93,14 @@ std::span<const Setting<DraftField>> draft_options();
 inline auto table_of(std::type_identity<EngineOptions> /*part*/) { return engine_options(); }
 inline auto table_of(std::type_identity<DraftChoice> /*part*/) { return draft_options(); }
 
-// Both throw SettingError.
+// Both throw InputError.
 void validate(const EngineOptions& options);
 void validate(const DraftChoice& choice);
 
 // Every option of loading that has a name.
 using LoadOptions = OptionSet<EngineOptions, DraftChoice>;
 
-// Throws SettingError.
+// Throws InputError.
 EngineOptions to_engine_options(const LoadOptions& options);
 
 }  // namespace nextok

@@ -55,9 +55,9 @@ ModelLoader::ModelLoader(const ModelArguments& arguments) : name_(arguments.name
   try {
     json::read_options(fields, given_);
     options_ = to_engine_options(given_);
-  } catch (const SettingError& error) {
+  } catch (const InputError& error) {
     const std::string_view key = error.field();
-    throw SettingError(key, OptionFlag{std::string(key)}.name() + (error.what() + key.size()));
+    throw InputError(key, OptionFlag{std::string(key)}.name() + (error.what() + key.size()));
   }
   options_.on_progress = Progress();
   options_.on_warning = options_.on_wait = warn;
