@@ -11,7 +11,6 @@ dependencies:
   - cpp-httplib=0.43.2
   - fmt=12.2.0
   - gtest=1.18.0
-  - icu=78.3
   - libcurl=8.23.0
   - libhwy=1.4.0
   - libutf8proc=2.11.3
