@@ -53,10 +53,8 @@ void read(const Json& value, const Rule& rule, LogprobLevel& out);
 
 // An option's value, in a form that read() takes.
 template <class Value>
-OrderedJson write_option(Value value) {
-  if constexpr (std::is_same_v<Value, JsonValue>) {
-    return to_tree(std::move(value));
-  } else if constexpr (std::is_enum_v<Value>) {
+OrderedJson write_option(const Value& value) {
+  if constexpr (std::is_enum_v<Value>) {
     return to_string(value);
   } else if constexpr (requires { value.has_value(); }) {
     return value ? OrderedJson(*value) : OrderedJson();
@@ -71,6 +69,8 @@ OrderedJson write_option(Value value) {
   }
 }
 
+inline OrderedJson write_option(JsonValue value) { return to_tree(std::move(value)); }
+
 // The member of an object, unless it is absent or null: both mean "not given".
 template <class Object>
 auto* given(Object& object, std::string_view key) {
@@ -83,6 +83,26 @@ void check_is_off(const StatefulKey& key, const Json& value);
 
 [[noreturn]] void refuse_spellings(std::string_view name, const Json& by_name,
                                    std::string_view alias, const Json& by_alias);
+
+// The value of an option that may be given by its name, by its alias, or by both alike.
+template <class Value, class Find>
+std::optional<Value> read_option(const Find& find, const auto& setting) {
+  const auto* by_name = find(setting.name);
+  const auto* by_alias = setting.alias.empty() ? nullptr : find(setting.alias);
+  std::optional<Value> value;
+  if (by_name != nullptr) {
+    read(*by_name, {setting.name, setting.valid, setting.range}, value.emplace());
+  }
+  if (by_alias != nullptr) {
+    Value aliased{};
+    read(*by_alias, {setting.alias, setting.valid, setting.range}, aliased);
+    if (value && *value != aliased) {
+      refuse_spellings(setting.name, *by_name, setting.alias, *by_alias);
+    }
+    value.emplace(std::move(aliased));
+  }
+  return value;
+}
 
 // Reads the options of one part. find(name) points to a field's value, or is null if it is not
 // given. The tree of a JsonValue is moved out of its field. Throws SettingError.
@@ -99,27 +119,12 @@ void read_part(const Find& find, Set& options, Source source = Source::request) 
     }
   }
   for_each_option_of<Part>([&]<class Value>(const auto& setting, Value Part::* field) {
-    auto* by_name = find(setting.name);
     if constexpr (std::is_same_v<Value, JsonValue>) {
-      if (by_name != nullptr) {
-        options.set(field, to_value(std::exchange(*by_name, true)), source);
+      if (auto* tree = find(setting.name)) {
+        options.set(field, to_value(std::exchange(*tree, true)), source);
       }
-    } else {
-      const auto* by_alias = setting.alias.empty() ? nullptr : find(setting.alias);
-      Value value{};
-      if (by_name != nullptr) {
-        read(*by_name, {setting.name, setting.valid, setting.range}, value);
-      }
-      if (by_alias != nullptr) {
-        const Value named = value;
-        read(*by_alias, {setting.alias, setting.valid, setting.range}, value);
-        if (by_name != nullptr && value != named) {
-          refuse_spellings(setting.name, *by_name, setting.alias, *by_alias);
-        }
-      }
-      if (by_name != nullptr || by_alias != nullptr) {
-        options.set(field, std::move(value), source);
-      }
+    } else if (std::optional<Value> value = read_option<Value>(find, setting)) {
+      options.set(field, std::move(*value), source);
     }
   });
 }

@@ -103,7 +103,8 @@ std::string OptionFlag::name() const {
 
 void describe_default(OptionFlag& flag, const json::Rule& rule, const Json& value) {
   const bool is_real_number = value.is_number() && rule.range.contains(value.get<double>());
-  if (flag.value_name != "SIZE" && (is_real_number || (value.is_string() && value != ""))) {
+  const bool is_word = value.is_string() && !value.get<std::string_view>().empty();
+  if (flag.value_name != "SIZE" && (is_real_number || is_word)) {
     flag.help += fmt::format(" [{}; default {}]", rule.valid, value.dump());
   } else if (value == true) {
     flag.help += fmt::format(" [on, unless {}=false]", flag.name());

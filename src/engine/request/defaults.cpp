@@ -25,7 +25,7 @@ OrderedJson take_given(Set& options) {
   FieldOptions::for_each_option([&]<class Part, class Value>(const auto& setting,
                                                              Value Part::* field) {
     if (options.is_given(setting.name) && setting.name != "system") {  // That joins the messages.
-      fields[setting.name] = json::write_option<Value>(
+      fields[setting.name] = json::write_option(
           std::is_same_v<Value, JsonValue> ? options.take(field) : Value(options.get(field)));
     }
   });
