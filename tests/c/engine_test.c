@@ -318,6 +318,7 @@ static void test_bad_requests(nextok_engine* engine) {
   FAILS(INPUT, "263 is outside", nextok_engine_prefill(engine, &request, &reply));
   request.settings = wrong_handle();
   REFUSES_HANDLE(nextok_engine_prefill(engine, &request, &reply));
+  request.settings = NULL;
   request.text = "a";
   FAILS(INPUT, "one of", nextok_engine_prefill(engine, &request, &reply));
 }

@@ -135,7 +135,7 @@ TEST_F(Prepare, WarnsOfAnOptionThatThePromptHasNoUseFor) {
 }
 
 TEST_F(Prepare, ARefusalCarriesItsField) {
-  const auto with = [](auto field, auto value, Prompt prompt = RawPrompt{"a"}) {
+  const auto with = [](auto field, const auto& value, Prompt prompt = RawPrompt{"a"}) {
     return GenerateRequest{.prompts = {std::move(prompt)}, .options = Options().set(field, value)};
   };
   const std::vector<ChatMessage> messages = {question};
