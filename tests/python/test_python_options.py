@@ -19,7 +19,8 @@ NAMES = [row[0] for table in ("engine", "request") for row in _native.describe_s
 def test_the_manual_lists_each_in_the_order_of_its_table():
     by_name = PAGE.read_text().split("## Autocomplete options")[0]
     tables = "".join(re.findall(r"\| Option \| Default (?:.+\n)+", by_name))
-    assert re.findall(r"^\| `(\w+)` \|", tables, re.MULTILINE) == NAMES
+    rows = re.findall(r"^\| `(\w+)` \|", tables, re.MULTILINE)
+    assert rows == NAMES, f"each option needs a row in {PAGE}, in the order of its C++ table"
 
 
 @pytest.mark.parametrize(
