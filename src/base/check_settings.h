@@ -55,4 +55,13 @@ inline void check_id(std::string_view setting, Token id, std::size_t vocabulary)
   }
 }
 
+// The same for a token that is input, not a setting. The message calls it `name`.
+inline void check_token(Token token, std::size_t vocabulary, std::string_view field = {},
+                        std::string_view name = "token") {
+  if (token < 0 || std::cmp_greater_equal(token, vocabulary)) {
+    throw InputError(field, std::string(name) + " " + std::to_string(token) +
+                                " is outside the vocabulary of " + std::to_string(vocabulary));
+  }
+}
+
 }  // namespace nextok::base

@@ -32,17 +32,11 @@ void check_tokens(const Transcript& transcript, std::size_t row_size, std::size_
     throw InputError(fmt::format(
         "the prompt and the reply have {} tokens, more than the context of {}", size, context));
   }
-  const auto check = [&](std::string_view field, Token token) {
-    if (token < 0 || std::cmp_greater_equal(token, row_size)) {
-      throw InputError(field,
-                       fmt::format("token {} is outside the vocabulary of {}", token, row_size));
-    }
-  };
   for (const Token token : request.prompt) {
-    check("prompt", token);
+    base::check_token(token, row_size, "prompt");
   }
   for (const Picked& picked : transcript.picks) {
-    check("", picked.token);
+    base::check_token(picked.token, row_size);
   }
   validate(request.settings);
   for (const Token token : request.settings.stop_token_ids) {

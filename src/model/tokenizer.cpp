@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/check_settings.h"
 #include "base/utf8.h"
 #include "model/import/keys.h"
 #include "model/llama_model.h"
@@ -197,9 +198,7 @@ std::vector<Token> Tokenizer::encode_between_markers(std::span<const Token> toke
 }
 
 const Tokenizer::Entry& Tokenizer::entry(Token token) const {
-  if (token < 0 || static_cast<std::size_t>(token) >= size()) {
-    throw InputError(fmt::format("token {} is outside the vocabulary of {}", token, size()));
-  }
+  base::check_token(token, size());
   return entries_[static_cast<std::size_t>(token)];
 }
 

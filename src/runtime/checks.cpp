@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/check_settings.h"
 #include "nextok/error.h"
 
 namespace nextok::runtime {
@@ -52,10 +53,7 @@ void check_feeds(const Runtime& runtime, std::span<const Feed> feeds) {
                                    feed.logit_rows));
     }
     for (const Token token : feed.tokens) {
-      if (token < 0 || std::cmp_greater_equal(token, vocabulary)) {
-        throw InputError(
-            fmt::format("token {} is outside the vocabulary of {}", token, vocabulary));
-      }
+      base::check_token(token, vocabulary);
     }
   }
 }

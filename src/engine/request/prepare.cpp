@@ -7,6 +7,7 @@
 #include <ranges>
 #include <utility>
 
+#include "base/check_settings.h"
 #include "engine/autocomplete/typed_prompt.h"
 #include "engine/chat/turn.h"
 #include "engine/model.h"
@@ -137,13 +138,8 @@ class Preparation {
 
   void add_raw_prompt(Prompt& prompt) {
     if (auto* tokens = std::get_if<std::vector<Token>>(&prompt)) {
-      const std::size_t size = model_.vocabulary().size();
       for (const Token token : *tokens) {
-        if (token < 0 || std::cmp_greater_equal(token, size)) {
-          throw InputError(
-              "prompt",
-              fmt::format("the prompt's token {} is outside the vocabulary of {}", token, size));
-        }
+        base::check_token(token, model_.vocabulary().size(), "prompt", "the prompt's token");
       }
       add_prompt({std::move(*tokens)});
       return;
