@@ -1,15 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(nextok VERSION 0.1.0 LANGUAGES C CXX)
 
-# `pip install` builds the engine where llama.cpp is to be found, and otherwise the core.
-if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
-  list(APPEND CMAKE_PREFIX_PATH $ENV{CONDA_PREFIX})
-  find_path(NEXTOK_LLAMA_HEADERS llama.h)
-  if(NOT NEXTOK_LLAMA_HEADERS AND NOT llama_DIR)
-    set(NEXTOK_CORE_ONLY ON CACHE BOOL "")
-  endif()
-endif()
-
 string(COMPARE NOTEQUAL ${PROJECT_SOURCE_DIR} ${CMAKE_SOURCE_DIR} inside_another_project)
 option(NEXTOK_CORE_ONLY "Build only the layers that need nothing but Highway"
        ${inside_another_project})
@@ -17,6 +8,7 @@ option(NEXTOK_CUDA "Build nextok::sampling_cuda (needs the CUDA toolkit)" OFF)
 option(NEXTOK_FUZZ "Build the fuzzers of tests/fuzz (needs Clang and NEXTOK_SANITIZE)" OFF)
 option(NEXTOK_HUB "Download models from the Hugging Face hub (needs libcurl)" ON)
 option(NEXTOK_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(NEXTOK_LLAMACPP "Run on llama.cpp what the native runtime cannot (needs llama.cpp)" ON)
 option(NEXTOK_PYTHON "Build the Python module (needs nanobind)" OFF)
 option(NEXTOK_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(NEXTOK_WERROR "Treat compiler warnings as errors" OFF)
@@ -26,12 +18,19 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+if(NEXTOK_CORE_ONLY)
+  set(NEXTOK_LLAMACPP OFF)
+endif()
+
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 
 set(NEXTOK_LAYERS sampling decode kv)
 if(NOT NEXTOK_CORE_ONLY)
-  list(APPEND NEXTOK_LAYERS json llama_sampler model runtime grammar chat engine server)
+  list(APPEND NEXTOK_LAYERS json gguf tokenizer model runtime grammar chat engine server)
+  if(NEXTOK_LLAMACPP)
+    list(APPEND NEXTOK_LAYERS llama_sampler)
+  endif()
 endif()
 
 add_subdirectory(src)

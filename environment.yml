@@ -8,15 +8,17 @@ dependencies:
   - ccache=4.14
   - cli11=2.7.2
   - cmake=4.4.4
-  - cpp-httplib=0.43.2
   - fmt=12.2.0
   - gtest=1.18.0
+  - libboost-headers=1.91.0
   - libcurl=8.23.0
   - libhwy=1.4.0
+  - libiconv=1.18
   - libutf8proc=2.11.3
   - llama.cpp=9222=cpu*
   - ninja=1.13.2
   - nlohmann_json=3.12.0
   - openssl=3.6.5
-  - simdutf=8.2.0
+  - pcre2=10.47
+  - simdjson=4.6.11
   - xxhash=0.8.3

@@ -14,13 +14,14 @@ Arguments& bind_benchmark(cli::Command& command) {
   return out;
 }
 
-void add_sampler(cli::Command& bench);   // sampling/sampler.cpp
-void add_llama(cli::Command& bench);     // sampling/llama_plug_in.cpp
-void add_decode(cli::Command& bench);    // decode/decode.cpp
-void add_runtime(cli::Command& bench);   // runtime/steps.cpp
-void add_kv(cli::Command& bench);        // kv/kv.cpp
-void add_complete(cli::Command& bench);  // engine/complete.cpp
-void add_engine(cli::Command& bench);    // engine/clients.cpp
-void add_grammar(cli::Command& bench);   // engine/grammar.cpp
+void add_sampler(cli::Command& bench);    // sampling/sampler.cpp
+void add_llama(cli::Command& bench);      // sampling/llama_plug_in.cpp
+void add_decode(cli::Command& bench);     // decode/decode.cpp
+void add_tokenizer(cli::Command& bench);  // tokenizer/tokenizer.cpp
+void add_runtime(cli::Command& bench);    // runtime/steps.cpp
+void add_kv(cli::Command& bench);         // kv/kv.cpp
+void add_complete(cli::Command& bench);   // engine/complete.cpp
+void add_engine(cli::Command& bench);     // engine/clients.cpp
+void add_grammar(cli::Command& bench);    // engine/grammar.cpp
 
 }  // namespace nextok::bench

@@ -31,7 +31,7 @@ endfunction()
 
 set(components sampling decode kv)
 nextok_export(core ${components})
-foreach(part IN ITEMS c sampling_cuda llama_sampler engine nextok)
+foreach(part IN ITEMS c sampling_cuda llama_sampler tokenizer engine nextok)
   if(TARGET nextok_${part})
     list(APPEND components ${part})
     nextok_export(${part} ${part})
@@ -57,7 +57,8 @@ configure_package_config_file(cmake/nextok-config.cmake.in nextok-config.cmake
 # Programs written for one release keep working in every later one.
 write_basic_package_version_file(nextok-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/nextok-config.cmake
-              ${PROJECT_BINARY_DIR}/nextok-config-version.cmake DESTINATION ${package_folder})
+              ${PROJECT_BINARY_DIR}/nextok-config-version.cmake cmake/PlainLibraries.cmake
+        DESTINATION ${package_folder})
 
 function(nextok_pkg_config name description libraries requires)
   # From the file's own place, so that the installed tree can be moved.

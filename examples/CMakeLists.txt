@@ -24,6 +24,10 @@ set_tests_properties(Example.PickInC PROPERTIES LABELS c PASS_REGULAR_EXPRESSION
 if(TARGET nextok::engine)
   # tests/c/test_c_programs.py runs them.
   nextok_program(autocomplete SOURCES autocomplete.c LIBRARIES nextok::c)
+  nextok_program(own_runtime SOURCES own_runtime.c LIBRARIES nextok::c)
+  nextok_tests_need(c autocomplete own_runtime)
+endif()
+if(NEXTOK_LLAMACPP)
   nextok_program(llama_app SOURCES llama_app.cpp LIBRARIES nextok::llama_sampler)
-  nextok_tests_need(c autocomplete llama_app)
+  nextok_tests_need(c llama_app)
 endif()

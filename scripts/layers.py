@@ -6,18 +6,20 @@ from pathlib import PurePath
 # A layer may use those named beside it, and what they use. Every layer may use EVERYWHERE.
 MAY_USE: dict[str, set[str]] = {
     # Any layer may include a file of base, but only if it may use the libraries of that file.
-    "base": {"Highway", "fmt", "simdutf", "xxHash"},
+    "base": {"Highway", "fmt", "iconv", "xxHash"},
     "sampling": {"Highway", "CUDA"},
     "decode": {"sampling"},
     "kv": {"Highway"},
     "json": {"decode", "nlohmann_json"},
     "llama_sampler": {"sampling", "llama.cpp"},
-    "model": {"json", "llama.cpp", "curl", "OpenSSL", "utf8proc"},
-    "runtime": {"model", "kv"},
-    "grammar": {"json", "llama.cpp"},
+    "gguf": set(),
+    "tokenizer": {"gguf", "json", "PCRE2", "simdjson", "utf8proc"},
+    "model": {"tokenizer", "curl", "OpenSSL"},
+    "runtime": {"model", "kv", "llama.cpp"},
+    "grammar": {"json"},
     "chat": {"grammar", "utf8proc"},
     "engine": {"llama_sampler", "runtime", "chat"},
-    "server": {"engine", "cpp-httplib"},
+    "server": {"engine", "Boost"},
     "nextok": {"server"},  # The target and the header that re-export the libraries.
     "cli": {"nextok", "CLI11"},
     "bench": {"cli"},
@@ -26,7 +28,7 @@ MAY_USE: dict[str, set[str]] = {
 }
 EVERYWHERE = {"base", "Threads"}
 CORE = {"base", "sampling", "decode", "kv"}
-OUTSIDE_THE_CORE = {"fmt", "simdutf", "xxHash"}
+OUTSIDE_THE_CORE = {"fmt", "iconv", "xxHash"}
 TESTS = "tests"
 # These include only public headers, each other's and those of base. That proves that a user could
 # build them.
@@ -34,19 +36,21 @@ FRONT_ENDS = {"server", "cli", "bindings", "examples"}
 
 # Each library, with patterns for its CMake targets and for its headers.
 LIBRARIES = {
+    "Boost": (r"Boost::.+", r"boost/.+"),
     "CLI11": (r"CLI11::.+", r"CLI/.+"),
     "CUDA": (r"CUDA::.+", r"cuda\w*\.h|(cub|cuda|thrust)/.+"),
     "GoogleTest": (r"GTest::.+", r"(gtest|gmock)/.+"),
     "Highway": (r"hwy::.+", r"hwy/.+"),
     "OpenSSL": (r"OpenSSL::.+", r"openssl/.+"),
+    "PCRE2": (r"PCRE2::.+", r"pcre2\.h"),
     "Threads": (r"Threads::Threads", r"pthread\.h"),
-    "cpp-httplib": (r"httplib::.+", r"httplib\.h"),
     "curl": (r"CURL::.+", r"curl/.+"),
     "fmt": (r"fmt::.+", r"fmt/.+"),
+    "iconv": (r"Iconv::.+", r"iconv\.h"),
     "llama.cpp": (r"llama|ggml::.+", r"(llama|ggml|gguf)[\w-]*\.h"),
     "nanobind": (r"nanobind-.+|Python::.+", r"nanobind/.+"),
     "nlohmann_json": (r"nlohmann_json::.+", r"nlohmann/.+"),
-    "simdutf": (r"simdutf::.+", r"simdutf\.h"),
+    "simdjson": (r"simdjson::.+", r"simdjson\.h"),
     "utf8proc": (r"utf8proc::.+", r"utf8proc\.h"),
     "xxHash": (r"xxHash::.+", r"xxhash\.h"),
 }

@@ -1,5 +1,6 @@
 """Fixtures that the Python tests of every layer share."""
 
+import functools
 import json
 import os
 import signal
@@ -18,6 +19,29 @@ def pytest_configure():
     for number in (signal.SIGHUP, signal.SIGINT):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+def build_folder():
+    return Path(os.environ.get("NEXTOK_BUILD", ROOT / "build")).resolve()
+
+
+@functools.cache
+def build_has_llama_cpp():
+    return "NEXTOK_LLAMACPP:BOOL=ON" in (build_folder() / "CMakeCache.txt").read_text()
+
+
+def pytest_runtest_setup(item):
+    """A test needs llama.cpp if it has that mark, or the runtime's name among its parameters."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else []
+    is_named = any(isinstance(each, str) and each == "llamacpp" for each in parameters)
+    if (is_named or item.get_closest_marker("llamacpp")) and not build_has_llama_cpp():
+        pytest.skip("the build has no llama.cpp")
+
+
+@pytest.fixture(scope="session")
+def runtimes():
+    """Those that the build has."""
+    return ["native", "llamacpp"] if build_has_llama_cpp() else ["native"]
 
 
 class Program:
@@ -57,7 +81,7 @@ class Program:
 
 @pytest.fixture(scope="session")
 def bin_dir():
-    return Path(os.environ.get("NEXTOK_BUILD", ROOT / "build")).resolve() / "bin"
+    return build_folder() / "bin"
 
 
 @pytest.fixture(scope="session")

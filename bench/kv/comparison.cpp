@@ -11,7 +11,7 @@
 
 #include "bench/harness/report.h"
 #include "bench/harness/timing.h"
-#include "model/gguf_file.h"
+#include "gguf/file.h"
 #include "nextok/error.h"
 #include "nextok/kv/host_cache.h"
 #include "runtime/native/architecture.h"
@@ -215,7 +215,7 @@ CacheCosts compare_caches(const std::filesystem::path& gguf, const runtime::Opti
   compare("native", kNativeTypes);
   for (CacheCost& cost : costs.types) {
     show_progress("a fork of " + cost.kv);
-    const auto shape = runtime::native::read_architecture(model::GgufFile(gguf));
+    const auto shape = runtime::native::read_architecture(gguf::File(gguf));
     cost.fork = measure_fork(shape, cost.kv);
   }
   compare("llamacpp", kLlamaTypes);

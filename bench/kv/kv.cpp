@@ -25,7 +25,7 @@ struct KvArguments {
 };
 
 // A long file is tokenised only as far as it is needed.
-std::vector<Token> first_tokens(const model::Tokenizer& tokenizer, std::string_view text,
+std::vector<Token> first_tokens(const tokenizer::Pipeline& tokenizer, std::string_view text,
                                 std::size_t count) {
   constexpr std::size_t kSpare = 64;  // The cut may change the tokens just before it.
   for (std::size_t bytes = 4 * (count + kSpare);; bytes *= 2) {

@@ -18,7 +18,7 @@ constexpr std::size_t kCacheLine = 64;
 constexpr std::size_t kStreams = 8;
 
 std::filesystem::path largest_part(const std::filesystem::path& gguf, std::size_t& total) {
-  const model::Contents contents = model::read_contents(model::GgufFile(gguf));
+  const model::Contents contents = model::read_contents(gguf::File(gguf));
   for (const model::Contents::Extent& tensor : contents.tensors) {
     total += tensor.bytes;
   }

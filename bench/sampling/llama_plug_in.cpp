@@ -12,9 +12,9 @@
 #include "bench/sampling/cases.h"
 #include "bench/sampling/llama_chain.h"
 #include "bench/sampling/rows.h"
-#include "model/llama_model.h"
 #include "nextok/llama_sampler.h"
 #include "nextok/sampling/sampler.h"
+#include "runtime/llamacpp/llama_model.h"
 
 namespace nextok::bench {
 namespace {
@@ -116,13 +116,13 @@ Results time_plug_in() {
 Results time_plug_in(const std::filesystem::path& gguf) {
   const RowSet set = real_rows(gguf);
   const llama_model_ptr model =
-      model::load_llama_model(model::GgufFile(gguf), llama_model_default_params());
+      runtime::llamacpp::load_llama_model(gguf::File(gguf), llama_model_default_params());
   llama_context_params params = llama_context_default_params();
   params.n_threads = params.n_threads_batch = 1;
   const llama_context_ptr context(llama_init_from_model(model.get(), params));
   llama_token token = 0;
   if (!context || llama_decode(context.get(), llama_batch_get_one(&token, 1)) != 0) {
-    throw Error("llama.cpp cannot run the model: " + model::take_llama_error());
+    throw Error("llama.cpp cannot run the model: " + runtime::llamacpp::take_llama_error());
   }
   const std::span row(llama_get_logits_ith(context.get(), -1), set.rows.front().size());
   return time_plug_in_cases(set, {row, context.get()});

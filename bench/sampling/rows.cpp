@@ -8,9 +8,9 @@
 
 #include "bench/harness/report.h"
 #include "cli/terminal/console.h"
-#include "model/gguf_file.h"
-#include "model/tokenizer.h"
+#include "gguf/file.h"
 #include "nextok/sampling.h"
+#include "runtime/load_tokenizer.h"
 #include "runtime/runtime.h"
 
 namespace nextok::bench {
@@ -73,7 +73,7 @@ std::vector<RowSet> synthetic_rows() {
 RowSet real_rows(const std::filesystem::path& gguf) {
   show_progress("the model's rows");
   const auto runtime = runtime::load(gguf, {.context = 256, .cancel = &cli::interrupt_flag()});
-  const model::Tokenizer tokenizer{model::GgufFile(gguf)};
+  const tokenizer::Pipeline tokenizer = runtime::load_tokenizer(gguf::File(gguf));
   const Sampler sampler({.temperature = 0.8, .top_k = 40, .seed = 1});
   RowSet set = {.kind = "real"};
   for (const std::string_view prompt : kPrompts) {

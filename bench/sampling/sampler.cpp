@@ -11,8 +11,8 @@
 #include "bench/harness/model.h"
 #include "bench/harness/report.h"
 #include "bench/harness/timing.h"
+#include "bench/llama_peer.h"
 #include "bench/sampling/cases.h"
-#include "bench/sampling/llama_chain.h"
 #include "bench/sampling/rows.h"
 #include "nextok/sampling.h"
 #include "sampling/simd/kernels.h"
@@ -63,7 +63,7 @@ void time_case(const SamplerCase& test, const RowSet& set, std::size_t rounds, R
   SamplingSettings settings = test.settings;
   settings.seed = 1;
   const Sampler sampler(settings);
-  LlamaChain llama(settings);
+  const TimePick llama = llama_pick(settings);
   std::vector<History> histories;
   histories.reserve(set.rows.size());
   for (const std::vector<float>& row : set.rows) {
@@ -87,12 +87,10 @@ void time_case(const SamplerCase& test, const RowSet& set, std::size_t rounds, R
       const PickContext context = {.history = &histories[index], .position = position};
       ours.add(microseconds_of([&] { do_not_optimize(sampler.pick(row, context, capture)); }));
     }
-    if (test.alternatives == 0) {
+    if (llama && test.alternatives == 0) {
       const std::size_t index =
           round * std::max<std::size_t>(set.rows.size() / rounds, 1) % set.rows.size();
-      llama.set_history(histories[index].tokens());
-      const std::span<const float> row = working.load(set.rows[index]);
-      theirs.add(microseconds_of([&] { do_not_optimize(llama.pick(row)); }));
+      theirs.add(llama(histories[index].tokens(), working.load(set.rows[index])));
     }
   }
 

@@ -109,6 +109,8 @@ const char* nextok_version() { return NEXTOK_VERSION; }
 
 nextok_bool nextok_has_engine() { return NEXTOK_HAS_ENGINE; }
 
+nextok_bool nextok_has_llama_cpp() { return NEXTOK_HAS_LLAMA_CPP; }
+
 void nextok_set_log(nextok_log_callback callback, void* user) {
   const std::scoped_lock lock(c::global_log().mutex);
   c::global_log().callback = callback;

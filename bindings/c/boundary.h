@@ -115,6 +115,8 @@ enum class Kind : std::uint64_t {
   stream,
   engine,
   sequence,
+  generation,
+  tokenizer,
 };
 
 template <Kind kKind>

@@ -1,8 +1,7 @@
 #include <utility>
 
 #include "nextok/decode/loops.h"
-#include "settings.h"
-#include "views.h"
+#include "reply_parts.h"
 
 namespace nextok::c {
 namespace {
@@ -15,24 +14,28 @@ Logits forward(const nextok_loop& loop, std::span<const Token> tokens) {
   return logits_of(row);
 }
 
-DecodeCallbacks callbacks_of(const nextok_loop& loop, bool& keep_going) {
-  DecodeCallbacks callbacks = {.should_continue = [&] { return keep_going; }};
-  if (loop.on_token != nullptr) {
-    callbacks.on_token = [&](Token token, const TokenRecord* record) {
-      std::optional<RecordView> view;
-      const nextok_record* shown = record != nullptr ? &view.emplace(*record) : nullptr;
-      keep_going = loop.on_token(loop.user, token, shown) != 0 && keep_going;
-    };
+class MaskCallback final : public Constraint {
+ public:
+  MaskCallback(nextok_mask_callback callback, void* user) : callback_(callback), user_(user) {}
+
+  void restrict(const ReplySoFar& reply, AllowedTokens& allowed) override {
+    const std::uint32_t* mask = nullptr;
+    std::size_t words = 0;
+    if (callback_(user_, reply.tokens.data(), reply.tokens.size(), &mask, &words) == 0) {
+      throw Error("the mask callback failed");
+    }
+    if (mask != nullptr && words == 0) {
+      refuse("the mask", "has no words");
+    }
+    if (mask != nullptr) {
+      allowed.intersect({mask, words});
+    }
   }
-  if (loop.on_text != nullptr) {
-    callbacks.on_text = [&](const TextPiece& piece) {
-      const std::string text(piece.text);
-      const nextok_piece shown = piece_of(text, piece.region, piece.is_marker);
-      keep_going = loop.on_text(loop.user, &shown) != 0 && keep_going;
-    };
-  }
-  return callbacks;
-}
+
+ private:
+  nextok_mask_callback callback_;
+  void* user_;
+};
 
 // The executor's destructor waits for a pass that is still running.
 template <class Runner>
@@ -41,9 +44,8 @@ DecodeResult run(const nextok_loop& loop, const DecodeRequest& request, const Ca
     throw Cancelled();
   }
   Runner executor([&](Token token) { return forward(loop, {&token, 1}); });
-  bool keep_going = true;
-  DecodeResult result = decode(executor, forward(loop, request.prompt), request,
-                               callbacks_of(loop, keep_going), {.cancel = cancel.get()});
+  DecodeResult result = decode(executor, forward(loop, request.prompt), request, callbacks_of(loop),
+                               {.cancel = cancel.get()});
   executor.drain();
   return result;
 }
@@ -52,21 +54,8 @@ nextok_reply* decode(const nextok_loop& loop) {
   if (loop.forward == nullptr) {
     refuse("forward", "is a null pointer");
   }
-  if (loop.prompt_count == 0) {
-    refuse("the prompt", "is empty");
-  }
-  const auto options = options_for<ReplySettings>(loop.settings, "a token loop");
-  const std::vector<std::string> warnings = options.check();
-  DecodeRequest request = {.prompt = vector_of(loop.prompt, loop.prompt_count, "prompt"),
-                           .sampling = options.part<SamplingSettings>(),
-                           .settings = options.part<DecodeSettings>(),
-                           .choice = loop.choice};
-  if (loop.vocabulary != nullptr) {
-    request.vocabulary = handle_of(loop.vocabulary, "vocabulary").vocabulary;
-  } else if (loop.on_text != nullptr) {
-    refuse("on_text", "needs a vocabulary");
-  }
-  heal(request);
+  std::vector<std::string> warnings;
+  const DecodeRequest request = decode_request_of(loop, warnings);
   const CancelFlag cancel = flag_of(loop.cancel);
   Reply reply = {loop.pipelined != 0 ? run<WorkerExecutor>(loop, request, cancel)
                                      : run<InlineExecutor>(loop, request, cancel)};
@@ -76,6 +65,11 @@ nextok_reply* decode(const nextok_loop& loop) {
 }
 
 }  // namespace
+
+std::shared_ptr<Constraint> mask_constraint(nextok_mask_callback mask, void* user) {
+  return std::make_shared<MaskCallback>(mask, user);
+}
+
 }  // namespace nextok::c
 
 namespace c = nextok::c;

@@ -55,11 +55,8 @@ nextok_status nextok_vocabulary_new(const nextok_token_info* tokens, size_t coun
       infos.push_back({.bytes = {bytes.begin(), bytes.end()},
                        .kind = c::enum_of(token.kind, nextok::TokenKind::end, "a token's kind")});
     }
-    const nextok::RegionMarkers markers = {
-        c::string_or(given.reasoning_open), c::string_or(given.reasoning_close),
-        c::string_or(given.tool_call_open), c::string_or(given.tool_call_close)};
     return new nextok_vocabulary{
-        {}, nextok::Vocabulary(infos, {markers, given.adds_space_prefix != 0})};
+        {}, nextok::Vocabulary(infos, {c::markers_of(given), given.adds_space_prefix != 0})};
   });
 }
 

@@ -19,6 +19,11 @@ Logits logits_of(const nextok_logits& logits) {
   return {logits.data, logits.count, type};
 }
 
+RegionMarkers markers_of(const nextok_vocabulary_options& options) {
+  return {string_or(options.reasoning_open), string_or(options.reasoning_close),
+          string_or(options.tool_call_open), string_or(options.tool_call_close)};
+}
+
 std::vector<const char*> pointers_to(const std::vector<std::string>& strings) {
   std::vector<const char*> pointers(strings.size());
   std::ranges::transform(strings, pointers.begin(), [](const auto& each) { return each.c_str(); });

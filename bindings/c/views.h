@@ -26,6 +26,8 @@ struct Immovable {
 
 Logits logits_of(const nextok_logits& logits);
 
+RegionMarkers markers_of(const nextok_vocabulary_options& options);
+
 std::vector<const char*> pointers_to(const std::vector<std::string>& strings);
 
 nextok_finish finish_of(FinishReason reason);

@@ -29,6 +29,7 @@ void bind(nb::module_& module) {
   bind_loops(module);
   bind_cache(module);
 #ifdef NEXTOK_HAS_ENGINE
+  bind_tokenizer(module);
   bind_engine(module);
 #endif
 }

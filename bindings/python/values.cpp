@@ -117,7 +117,15 @@ nb::object to_str(std::string_view text) {
 nb::object to_bytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
 nb::object to_list(std::span<const Token> tokens) {
-  return to_list(tokens, [](Token token) { return nb::int_(token); });
+  // Sized at once, since a tokenizer's list may be long.
+  nb::object list = nb::steal(PyList_New(std::ssize(tokens)));
+  if (!list) {
+    throw nb::python_error();
+  }
+  for (Py_ssize_t at = 0; const Token token : tokens) {
+    PyList_SetItem(list.ptr(), at++, nb::int_(token).release().ptr());
+  }
+  return list;
 }
 
 nb::object to_list(std::span<const std::string> texts) { return to_list(texts, to_str); }

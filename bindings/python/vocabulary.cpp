@@ -8,7 +8,7 @@
 namespace nextok::python {
 namespace {
 
-void read_markers(nb::handle given, std::string_view name, std::string& open, std::string& close) {
+void read_pair(nb::handle given, std::string_view name, std::string& open, std::string& close) {
   if (given.is_none()) {
     return;
   }
@@ -40,10 +40,7 @@ void make_vocabulary(Vocabulary* self, const nb::iterable& tokens, nb::handle en
   mark(unused, "unused", TokenKind::unused);
   mark(control, "control", TokenKind::control);
   mark(end, "end", TokenKind::end);
-  VocabularyOptions options = {.adds_space_prefix = adds_space_prefix};
-  RegionMarkers& markers = options.markers;
-  read_markers(reasoning, "reasoning", markers.reasoning_open, markers.reasoning_close);
-  read_markers(tool_call, "tool_call", markers.tool_call_open, markers.tool_call_close);
+  const VocabularyOptions options = {read_markers(reasoning, tool_call), adds_space_prefix};
   new (self) Vocabulary(without_gil([&] { return Vocabulary(infos, options); }));
 }
 
@@ -65,6 +62,13 @@ nb::object bytes_of(const Vocabulary& vocabulary, std::int64_t token) {
 }
 
 }  // namespace
+
+RegionMarkers read_markers(nb::handle reasoning, nb::handle tool_call) {
+  RegionMarkers markers;
+  read_pair(reasoning, "reasoning", markers.reasoning_open, markers.reasoning_close);
+  read_pair(tool_call, "tool_call", markers.tool_call_open, markers.tool_call_close);
+  return markers;
+}
 
 void bind_vocabulary(nb::module_& module) {
   const auto no_ids = [](const char* name) { return nb::arg(name) = nb::make_tuple(); };

@@ -7,5 +7,5 @@ target_include_directories(nextok_base INTERFACE $<BUILD_INTERFACE:${PROJECT_SOU
 # The core uses nothing below, and scripts/check_layers.py keeps it so.
 if(NOT NEXTOK_CORE_ONLY)
   target_include_directories(nextok_base SYSTEM INTERFACE $<BUILD_INTERFACE:${NEXTOK_XXHASH_HEADERS}>)
-  nextok_library(io SOURCES file.cpp text_encoding.cpp PRIVATE fmt::fmt simdutf::simdutf)
+  nextok_library(io SOURCES file.cpp text_encoding.cpp PRIVATE fmt::fmt Iconv::Iconv)
 endif()

@@ -1,11 +1,12 @@
 #include "base/text_encoding.h"
 
 #include <fmt/format.h>
-#include <simdutf.h>
+#include <iconv.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
 #include <utility>
-#include <vector>
 
 #include "base/utf8.h"
 #include "nextok/error.h"
@@ -13,33 +14,42 @@
 namespace nextok::base {
 namespace {
 
-template <class Unit>
-DecodedText transcode(std::string_view bytes, bool is_big_endian, bool is_cut,
+using namespace std::string_view_literals;
+
+struct WideEncoding {
+  std::string_view mark;
+  const char* name;
+  bool is_big_endian;
+};
+
+// UTF-32LE comes before UTF-16LE, whose mark is the start of its own.
+constexpr auto kWideEncodings = std::to_array<WideEncoding>({{"\xFF\xFE\0\0"sv, "UTF-32LE", false},
+                                                             {"\0\0\xFE\xFF"sv, "UTF-32BE", true},
+                                                             {"\xFF\xFE"sv, "UTF-16LE", false},
+                                                             {"\xFE\xFF"sv, "UTF-16BE", true}});
+
+DecodedText transcode(std::string& bytes, const WideEncoding& encoding, bool is_cut,
                       const std::string& name) {
-  std::vector<Unit> units(bytes.size() / sizeof(Unit));
-  auto* const raw = reinterpret_cast<char*>(units.data());
-  const std::size_t size = bytes.copy(raw, units.size() * sizeof(Unit));
-  for (std::size_t at = 0; is_big_endian && at < size; at += sizeof(Unit)) {
-    std::reverse(raw + at, raw + at + sizeof(Unit));
-  }
   // A cut can fall between the two surrogates of a pair.
-  const std::size_t first = is_cut && size != 0 && !is_scalar_value(units[0]) ? 1 : 0;
-  std::string text(units.size() * 4, '\0');
-  simdutf::result result;
-  if constexpr (sizeof(Unit) == 2) {
-    result = simdutf::convert_utf16_to_utf8_with_errors(units.data() + first, units.size() - first,
-                                                        text.data());
-  } else {
-    result = simdutf::convert_utf32_to_utf8_with_errors(units.data() + first, units.size() - first,
-                                                        text.data());
+  const bool is_in_pair = is_cut && encoding.mark.size() == 2 && bytes.size() >= 2 &&
+                          (bytes[encoding.is_big_endian ? 0 : 1] & 0xFC) == 0xDC;
+  DecodedText decoded = {std::string(bytes.size() / 2 * 3, '\0'), is_in_pair ? 2U : 0U};
+  iconv_t converter = iconv_open("UTF-8", encoding.name);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    throw Error(fmt::format("{} is {}, which this system's iconv lacks", name, encoding.name));
   }
-  if (result.error != simdutf::SUCCESS || size != bytes.size()) {
-    throw InputError(fmt::format(
-        "{} is broken UTF-{} at byte {}", name, sizeof(Unit) * 8,
-        result.error != simdutf::SUCCESS ? (first + result.count) * sizeof(Unit) : size));
+  char* in = bytes.data() + decoded.skipped;
+  char* out = decoded.text.data();
+  std::size_t unread = bytes.size() - decoded.skipped;
+  std::size_t room = decoded.text.size();
+  iconv(converter, &in, &unread, &out, &room);
+  iconv_close(converter);
+  if (unread != 0) {
+    throw InputError(
+        fmt::format("{} is broken {:.6} at byte {}", name, encoding.name, bytes.size() - unread));
   }
-  text.resize(result.count);
-  return {std::move(text), first * sizeof(Unit)};
+  decoded.text.resize(decoded.text.size() - room);
+  return decoded;
 }
 
 }  // namespace
@@ -47,12 +57,11 @@ DecodedText transcode(std::string_view bytes, bool is_big_endian, bool is_cut,
 DecodedText decode_text(std::string bytes, const std::string& name, std::string_view start) {
   const bool is_cut = !start.empty();
   start = is_cut ? start : bytes;
-  const simdutf::encoding_type encoding = simdutf::BOM::check_bom(start.data(), start.size());
+  const auto* wide = std::ranges::find_if(
+      kWideEncodings, [&](const WideEncoding& each) { return start.starts_with(each.mark); });
   DecodedText decoded;
-  if (encoding == simdutf::UTF16_LE || encoding == simdutf::UTF16_BE) {
-    decoded = transcode<char16_t>(bytes, encoding == simdutf::UTF16_BE, is_cut, name);
-  } else if (encoding == simdutf::UTF32_LE || encoding == simdutf::UTF32_BE) {
-    decoded = transcode<char32_t>(bytes, encoding == simdutf::UTF32_BE, is_cut, name);
+  if (wide != kWideEncodings.end()) {
+    decoded = transcode(bytes, *wide, is_cut, name);
   } else {
     decoded.skipped = is_cut ? next_char_start(bytes, 0) : 0;
     decoded.text = std::move(bytes.erase(0, decoded.skipped));

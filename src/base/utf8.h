@@ -6,6 +6,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -119,8 +120,17 @@ struct PartialChar {
 inline std::size_t valid_utf8_size(std::string_view bytes) {
   std::size_t size = 0;
   PartialChar partial;
-  for (std::size_t at = 0; at < bytes.size() && partial.take(bytes[at]); ++at) {
-    size = partial.missing == 0 ? at + 1 : size;
+  for (std::size_t at = 0; at < bytes.size();) {
+    std::uint64_t eight = ~std::uint64_t{0};
+    if (at == size && bytes.size() - at >= sizeof eight) {
+      std::memcpy(&eight, &bytes[at], sizeof eight);
+    }
+    if ((eight & 0x8080808080808080) == 0) {
+      at += sizeof eight;  // They are all ASCII.
+    } else if (!partial.take(bytes[at++])) {
+      break;
+    }
+    size = partial.missing == 0 ? at : size;
   }
   return size;
 }

@@ -16,7 +16,7 @@ nextok_library(engine
     model.cpp model_hash.cpp open.cpp
     autocomplete/complete.cpp autocomplete/encode_cache.cpp autocomplete/typed_prompt.cpp
     chat/chat.cpp chat/turn.cpp
-    prompt/plain_text.cpp prompt/prompt.cpp
+    prompt/prompt.cpp
     reply/reader.cpp reply/stream.cpp reply/usage.cpp
     request/completion.cpp request/defaults.cpp request/limits.cpp request/options.cpp
     request/prepare.cpp

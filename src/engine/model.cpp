@@ -6,16 +6,19 @@
 
 #include "chat/formats/markers.h"
 #include "engine/prompt/prompt.h"
+#include "gguf/checks.h"
 #include "model/source.h"
-#include "model/vocabulary.h"
+#include "model/template_tokens.h"
 #include "nextok/error.h"
 #include "nextok/json/options.h"
+#include "runtime/load_tokenizer.h"
+#include "tokenizer/read/read.h"
 
 namespace nextok {
 namespace engine {
 namespace {
 
-std::size_t read_trained_context(const model::GgufFile& file) {
+std::size_t read_trained_context(const gguf::File& file) {
   const std::string key = file.string("general.architecture").value_or("") + ".context_length";
   const std::int64_t length = file.integer(key).value_or(0);
   if (length <= 0) {
@@ -24,8 +27,14 @@ std::size_t read_trained_context(const model::GgufFile& file) {
   return static_cast<std::size_t>(length);
 }
 
-ModelInfo read_info(const model::GgufFile& file, const model::Contents& contents,
-                    const model::Tokenizer& tokenizer, const std::optional<std::string>& source) {
+const gguf::File& checked(const gguf::File& file) {
+  gguf::check_metadata(file);
+  return file;
+}
+
+ModelInfo read_info(const gguf::File& file, const model::Contents& contents,
+                    const tokenizer::Pipeline& tokenizer,
+                    const std::optional<std::string>& source) {
   return {.file = contents.files.front(),
           .trained_context = read_trained_context(file),
           .chat_template = source ? source : file.string("tokenizer.chat_template"),
@@ -33,10 +42,10 @@ ModelInfo read_info(const model::GgufFile& file, const model::Contents& contents
           .eos = tokenizer.named().eos,
           .pad = tokenizer.named().pad,
           .adds_bos = tokenizer.bos().has_value(),
-          .can_infill = tokenizer.infill().has_value()};
+          .can_infill = tokenizer.named().infill_prefix.has_value()};
 }
 
-chat::RendererOptions read_templates(const model::GgufFile& file, const model::Tokenizer& tokenizer,
+chat::RendererOptions read_templates(const gguf::File& file, const tokenizer::Pipeline& tokenizer,
                                      const ModelInfo& info, bool is_replaced) {
   chat::RendererOptions templates = {
       .source = info.chat_template.value_or(""),
@@ -70,16 +79,16 @@ std::filesystem::path find_gguf(std::string_view name, const EngineOptions& opti
 
 ModelData::ModelData(const std::filesystem::path& gguf,
                      const std::optional<std::string>& chat_template)
-    : ModelData(model::GgufFile(gguf), chat_template) {}
+    : ModelData(checked(gguf::File(gguf)), chat_template) {}
 
-ModelData::ModelData(const model::GgufFile& file, const std::optional<std::string>& chat_template)
+ModelData::ModelData(const gguf::File& file, const std::optional<std::string>& chat_template)
     : contents_(model::read_contents(file)),
       card_(model::read_card(file)),
-      tokenizer_(file, card_.end_tokens),
+      tokenizer_(runtime::load_tokenizer(file)),
       info_(read_info(file, contents_, tokenizer_, chat_template)),
       templates_(read_templates(file, tokenizer_, info_, chat_template.has_value())),
-      vocabulary_(model::vocabulary_of(tokenizer_, templates_.markers, chat::inner_markers())),
-      constraints_(vocabulary_, templates_.markers, tokenizer_.llama()) {
+      vocabulary_(tokenizer_.vocabulary(templates_.markers, chat::inner_markers())),
+      constraints_(vocabulary_, templates_.markers) {
   json::read_options(std::as_const(card_.settings), settings_, Source::model);
   for (Token token = 0; std::cmp_less(token, tokenizer_.size()); ++token) {
     if (tokenizer_.is_suppressed(token) && vocabulary_.kind(token) == TokenKind::text) {
@@ -111,7 +120,12 @@ const chat::PromptRenderer& ModelData::renderer() const {
 
 std::filesystem::path pull(std::string_view name, const EngineOptions& options) {
   // Opened, so that nobody is handed the path of a file that is not a whole GGUF.
-  return model::GgufFile(engine::find_gguf(name, options)).path();
+  return gguf::File(engine::find_gguf(name, options)).path();
+}
+
+Tokenizer load_tokenizer(const std::filesystem::path& path) {
+  return tokenizer::is_checkpoint(path) ? Tokenizer(path)
+                                        : Tokenizer(runtime::load_tokenizer(gguf::File(path)));
 }
 
 Model::Model(std::string_view name, const EngineOptions& options)

@@ -7,11 +7,11 @@
 
 #include "chat/prompt/renderer.h"
 #include "chat/reply/constraints.h"
+#include "gguf/file.h"
 #include "model/card.h"
 #include "model/contents.h"
-#include "model/gguf_file.h"
-#include "model/tokenizer.h"
 #include "nextok/engine/model.h"
+#include "tokenizer/pipeline.h"
 
 namespace nextok::engine {
 
@@ -30,7 +30,7 @@ class ModelData {
   [[nodiscard]] const model::Card& card() const { return card_; }
   // The card's sampling settings, whose source is Source::model.
   [[nodiscard]] const PickSettings& settings() const { return settings_; }
-  [[nodiscard]] const model::Tokenizer& tokenizer() const { return tokenizer_; }
+  [[nodiscard]] const tokenizer::Pipeline& tokenizer() const { return tokenizer_; }
   [[nodiscard]] const chat::RendererOptions& templates() const { return templates_; }
   [[nodiscard]] const Vocabulary& vocabulary() const { return vocabulary_; }
   [[nodiscard]] const chat::ConstraintFactory& constraints() const { return constraints_; }
@@ -40,12 +40,12 @@ class ModelData {
   [[nodiscard]] const chat::PromptRenderer& renderer() const;
 
  private:
-  ModelData(const model::GgufFile& file, const std::optional<std::string>& chat_template);
+  ModelData(const gguf::File& file, const std::optional<std::string>& chat_template);
 
   model::Contents contents_;
   model::Card card_;
   PickSettings settings_;
-  model::Tokenizer tokenizer_;
+  tokenizer::Pipeline tokenizer_;
   ModelInfo info_;
   chat::RendererOptions templates_;
   Vocabulary vocabulary_;

@@ -33,7 +33,7 @@ class ModelHash {
 
   std::deque<base::File> files_;
   std::vector<model::Contents::Extent> tensors_;
-  model::GgufLayout layout_;
+  gguf::Layout layout_;
   std::uint64_t description_;
   std::size_t threads_;
 };

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <fstream>
 #include <functional>
 #include <utility>
@@ -15,9 +14,9 @@
 #include "engine/model.h"
 #include "engine/model_hash.h"
 #include "engine/prompt/prompt.h"
-#include "model/llama_model.h"
 #include "nextok/engine/prepare.h"
 #include "nextok/error.h"
+#include "runtime/llamacpp/llamacpp.h"
 
 namespace nextok {
 namespace engine {
@@ -28,8 +27,8 @@ void check_same_vocabulary(const ModelData& target, const ModelData& draft) {
     throw InputError(fmt::format("the draft model {} has another vocabulary: {}",
                                  draft.info().file.string(), cause));
   };
-  const model::Tokenizer& ours = target.tokenizer();
-  const model::Tokenizer& theirs = draft.tokenizer();
+  const tokenizer::Pipeline& ours = target.tokenizer();
+  const tokenizer::Pipeline& theirs = draft.tokenizer();
   if (ours.size() != theirs.size()) {
     refuse(fmt::format("it has {} tokens, and the model has {}", theirs.size(), ours.size()));
   }
@@ -92,8 +91,8 @@ void warn_of_idle_options(const EngineOptions& options, const ModelInfo& model,
           fmt::format("context {} is beyond the {} that the model was trained for", options.context,
                       model.trained_context));
   warn_if(options.gpu_layers.value_or(0) != 0 && !runtime::has_gpu(),
-          fmt::format("gpu_layers {} has no effect: llama.cpp finds no GPU",
-                      options.gpu_layers.value_or(0)));
+          fmt::format("gpu_layers {} has no effect: {}", options.gpu_layers.value_or(0),
+                      has_llama_cpp() ? "llama.cpp finds no GPU" : "this build has no llama.cpp"));
   warn_if(engine.draft.source == DraftSource::none &&
               options.draft != DraftOptions{.source = options.draft.source},
           "draft_tokens, draft_mode and draft_adapts have no effect: the engine drafts nothing");
@@ -155,26 +154,6 @@ Engine open(const Model& model, const EngineOptions& options) {
   return engine;
 }
 
-std::atomic<void (*)(LogLevel, const std::string&)> llama_listener = nullptr;
-
-// llama.cpp logs a line in parts, and all but the first may have the level "continued".
-void join_lines(ggml_log_level level, const char* text) {
-  thread_local std::string pending;
-  thread_local LogLevel pending_level = LogLevel::info;
-  static_assert(GGML_LOG_LEVEL_ERROR - GGML_LOG_LEVEL_DEBUG == static_cast<int>(LogLevel::error));
-  if (level >= GGML_LOG_LEVEL_DEBUG && level <= GGML_LOG_LEVEL_ERROR) {
-    pending_level = static_cast<LogLevel>(level - GGML_LOG_LEVEL_DEBUG);
-  }
-  const auto listener = llama_listener.load();
-  for (const char byte : std::string_view(listener != nullptr ? text : "")) {
-    if (byte != '\n') {
-      pending += byte;
-    } else if (!pending.empty()) {
-      listener(pending_level, std::exchange(pending, {}));
-    }
-  }
-}
-
 }  // namespace
 }  // namespace engine
 
@@ -192,8 +171,9 @@ const Model& Engine::model() const {
 }
 
 void listen_to_llama(void (*listener)(LogLevel level, const std::string& line)) {
-  engine::llama_listener = listener;
-  model::listen_to_llama(engine::join_lines);
+  runtime::llamacpp::listen(listener);
 }
+
+bool has_llama_cpp() { return runtime::llamacpp::is_built(); }
 
 }  // namespace nextok

@@ -245,13 +245,12 @@ std::string dump_open(const Json& object) {
   return object.empty() ? text : std::move(text) + ',';
 }
 
-std::string excerpt(const Json& value) {
-  constexpr std::size_t kMaxLength = 80;
-  std::size_t room = kMaxLength;
+std::string excerpt(const Json& value, std::size_t max_length) {
+  std::size_t room = max_length;
   // Escaped to ASCII, so that the cut cannot split a character.
   const std::string text =
       truncated_copy(value, room).dump(-1, ' ', true, Json::error_handler_t::replace);
-  return text.size() <= kMaxLength ? text : text.substr(0, kMaxLength) + "...";
+  return text.size() <= max_length ? text : text.substr(0, max_length) + "...";
 }
 
 }  // namespace nextok::json

@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/gguf_file.h"
-#include "nextok/token.h"
+#include "gguf/file.h"
 
 namespace nextok::model {
 
@@ -13,10 +12,9 @@ namespace nextok::model {
 struct Card {
   nlohmann::json settings = nlohmann::json::object();  // Valid values, by sampling setting's name.
   std::vector<std::string> warnings;                   // One for each value that was dropped.
-  std::vector<Token> end_tokens;                       // In addition to the standard keys' tokens.
 };
 
 // A card key that is unsupported or has an invalid value warns, and never fails.
-Card read_card(const GgufFile& file);
+Card read_card(const gguf::File& file);
 
 }  // namespace nextok::model

@@ -7,7 +7,7 @@
 #include <variant>
 
 #include "base/hash.h"
-#include "model/import/keys.h"
+#include "gguf/keys.h"
 
 namespace nextok::model {
 namespace {
@@ -16,27 +16,27 @@ bool can_change_text(std::string_view key) {
   if (key.starts_with("general.")) {
     // llama.cpp's tokenizer knows some models by their name.
     return key == "general.architecture" || key == "general.name" ||
-           key.starts_with(kStandardCardPrefix);
+           key.starts_with(gguf::kStandardCardPrefix);
   }
   // Chat templates are left to the caller, which knows the ones in use.
-  return !key.starts_with("split.") && !key.starts_with("quantize.") && key != kImportVersionKey &&
-         !key.starts_with("tokenizer.chat_template");
+  return !key.starts_with("split.") && !key.starts_with("quantize.") &&
+         key != gguf::kImportVersionKey && !key.starts_with("tokenizer.chat_template");
 }
 
 }  // namespace
 
-Contents read_contents(const GgufFile& first) {
+Contents read_contents(const gguf::File& first) {
   Contents contents = {.layout = first.layout()};
-  std::multimap<std::string_view, std::pair<std::size_t, const GgufTensor*>> by_name;
-  const auto add_part = [&](const GgufFile& part) {
-    for (const GgufTensor& tensor : part.tensors()) {
+  std::multimap<std::string_view, std::pair<std::size_t, const gguf::Tensor*>> by_name;
+  const auto add_part = [&](const gguf::File& part) {
+    for (const gguf::Tensor& tensor : part.tensors()) {
       by_name.emplace(tensor.name, std::pair(contents.files.size(), &tensor));
     }
     contents.files.push_back(part.path());
   };
   add_part(first);
-  const std::vector<GgufFile> others = later_parts(first);
-  for (const GgufFile& part : others) {
+  const std::vector<gguf::File> others = gguf::later_parts(first);
+  for (const gguf::File& part : others) {
     add_part(part);
   }
   base::Hasher description;
@@ -55,10 +55,10 @@ Contents read_contents(const GgufFile& first) {
   return contents;
 }
 
-std::vector<std::byte> header_without_supplement(const GgufLayout& layout,
+std::vector<std::byte> header_without_supplement(const gguf::Layout& layout,
                                                  std::span<const std::byte> file) {
   std::uint64_t kept = layout.keys.size();
-  while (kept != 0 && layout.keys[kept - 1].first.starts_with(kSupplementPrefix)) {
+  while (kept != 0 && layout.keys[kept - 1].first.starts_with(gguf::kSupplementPrefix)) {
     --kept;
   }
   if (kept == layout.keys.size()) {

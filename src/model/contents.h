@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "model/gguf_file.h"
+#include "gguf/file.h"
 
 namespace nextok::model {
 
@@ -23,15 +23,15 @@ struct Contents {
   // A hash of the tensors' names, types and shapes, and of the metadata that can change a text. The
   // default chat template is left out, since a user may replace it.
   std::uint64_t description_hash = 0;
-  GgufLayout layout;  // Of the first file.
+  gguf::Layout layout;  // Of the first file.
 };
 
 // Reads no weights. Throws InputError for a split model whose parts are not all there.
-Contents read_contents(const GgufFile& first);
+Contents read_contents(const gguf::File& first);
 
 // The header that this file would have without the keys of import/supplement.h, padded up to the
 // tensors' data. Empty if it has no such keys.
-std::vector<std::byte> header_without_supplement(const GgufLayout& layout,
+std::vector<std::byte> header_without_supplement(const gguf::Layout& layout,
                                                  std::span<const std::byte> file);
 
 }  // namespace nextok::model

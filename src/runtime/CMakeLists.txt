@@ -2,14 +2,23 @@ include(native/transformer.cmake)
 nextok_library(transformer SOURCES ${NEXTOK_TRANSFORMER_SOURCES}
                PUBLIC nextok::kv PRIVATE hwy::hwy Threads::Threads)
 
+# What both runtimes use.
+nextok_library(runtime_checks SOURCES checks.cpp saved_state.cpp PRIVATE nextok::io fmt::fmt)
+
 nextok_library(runtime
   SOURCES
-    checks.cpp
-    llamacpp/llamacpp_runtime.cpp
     load.cpp
     native/architecture.cpp
     native/native_runtime.cpp
     native/weights.cpp
-    saved_state.cpp
   PUBLIC nextok::model
-  PRIVATE nextok::io nextok::transformer fmt::fmt llama)
+  PRIVATE nextok::io nextok::runtime_checks nextok::runtime_llamacpp nextok::transformer fmt::fmt)
+
+if(NEXTOK_LLAMACPP)
+  nextok_library(runtime_llamacpp
+    SOURCES llamacpp/large_stack.cpp llamacpp/llama_model.cpp llamacpp/llamacpp_runtime.cpp
+            llamacpp/tokenizer.cpp
+    PRIVATE nextok::runtime_checks nextok::model fmt::fmt llama Threads::Threads)
+else()
+  nextok_library(runtime_llamacpp SOURCES llamacpp/absent.cpp PRIVATE nextok::model fmt::fmt)
+endif()

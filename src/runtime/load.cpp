@@ -2,13 +2,16 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
-#include "model/gguf_file.h"
+#include "gguf/file.h"
 #include "nextok/error.h"
-#include "runtime/llamacpp/llamacpp_runtime.h"
+#include "runtime/llamacpp/llamacpp.h"
+#include "runtime/load_tokenizer.h"
 #include "runtime/native/architecture.h"
 #include "runtime/native/native_runtime.h"
 #include "runtime/runtime.h"
+#include "tokenizer/read/read.h"
 
 namespace nextok::runtime {
 namespace {
@@ -23,13 +26,19 @@ void check_choice(std::string_view option, std::string_view value,
 
 }  // namespace
 
+tokenizer::Pipeline load_tokenizer(const gguf::File& file) {
+  tokenizer::Definition definition = tokenizer::read_gguf(file);
+  return definition.unsupported.empty() ? tokenizer::Pipeline(std::move(definition))
+                                        : llamacpp::load_tokenizer(file, std::move(definition));
+}
+
 bool has_gpu() { return llamacpp::has_gpu(); }
 
 std::unique_ptr<Runtime> load(const std::filesystem::path& gguf, const Options& options) {
   check_choice("runtime", options.runtime, kRuntimes);
   check_choice("kv", options.kv, kCacheTypes);
-  const model::GgufFile file(gguf);
-  model::later_parts(file);  // Neither runtime could use parts that this refuses.
+  const gguf::File file(gguf);
+  gguf::later_parts(file);  // Neither runtime could use parts that this refuses.
   if (options.runtime == "llamacpp") {
     return llamacpp::load(file, options, "");
   }

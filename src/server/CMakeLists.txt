@@ -14,8 +14,9 @@ nextok_library(server
     monitoring/metrics.cpp monitoring/warning_kind.cpp
     openai/chat.cpp openai/completions.cpp openai/request.cpp openai/response.cpp
     routes/model.cpp routes/page.cpp routes/state.cpp ${page_source}
-    transport/access.cpp transport/admission.cpp transport/http.cpp
-  PUBLIC nextok::engine PRIVATE httplib::httplib fmt::fmt OpenSSL::Crypto)
-# cpp-httplib takes several times as long to compile with full optimisation, and waits on sockets.
+    transport/access.cpp transport/admission.cpp transport/connection.cpp transport/http.cpp
+  PUBLIC nextok::engine PRIVATE fmt::fmt OpenSSL::Crypto)
+target_include_directories(nextok_server SYSTEM PRIVATE ${NEXTOK_BOOST_HEADERS})
+# Beast takes several times as long to compile with full optimisation, and waits on sockets.
 # At -O0, the linker would give the whole program its slow copies of std::string's functions.
-set_source_files_properties(transport/http.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(transport/connection.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -275,11 +275,6 @@ Server::Server(HttpServer& http, const Engine& engine, const ServerOptions& opti
   HttpHandlers handlers = {
       .handle = [this](const HttpRequest& request) { return router_->handle(request); },
       .error_body = [](const HttpError& error) { return openai::error_body(error, ""); }};
-  for (const Route& route : kRoutes) {
-    if (route.method == "POST") {
-      handlers.paths_with_body.emplace_back(route.path);
-    }
-  }
   if (options.log) {
     options.log("listening on " + http.url());
   }

@@ -38,7 +38,7 @@ static void test_loading(void) {
   OK(nextok_engine_info(engine, &info));
   CHECK(info->context == 256 && info->parallel == 2 && same_text(info->kv, "f32"));
   CHECK(same_text(info->runtime, options.runtime) && logged(info->summary));
-  CHECK(logged("1 llama_model_loader: loaded meta data"));
+  CHECK(logged("1 llama_model_loader: loaded meta data") == same_text(info->runtime, "llamacpp"));
   nextok_set_log(NULL, NULL);
   size_t size = 0;
   OK(nextok_vocabulary_size(info->vocabulary, &size));

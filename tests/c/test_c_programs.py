@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
     ("name", "runtime"),
     [
         *((name, runtime) for name in ["engine", "unload"] for runtime in ["native", "llamacpp"]),
+        ("tokenizer", "native"),
         ("llama", "llamacpp"),
     ],
 )
@@ -34,6 +35,16 @@ def test_the_autocomplete_example_gives_the_commands_text(program, nextok, real_
     assert "no.gguf" in program("autocomplete")("./no.gguf", text, status=1).stderr
 
 
+def test_the_example_of_a_runtime_drafts_and_keeps_to_its_mask(program, real_checkpoint):
+    run = program("own_runtime")
+    lines = run(real_checkpoint, "so one two three four five one two").stdout.splitlines()
+    assert lines == [" three four five one two" * 2 + " three four", "12 tokens in 4 passes, 19 cached"]
+    # Without the mask, a comma would be the favourite after "one".
+    assert run(real_checkpoint, "one, one, one more one").stdout.startswith(" more one more")
+    assert "no.json" in run("no.json", "text", status=1).stderr
+
+
+@pytest.mark.llamacpp
 def test_the_llama_example_gives_the_commands_text_both_ways(program, nextok, real_model):
     flags = ["--temperature", 0.8, "--top-k", 40, "--top-p", 0.95, "--seed", 7, "--max-tokens", 12]
     model = ["-m", real_model, "--runtime", "llamacpp", "--threads", 1]

@@ -7,6 +7,7 @@
 
 #include "nextok/engine.h"
 #include "runtime/tiny_model.h"
+#include "support/llama_cpp.h"
 #include "support/scratch_folder.h"
 
 namespace nextok::test::system_fingerprint_test {
@@ -30,7 +31,7 @@ TEST(SystemFingerprint, IsTheSameForAllThatGivesTheSameText) {
       usual);
   EXPECT_EQ(of(TinyModel("llama", {{"general.license", std::string("mit")}}).path()), usual);
   const ScratchFolder folder;
-  EXPECT_EQ(of(write_split(model.path(), folder / "tiny", 3)[0]), usual);
+  EXPECT_EQ(of(write_split(model.path(), tiny_metadata(), folder / "tiny", 3)[0]), usual);
   EXPECT_EQ(of(model.path(), {.chat_template = "{{ 1 }}"}),
             of(TinyModel("llama", {{"tokenizer.chat_template", std::string("{{ 1 }}")}}).path()));
 }
@@ -66,6 +67,7 @@ TEST(SystemFingerprint, CanBeCancelledAndAskedForAgain) {
 }
 
 TEST(SystemFingerprint, IsAbsentWhereLlamaCppDecidesTheText) {
+  SKIP_WITHOUT_LLAMA_CPP();
   const TinyModel model;
   const TinyModel foreign("gemma2");
   EXPECT_EQ(of(model.path(), {.runtime = "llamacpp"}), std::nullopt);

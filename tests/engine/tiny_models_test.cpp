@@ -6,6 +6,7 @@
 #include "engine/replies.h"
 #include "runtime/tiny_model.h"
 #include "support/expect_error.h"
+#include "support/llama_cpp.h"
 #include "support/random.h"
 #include "support/scratch_folder.h"
 
@@ -147,12 +148,17 @@ TEST_P(TinyEngine, ContinuesFromASnapshotAndReusesIt) {
   EXPECT_GE(again.cached_tokens, request.prompt.size() - 8);
 }
 
-INSTANTIATE_TEST_SUITE_P(Model, TinyEngine,
-                         testing::Values(Kind{"Native", "llama", "native"},
-                                         Kind{"LlamaCpp", "llama", "llamacpp"},
-                                         Kind{"SlidingWindow", "gemma2", "llamacpp"},
-                                         Kind{"Hybrid", "lfm2", "llamacpp"},
-                                         Kind{"Recurrent", "mamba", "llamacpp"}),
+std::vector<Kind> built_kinds() {
+  std::vector<Kind> kinds = {{"Native", "llama", "native"},
+                             {"LlamaCpp", "llama", "llamacpp"},
+                             {"SlidingWindow", "gemma2", "llamacpp"},
+                             {"Hybrid", "lfm2", "llamacpp"},
+                             {"Recurrent", "mamba", "llamacpp"}};
+  kinds.resize(has_llama_cpp() ? kinds.size() : 1);
+  return kinds;
+}
+
+INSTANTIATE_TEST_SUITE_P(Model, TinyEngine, testing::ValuesIn(built_kinds()),
                          [](const auto& entry) { return entry.param.name; });
 
 TEST(Engine, AppliesTheModelsSettingsWhereARequestGivesNone) {
@@ -197,13 +203,16 @@ TEST(Snapshot, IsRefusedByAModelThatDiffersInOneWeightOrByAnotherCache) {
       .seekp(-10000, std::ios::end)
       .write("\1\2", 2);
   EXPECT_TRUE(refuses(tuned, small(), {"another model"}));
-  EXPECT_TRUE(refuses(model, small("llamacpp"), {"runtime", "native", "llamacpp"}));
+  if (has_llama_cpp()) {
+    EXPECT_TRUE(refuses(model, small("llamacpp"), {"runtime", "native", "llamacpp"}));
+  }
   EXPECT_TRUE(refuses(model, {.threads = 1}, {"cache type", "f32", "f16"}));
 }
 
 TEST(Snapshot, IsRefusedByASplitModelThatDiffersInALaterPart) {
   const ScratchFolder folder;
-  const std::vector<std::string> parts = write_split(TinyModel().path(), folder / "tiny", 2);
+  const std::vector<std::string> parts =
+      write_split(TinyModel().path(), tiny_metadata(), folder / "tiny", 2);
   const auto open = [&] { return Engine(parts[0], small("auto")); };
   const std::vector<std::byte> saved = started(open(), {.prompt = {kBos, kLetterB}}, 0).save();
   open().sequence().restore(saved);
@@ -226,6 +235,7 @@ TEST(Snapshot, OfVersion1StillOpens) {
 }
 
 TEST(Snapshot, FromLlamaCppGoesOnNativelyWithItsCacheEvaluatedAgain) {
+  SKIP_WITHOUT_LLAMA_CPP();
   const TinyModel model;
   const Engine before(model.path().string(), small("llamacpp"));
   const Request request = sampled(before, "b a b", 12);
@@ -247,7 +257,8 @@ TEST(Snapshot, FromLlamaCppGoesOnNativelyWithItsCacheEvaluatedAgain) {
 // "b a b". Never write it again.
 TEST(Snapshot, OfVersion1FromLlamaCppOpensNatively) {
   const ScratchFolder folder;
-  const Engine engine(write_split(TinyModel().path(), folder / "tiny", 2)[0], small("auto"));
+  const Engine engine(write_split(TinyModel().path(), tiny_metadata(), folder / "tiny", 2)[0],
+                      small("auto"));
   ASSERT_EQ(engine.info().runtime, "native");
   Sequence restored = engine.sequence();
   restored.restore(std::filesystem::path(NEXTOK_TEST_FOLDER) / "version1-llamacpp.snapshot");

@@ -24,7 +24,7 @@ function(nextok_fuzzer name runs)
   endif()
 endfunction()
 
-nextok_fuzzer(checkpoint 2000 fuzz_json_mutator nextok::json nextok::model_import llama)
+nextok_fuzzer(checkpoint 2000 fuzz_json_mutator nextok::json nextok::model_import)
 nextok_fuzzer(gbnf 5000 nextok::grammar)
 nextok_fuzzer(gguf 10000 nextok::model tiny_model_writer)
 nextok_fuzzer(hub_name 10000 nextok::hub)
@@ -36,7 +36,9 @@ nextok_fuzzer(npy 10000 nextok::io fmt::fmt)
 nextok_fuzzer(reply 1000 nextok::chat GTest::gtest)
 nextok_fuzzer(request 500 fuzz_json_mutator nextok::server tiny_model_writer)
 nextok_fuzzer(safetensors 5000 fuzz_json_mutator nextok::model_import)
+nextok_fuzzer(sentencepiece 5000 nextok::tokenizer)
 nextok_fuzzer(snapshot 10000 nextok::engine tiny_model_writer)
+nextok_fuzzer(tokenize 3000 nextok::tokenizer tiny_model_writer)
 
 target_compile_definitions(fuzz_jinja PRIVATE NEXTOK_TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 # The command is no library.

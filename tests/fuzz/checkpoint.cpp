@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "fuzz/fuzz.h"
+#include "gguf/writer.h"
 #include "model/import/config.h"
 #include "model/import/generation_config.h"
-#include "model/import/gguf_writer.h"
 #include "model/import/supplement.h"
 #include "model/import/vocabulary.h"
 #include "nextok/json/text.h"
@@ -27,7 +27,7 @@ std::vector<std::string> seeds() {
   "pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "Digits",
   "individual_digits": true}, {"type": "ByteLevel", "add_prefix_space": false}]},
   "post_processor": {"type": "TemplateProcessing", "single": [{"SpecialToken": {"id": "s"}},
-  {"Sequence": {}}], "special_tokens": {"s": {"tokens": ["<s>"]}}}, "decoder": {"type": "ByteLevel"}},
+  {"Sequence": {}}], "special_tokens": {"s": {"ids": [3]}}}, "decoder": {"type": "ByteLevel"}},
 "tokenizer_config": {"eos_token": {"content": "</s>"}, "mask_token": "b", "add_bos_token": true,
   "added_tokens_decoder": {"4": {"content": "</s>"}}, "additional_special_tokens": ["a"],
   "chat_template": [{"name": "default", "template": "t"}]},
@@ -48,7 +48,7 @@ void run(std::string_view input) {
   if (config.vocabulary > 1000 || config.head_size > 1000) {
     return;
   }
-  model::GgufWriter writer;
+  gguf::Writer writer;
   model::write_config(config, writer);
   model::write_generation_config(folder, writer);
   model::write_vocabulary(folder, config.vocabulary, writer);

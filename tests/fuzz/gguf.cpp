@@ -1,11 +1,13 @@
-// The input is a GGUF file. It meets all the checks that come before llama.cpp reads it.
+// The input is a GGUF file. It meets all the checks that come before a runtime reads it.
 
 #include "fuzz/fuzz.h"
+#include "gguf/checks.h"
+#include "gguf/file.h"
 #include "model/card.h"
-#include "model/gguf_file.h"
-#include "model/metadata_checks.h"
 #include "nextok/error.h"
 #include "runtime/random_gguf.h"
+#include "tokenizer/pipeline.h"
+#include "tokenizer/read/read.h"
 
 namespace nextok::fuzz {
 
@@ -37,16 +39,16 @@ std::vector<std::string> seeds() {
   std::vector<std::string> files;
   for (const test::Metadata& metadata : models) {
     const std::filesystem::path path = scratch_file("seed" + std::to_string(files.size()));
-    test::write_random_gguf(
-        path, metadata, {{"blk.0.attn_output.weight", {.columns = 32, .type = GGML_TYPE_Q4_0}}});
+    test::write_random_gguf(path, metadata,
+                            {{"blk.0.attn_output.weight", {.columns = 32, .type = "q4_0"}}});
     files.push_back(read_file(path));
   }
   return files;
 }
 
 void run(std::string_view input) {
-  const model::GgufFile file(write_scratch_file("model.gguf", input));
-  for (const model::GgufTensor& tensor : file.tensors()) {
+  const gguf::File file(write_scratch_file("model.gguf", input));
+  for (const gguf::Tensor& tensor : file.tensors()) {
     require(tensor.offset <= input.size() && tensor.bytes <= input.size() - tensor.offset,
             "a tensor lies within the file");
   }
@@ -55,7 +57,12 @@ void run(std::string_view input) {
   } catch (const Error&) {
     require(false, "a bad card only warns");
   }
-  model::check_metadata(file);
+  gguf::check_metadata(file);
+  if (file.find("tokenizer.ggml.model") != nullptr) {
+    const tokenizer::Pipeline tokenizer(tokenizer::read_gguf(file));
+    static_cast<void>(
+        tokenizer.decode(tokenizer.encode("ab <c>", {.add_bos = true, .parse_special = true})));
+  }
 }
 
 }  // namespace nextok::fuzz

@@ -37,9 +37,9 @@ inline std::optional<std::u32string> random_text(const Grammar& given, test::Ran
 inline bool matches(const Grammar& given, const std::u32string& text) {
   grammar::ParserStates states(*compiled_of(given));
   states.set_budget(grammar::kMaxWorkPerPick / 20);
-  grammar::ParserStates::State state = states.start(0).to;
+  grammar::ParserStates::State state = states.start(0);
   for (const char32_t character : text) {
-    state = states.step(state, character).to;
+    state = states.step(state, character);
   }
   return states.is_accepting(state);
 }

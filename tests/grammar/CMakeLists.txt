@@ -1,4 +1,8 @@
 nextok_test(grammar_test LAYER grammar
   SOURCES matcher/constraint_test.cpp schema/schema_test.cpp syntax/gbnf_test.cpp
   LIBRARIES nextok::engine tiny_model_writer)
+if(NEXTOK_LLAMACPP)
+  nextok_test(grammar_oracle_test LAYER grammar SOURCES matcher/llama_oracle_test.cpp
+              LIBRARIES nextok::engine tiny_model_writer llama)
+endif()
 nextok_tests_need(grammar nextok_bench nextok_cli make_tiny_model)

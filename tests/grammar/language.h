@@ -18,9 +18,9 @@ using Texts = std::initializer_list<std::string_view>;
 inline bool matches(const Grammar& given, std::string_view text) {
   grammar::ParserStates parser(*compiled_of(given));
   parser.set_budget(grammar::kMaxWorkPerPick);
-  grammar::ParserStates::State state = parser.start(0).to;
+  grammar::ParserStates::State state = parser.start(0);
   while (!text.empty()) {
-    state = parser.step(state, base::take_char(text)).to;
+    state = parser.step(state, base::take_char(text));
   }
   return parser.is_accepting(state);
 }

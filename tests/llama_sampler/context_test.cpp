@@ -6,10 +6,10 @@
 #include <cmath>
 #include <functional>
 
-#include "model/llama_model.h"
 #include "nextok/decode.h"
 #include "nextok/engine.h"
 #include "nextok/llama_sampler.h"
+#include "runtime/llamacpp/llama_model.h"
 #include "runtime/tiny_model.h"
 #include "support/expect_error.h"
 
@@ -21,8 +21,8 @@ constexpr std::size_t kLength = 40;
 class LlamaContext : public testing::Test {
  protected:
   LlamaContext()
-      : model_(
-            model::load_llama_model(model::GgufFile(file_.path()), llama_model_default_params())) {
+      : model_(runtime::llamacpp::load_llama_model(gguf::File(file_.path()),
+                                                   llama_model_default_params())) {
     llama_context_params params = llama_context_default_params();
     params.n_threads = params.n_threads_batch = 1;
     context_.reset(llama_init_from_model(model_.get(), params));

@@ -5,7 +5,7 @@
 
 #include <limits>
 
-#include "model/import/gguf_writer.h"
+#include "gguf/writer.h"
 
 namespace nextok::model {
 namespace {
@@ -14,7 +14,7 @@ using nlohmann::json;
 
 class CardTest : public testing::Test {
  protected:
-  GgufWriter& writer() { return writer_; }
+  gguf::Writer& writer() { return writer_; }
 
   Card read() {
     const std::filesystem::path path =
@@ -22,20 +22,19 @@ class CardTest : public testing::Test {
     writer_.set("tokenizer.ggml.tokens", std::vector<std::string>{"a", "b", "c"});
     writer_.start(path);
     writer_.finish();
-    Card card = read_card(GgufFile(path));
+    Card card = read_card(gguf::File(path));
     std::filesystem::remove(path);
     return card;
   }
 
  private:
-  GgufWriter writer_;
+  gguf::Writer writer_;
 };
 
 TEST_F(CardTest, IsEmptyWithoutKeys) {
   const Card card = read();
   EXPECT_EQ(card.settings, json::object());
   EXPECT_TRUE(card.warnings.empty());
-  EXPECT_TRUE(card.end_tokens.empty());
 }
 
 TEST_F(CardTest, GivesEachValueAsItWasWritten) {
@@ -53,7 +52,6 @@ TEST_F(CardTest, GivesEachValueAsItWasWritten) {
       "min_p": 1e-7, "repetition_penalty": 1.05, "repetition_window": -1, "presence_penalty": 1.5,
       "frequency_penalty": -0.1})"));
   EXPECT_TRUE(card.settings["top_k"].is_number_integer());
-  EXPECT_EQ(card.end_tokens, (std::vector<Token>{2, 0}));
   EXPECT_TRUE(card.warnings.empty());
 }
 
@@ -68,7 +66,6 @@ TEST_F(CardTest, DropsWhatItCannotUseWithOneWarningEach) {
   writer().set("nextok.tokenizer.end_token_ids", std::vector<std::int32_t>{3});
   const Card card = read();
   EXPECT_EQ(card.settings, json::parse(R"({"min_p": 0.1})"));
-  EXPECT_TRUE(card.end_tokens.empty());
   const std::vector<std::string> named = {"mirostat (2)", "a?b",   "repetition_penalty", "nan",
                                           "2.5",          "top_p", "end_token_ids"};
   ASSERT_EQ(card.warnings.size(), named.size());

@@ -60,7 +60,7 @@ def append_end_token(tokenizer):
     tokenizer["post_processor"] = {
         "type": "TemplateProcessing",
         "single": [{"Sequence": {"id": "A"}}, {"SpecialToken": {"id": "end"}}],
-        "special_tokens": {"end": {"tokens": ["<|im_end|>"]}},
+        "special_tokens": {"end": {"ids": [498]}},
     }
 
 
@@ -73,11 +73,11 @@ def fall_back_on_unknown(tokenizer):
     ("change", "named"),
     [
         (lambda t: t["model"].update(type="Unigram"), "Unigram"),
-        (lambda t: t["model"].update(byte_fallback=True), "SentencePiece"),
+        (lambda t: t["model"].update(byte_fallback=True), "Digits"),
         (lambda t: t["model"].update(end_of_word_suffix="</w>"), "end_of_word_suffix"),
-        (lambda t: t["model"].update(ignore_merges=True), "ignore_merges"),
+        (lambda t: t["model"].update(dropout=0.1), "dropout"),
         (lambda t: t["pre_tokenizer"]["pretokenizers"][1].update(add_prefix_space=True), "pre-tok"),
-        (lambda t: t["added_tokens"][0].update(rstrip=True), "rstrip"),
+        (lambda t: t["added_tokens"][0].update(single_word=True), "single_word"),
         ({"pre_tokenizer": {"type": "Metaspace"}}, "Metaspace"),
         ({"normalizer": {"type": "Lowercase"}}, "Lowercase"),
         ({"post_processor": {"type": "BertProcessing"}}, "BertProcessing"),

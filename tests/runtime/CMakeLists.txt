@@ -1,9 +1,9 @@
 add_library(tiny_model_writer STATIC random_gguf.cpp tiny_gguf.cpp tiny_model.cpp)
-target_link_libraries(tiny_model_writer PUBLIC nextok::base llama PRIVATE nextok::model_import)
+target_link_libraries(tiny_model_writer PUBLIC nextok::gguf nextok::tokenizer)
 target_include_directories(tiny_model_writer PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 nextok_set_options(tiny_model_writer)
 
-nextok_test(runtime_test LAYER runtime SOURCES loading_test.cpp runtime_test.cpp tokenizer_test.cpp
+nextok_test(runtime_test LAYER runtime SOURCES loading_test.cpp metadata_test.cpp runtime_test.cpp
             LIBRARIES nextok::runtime tiny_model_writer)
 
 add_library(runtime_support STATIC evaluate.cpp)
@@ -11,7 +11,7 @@ target_link_libraries(runtime_support PUBLIC nextok::runtime tiny_model_writer G
 nextok_set_options(runtime_support)
 
 nextok_test(native_test LAYER runtime
-  SOURCES choice_test.cpp exact_test.cpp formats_test.cpp split_test.cpp state_test.cpp
+  SOURCES choice_test.cpp exact_test.cpp split_test.cpp state_test.cpp
   LIBRARIES runtime_support)
 
 # Its own program, so that the TSan build needs no llama.cpp.
@@ -23,5 +23,10 @@ nextok_program(real_model_check SOURCES real_model_check.cpp
                LIBRARIES runtime_support nextok::bench_quality GTest::gtest_main)
 nextok_tests_need(runtime real_model_check)
 
-nextok_test(metadata_test LAYER runtime SOURCES metadata_test.cpp
-            LIBRARIES nextok::runtime tiny_model_writer)
+if(NEXTOK_LLAMACPP)
+  nextok_test(llamacpp_test LAYER runtime
+    SOURCES llamacpp/assertion_test.cpp llamacpp/formats_test.cpp llamacpp/tokenizer_test.cpp
+    LIBRARIES runtime_support llama)
+  target_sources(real_model_check PRIVATE llamacpp/real_model_check.cpp)
+  target_link_libraries(real_model_check PRIVATE llama)
+endif()

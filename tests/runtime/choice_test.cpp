@@ -4,9 +4,12 @@
 
 #include "nextok/error.h"
 #include "runtime/evaluate.h"
-#include "runtime/llamacpp/llamacpp_runtime.h"
+#include "runtime/llamacpp/llamacpp.h"
+#include "runtime/load_tokenizer.h"
 #include "runtime/tiny_gguf.h"
+#include "runtime/tiny_model.h"
 #include "support/expect_error.h"
+#include "support/llama_cpp.h"
 
 namespace nextok::test {
 namespace {
@@ -24,7 +27,8 @@ TEST(Choice, AutoIsNativeWhereItCanBe) {
 }
 
 TEST(Choice, AutoFallsBackAndSaysWhy) {
-  TinyGguf model("llama", GGML_TYPE_MXFP4);
+  SKIP_WITHOUT_LLAMA_CPP();
+  TinyGguf model("llama", "mxfp4");
   const auto runtime = runtime::load(model.write(), {.threads = 1, .gpu_layers = 0});
   EXPECT_EQ(runtime->summary(),
             "llamacpp (threads 1, kv f16), because the native runtime does not support weights of "
@@ -33,6 +37,7 @@ TEST(Choice, AutoFallsBackAndSaysWhy) {
 }
 
 TEST(Choice, AFallbackWithoutVectorKernelsWarns) {
+  SKIP_WITHOUT_LLAMA_CPP();
   const auto warnings_of = [](const TinyGguf& model, const char* name) {
     std::string heard;
     runtime::load(model.write(), {.gpu_layers = 0,
@@ -40,13 +45,29 @@ TEST(Choice, AFallbackWithoutVectorKernelsWarns) {
                                   .on_warning = [&](std::string_view text) { heard += text; }});
     return heard;
   };
-  const TinyGguf foreign("llama", GGML_TYPE_MXFP4);
+  const TinyGguf foreign("llama", "mxfp4");
   const std::string warning = warnings_of(foreign, "auto");
   for (const char* part : {"many times slower", "mxfp4", "GGML_NATIVE=ON"}) {
     EXPECT_EQ(warning.find(part) == std::string::npos, runtime::llamacpp::has_vector_kernels());
   }
   EXPECT_EQ(warnings_of(foreign, "llamacpp"), "");
-  EXPECT_EQ(warnings_of(TinyGguf("llama", GGML_TYPE_Q4_0), "auto"), "");
+  EXPECT_EQ(warnings_of(TinyGguf("llama", "q4_0"), "auto"), "");
+}
+
+TEST(Choice, WithoutLlamaCppARefusalSaysWhyAndHowToGetIt) {
+  if (runtime::llamacpp::is_built()) {
+    GTEST_SKIP() << "the build has llama.cpp";
+  }
+  TinyGguf foreign("llama", "mxfp4");
+  TinyGguf model;
+  EXPECT_TRUE(refuses(foreign, {}, {"type mxfp4", "no llama.cpp", "NEXTOK_LLAMACPP=ON"}));
+  EXPECT_TRUE(refuses(model, {.kv = "q8_0"}, {"kv q8_0", "no llama.cpp"}));
+  EXPECT_TRUE(refuses(model, {.runtime = "llamacpp"}, {"runtime llamacpp", "no llama.cpp"}));
+  const TinyModel unknown("llama",
+                          {{"tokenizer.ggml.model", "gpt2"}, {"tokenizer.ggml.pre", "bloom"}});
+  EXPECT_TRUE(
+      throws<InputError>([&] { return runtime::load_tokenizer(gguf::File(unknown.path())); },
+                         {"\"bloom\"", "no llama.cpp"}));
 }
 
 TEST(Choice, NativeRefusesWhatItWouldComputeWrongly) {
@@ -73,7 +94,7 @@ TEST(Choice, NativeRefusesWhatItWouldComputeWrongly) {
   expect_refusal("3 key heads", [](TinyGguf& m) { m.keys["llama.attention.head_count_kv"] = 3U; });
   expect_refusal("size 16", [](TinyGguf& m) { m.keys["llama.attention.value_length"] = 16U; });
   expect_refusal("type mxfp4, as in blk.1.ffn_up.weight",
-                 [](TinyGguf& m) { m.tensors["blk.1.ffn_up.weight"].type = GGML_TYPE_MXFP4; });
+                 [](TinyGguf& m) { m.tensors["blk.1.ffn_up.weight"].type = "mxfp4"; });
   expect_refusal("blk.2.", [](TinyGguf& m) { m.keys["llama.block_count"] = 2000000000U; });
   expect_refusal("llama.context_length", [](TinyGguf& m) { m.keys.erase("llama.context_length"); });
   expect_refusal("output.bias", [](TinyGguf& m) { m.tensors["output.bias"] = {1, 203}; });
@@ -82,6 +103,7 @@ TEST(Choice, NativeRefusesWhatItWouldComputeWrongly) {
 }
 
 TEST(Choice, EachRuntimeRefusesTheOthersCacheTypes) {
+  SKIP_WITHOUT_LLAMA_CPP();
   TinyGguf model;
   EXPECT_TRUE(refuses(model, {.runtime = "llamacpp", .kv = "affine4"}, {"kv affine4", "native"}));
   EXPECT_TRUE(refuses(model, {.runtime = "native", .kv = "q4_0"}, {"kv q4_0"}));
@@ -89,7 +111,7 @@ TEST(Choice, EachRuntimeRefusesTheOthersCacheTypes) {
 }
 
 TEST(Choice, AHeadTooSmallForAGroupIsRefused) {
-  TinyGguf model("llama", GGML_TYPE_Q8_0, 16);
+  TinyGguf model("llama", "q8_0", 16);
   EXPECT_TRUE(refuses(model, {.gpu_layers = 0, .kv = "affine8"}, {"16", "32"}));
   EXPECT_TRUE(refuses(model, {.kv = "q8_0"}, {"kv q8_0"}));
 }
@@ -99,7 +121,7 @@ TEST(Choice, BadOptionsAreNamed) {
   EXPECT_TRUE(refuses(model, {.runtime = "fast"}, {"runtime", "\"fast\"", "llamacpp"}));
   EXPECT_TRUE(refuses(model, {.kv = "f8"}, {"kv", "\"f8\"", "affine4"}));
   EXPECT_TRUE(refuses(model, {.gpu_layers = 4, .runtime = "native"}, {"gpu_layers", "4"}));
-  for (const char* name : {"native", "llamacpp"}) {
+  for (const std::string& name : built_runtimes()) {
     EXPECT_TRUE(refuses(model, {.threads = 513, .runtime = name}, {"threads", "513"}));
     EXPECT_TRUE(refuses(model, {.sequences = 0, .runtime = name}, {"sequences", "not 0"}));
     EXPECT_TRUE(refuses(model, {.context = 1ULL << 31U, .runtime = name}, {"2147483648"}));

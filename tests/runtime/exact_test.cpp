@@ -7,6 +7,7 @@
 #include "runtime/evaluate.h"
 #include "runtime/tiny_gguf.h"
 #include "support/expect_error.h"
+#include "support/llama_cpp.h"
 
 namespace nextok::test {
 namespace {
@@ -18,14 +19,14 @@ std::vector<Token> some_tokens(std::size_t count) {
 class EachCache : public testing::TestWithParam<std::string> {};
 
 TEST_P(EachCache, LogitsDoNotDependOnTheRoute) {
-  expect_exact(TinyGguf("llama", GGML_TYPE_Q8_0, 64).write(), GetParam(), some_tokens(700));
+  expect_exact(TinyGguf("llama", "q8_0", 64).write(), GetParam(), some_tokens(700));
 }
 
 INSTANTIATE_TEST_SUITE_P(Native, EachCache,
                          testing::Values("f32", "f16", "bf16", "affine8", "affine4"),
                          [](const auto& entry) { return entry.param; });
 
-class EachModel : public testing::TestWithParam<std::tuple<std::string, ggml_type>> {
+class EachModel : public testing::TestWithParam<std::tuple<std::string, const char*>> {
  protected:
   TinyGguf model_{std::get<0>(GetParam()), std::get<1>(GetParam())};
 };
@@ -35,54 +36,53 @@ TEST_P(EachModel, LogitsDoNotDependOnTheRoute) {
 }
 
 TEST_P(EachModel, AgreesWithLlamaCpp) {
+  SKIP_WITHOUT_LLAMA_CPP();
   const auto& gguf = model_.write();
   const auto logits = [&](const char* name) {
     return evaluate(*runtime::load(gguf, {.threads = 1, .runtime = name, .kv = "f32"}),
                     some_tokens(40));
   };
   // llama.cpp rounds each input to the weights' type.
-  const std::map<ggml_type, double> tolerance = {
-      {GGML_TYPE_F32, 1e-5}, {GGML_TYPE_F16, 3e-3}, {GGML_TYPE_BF16, 2e-2}, {GGML_TYPE_Q8_0, 5e-2}};
+  const std::map<std::string, double> tolerance = {
+      {"f32", 1e-5}, {"f16", 3e-3}, {"bf16", 2e-2}, {"q8_0", 5e-2}};
   EXPECT_LT(distance(logits("native"), logits("llamacpp")), tolerance.at(std::get<1>(GetParam())));
 }
 
 INSTANTIATE_TEST_SUITE_P(Native, EachModel,
                          testing::Combine(testing::Values("llama", "qwen2", "qwen3"),
-                                          testing::Values(GGML_TYPE_F32, GGML_TYPE_F16,
-                                                          GGML_TYPE_BF16, GGML_TYPE_Q8_0)),
+                                          testing::Values("f32", "f16", "bf16", "q8_0")),
                          [](const auto& entry) {
-                           return std::get<0>(entry.param) + "_" +
-                                  ggml_type_name(std::get<1>(entry.param));
+                           return std::get<0>(entry.param) + "_" + std::get<1>(entry.param);
                          });
 
 // A block of 256 needs rows that long.
-TinyGguf quantized(ggml_type type) { return TinyGguf("llama", type, 64); }
+TinyGguf quantized(const char* type) { return TinyGguf("llama", type, 64); }
 
-constexpr std::array kQuantized = {GGML_TYPE_Q4_0,   GGML_TYPE_Q4_1,  GGML_TYPE_Q5_0,
-                                   GGML_TYPE_Q5_1,   GGML_TYPE_Q2_K,  GGML_TYPE_Q3_K,
-                                   GGML_TYPE_Q4_K,   GGML_TYPE_Q5_K,  GGML_TYPE_Q6_K,
-                                   GGML_TYPE_IQ4_NL, GGML_TYPE_IQ4_XS};
+constexpr std::array kQuantized = {"q4_0", "q4_1", "q5_0", "q5_1",   "q2_K",  "q3_K",
+                                   "q4_K", "q5_K", "q6_K", "iq4_nl", "iq4_xs"};
 
 // llama.cpp rounds activations to 8 bits too, so each is about as far from exact as from the other.
 void expect_native_and_close_to_llama_cpp(const TinyGguf& model) {
   const auto& gguf = model.write();
   const auto native = runtime::load(gguf, {.gpu_layers = 0});
   ASSERT_EQ(native->name(), "native");
-  const LogitRows theirs =
-      evaluate(*runtime::load(gguf, {.threads = 1, .runtime = "llamacpp"}), some_tokens(20));
-  EXPECT_LT(distance(evaluate(*native, some_tokens(20)), theirs), 0.1);
   expect_exact(gguf, "f16", some_tokens(80));
+  if (runtime::llamacpp::is_built()) {
+    const LogitRows theirs =
+        evaluate(*runtime::load(gguf, {.threads = 1, .runtime = "llamacpp"}), some_tokens(20));
+    EXPECT_LT(distance(evaluate(*native, some_tokens(20)), theirs), 0.1);
+  }
 }
 
 TEST(Native, RunsEachQuantizedFormat) {
-  for (const ggml_type type : kQuantized) {
-    SCOPED_TRACE(ggml_type_name(type));
+  for (const char* type : kQuantized) {
+    SCOPED_TRACE(type);
     expect_native_and_close_to_llama_cpp(quantized(type));
   }
 }
 
 TEST(Native, RunsAFileThatMixesThemAll) {
-  TinyGguf model = quantized(GGML_TYPE_Q4_K);
+  TinyGguf model = quantized("q4_K");
   std::size_t count = 0;
   for (auto& [name, tensor] : model.tensors) {
     if (tensor.rows > 1) {
@@ -94,8 +94,8 @@ TEST(Native, RunsAFileThatMixesThemAll) {
 
 TEST(Native, MatricesThatShareAnInputMayDifferInType) {
   TinyGguf model;
-  model.tensors["blk.0.attn_k.weight"].type = GGML_TYPE_F16;
-  model.tensors["blk.1.ffn_up.weight"].type = GGML_TYPE_F32;
+  model.tensors["blk.0.attn_k.weight"].type = "f16";
+  model.tensors["blk.1.ffn_up.weight"].type = "f32";
   const LogitRows mixed = evaluate(*runtime::load(model.write(), {}), some_tokens(20));
   EXPECT_LT(distance(mixed, evaluate(*runtime::load(TinyGguf().write(), {}), some_tokens(20))),
             0.02);

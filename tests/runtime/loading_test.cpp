@@ -3,12 +3,13 @@
 #include <fstream>
 #include <sstream>
 
-#include "model/gguf_file.h"
-#include "model/tokenizer.h"
+#include "gguf/file.h"
 #include "nextok/error.h"
+#include "runtime/load_tokenizer.h"
 #include "runtime/runtime.h"
 #include "runtime/tiny_model.h"
 #include "support/expect_error.h"
+#include "support/llama_cpp.h"
 #include "support/random.h"
 
 namespace nextok::test {
@@ -26,12 +27,12 @@ void overwrite(const std::filesystem::path& path, std::size_t offset, const std:
 
 TEST(GgufFile, GivesTypedValuesAndRefusesAnotherType) {
   const TinyModel tiny("llama", {{"a.truth", true}, {"a.real", 0.5F}});
-  const model::GgufFile file(tiny.path());
+  const gguf::File file(tiny.path());
   EXPECT_EQ(file.boolean("a.truth"), true);
   EXPECT_EQ(std::get<float>(file.metadata().at("a.real")), 0.5F);
   EXPECT_EQ(file.integer("llama.context_length"), 1024);
   EXPECT_EQ(file.string("general.architecture"), "llama");
-  EXPECT_EQ(file.strings("tokenizer.ggml.tokens").value().at(kEos), "</s>");
+  EXPECT_EQ(file.strings("tokenizer.ggml.tokens").value()[kEos], "</s>");
   EXPECT_EQ(file.integers("tokenizer.ggml.token_type").value().at(kPadding), 5);
   EXPECT_EQ(file.integer("absent"), std::nullopt);
   EXPECT_TRUE(throws<InputError>([&] { return file.integer("a.real"); }, {"a.real", "integer"}));
@@ -70,10 +71,9 @@ TEST(Loading, NamesATensorWhoseBlockFormatIsUnknownOrDoesNotFit) {
   bytes << std::ifstream(tiny.path(), std::ios::binary).rdbuf();
   // The name is followed by the rank, two dimensions and the type.
   const std::size_t type_at = bytes.str().find(name) + name.size() + 4 + 8 + 8;
-  for (const auto& [type, cause] :
-       {std::pair(GGML_TYPE_Q4_K + 0, "rows of 32 weights, and q4_K has blocks of 256"),
-        {31, "type 31, which is unknown or no longer in use"},
-        {100, "type 100"}}) {
+  for (const auto& [type, cause] : {std::pair(12, "rows of 32 weights, and q4_K has blocks of 256"),
+                                    {31, "type 31, which is unknown or no longer in use"},
+                                    {100, "type 100"}}) {
     overwrite(tiny.path(), type_at, {static_cast<char>(type)});
     EXPECT_TRUE(refused(tiny.path(), cause));
     EXPECT_TRUE(refused(tiny.path(), name));
@@ -81,6 +81,7 @@ TEST(Loading, NamesATensorWhoseBlockFormatIsUnknownOrDoesNotFit) {
 }
 
 TEST(Loading, GivesLlamaCppsCauseAndPrintsNothing) {
+  SKIP_WITHOUT_LLAMA_CPP();
   testing::internal::CaptureStderr();
   EXPECT_TRUE(refused(TinyModel("no-such-family").path(), "no-such-family"));
   EXPECT_TRUE(refused(TinyModel("llama", {{"llama.block_count", 3U}}).path(), "blk.2"));
@@ -89,6 +90,7 @@ TEST(Loading, GivesLlamaCppsCauseAndPrintsNothing) {
 }
 
 TEST(Loading, SurvivesLlamaCppsAssertions) {
+  SKIP_WITHOUT_LLAMA_CPP();
   EXPECT_TRUE(refused(TinyModel("llama", {{"llama.expert_group_count", 2U}}).path(), "n_expert"));
 }
 
@@ -99,7 +101,7 @@ TEST(Loading, DamageToTheHeaderIsRefusedOrHarmless) {
     const TinyModel tiny;
     overwrite(tiny.path(), random.below(6500), {static_cast<char>(random.bits())});
     try {
-      const model::Tokenizer tokenizer{model::GgufFile(tiny.path())};
+      const tokenizer::Pipeline tokenizer = runtime::load_tokenizer(gguf::File(tiny.path()));
       EXPECT_EQ(runtime::load(tiny.path(), {.context = 8})->vocabulary_size(), tokenizer.size());
     } catch (const InputError&) {
       ++refusals;

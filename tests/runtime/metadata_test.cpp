@@ -5,13 +5,14 @@
 #include <limits>
 #include <sstream>
 
-#include "model/gguf_file.h"
-#include "model/llama_model.h"
-#include "model/tokenizer.h"
+#include "gguf/checks.h"
+#include "gguf/file.h"
 #include "nextok/error.h"
+#include "runtime/load_tokenizer.h"
 #include "runtime/runtime.h"
 #include "runtime/tiny_model.h"
 #include "support/expect_error.h"
+#include "support/llama_cpp.h"
 #include "support/random.h"
 
 namespace nextok::test {
@@ -25,8 +26,10 @@ constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 // All that an engine does with a model's metadata.
-void run_model(const std::filesystem::path& path, const char* runtime) {
-  const model::Tokenizer tokenizer{model::GgufFile(path)};
+void run_model(const std::filesystem::path& path, const std::string& runtime) {
+  const gguf::File file(path);
+  gguf::check_metadata(file);
+  const tokenizer::Pipeline tokenizer = runtime::load_tokenizer(file);
   const auto loaded = runtime::load(path, {.threads = 1, .context = 8, .runtime = runtime});
   std::vector<Token> tokens = tokenizer.encode("ab", {.add_bos = true});
   tokens.resize(2);
@@ -36,7 +39,7 @@ void run_model(const std::filesystem::path& path, const char* runtime) {
 
 testing::AssertionResult is_refused_by_name(const std::filesystem::path& path,
                                             const std::string& key) {
-  for (const char* runtime : {"native", "llamacpp"}) {
+  for (const std::string& runtime : built_runtimes()) {
     if (auto result = throws<InputError>([&] { run_model(path, runtime); }, {key}); !result) {
       return result << " on " << runtime;
     }
@@ -92,23 +95,9 @@ TEST(Metadata, TokenTypesOfAnotherWidthAreRefused) {
   EXPECT_TRUE(is_refused_by_name(tiny.path(), key));
 }
 
-TEST(Metadata, AnAssertionInTheFirstBatchIsAnError) {
-  // Both layers have a sliding window, and llama.cpp feeds a cache for the others all the same.
-  const TinyModel tiny("gemma2", {{"gemma2.attention.sliding_window_pattern", 0U}});
-  model::start_llama();
-  const llama_model_ptr weights(
-      llama_model_load_from_file(tiny.path().c_str(), llama_model_default_params()));
-  const llama_context_ptr context =
-      model::make_llama_context(*weights, llama_context_default_params());
-  Token token = kBos;
-  EXPECT_TRUE(throws<InputError>(
-      [&] { return model::decode_with_checks(*context, llama_batch_get_one(&token, 1)); },
-      {"GGML_ASSERT"}));
-}
-
 TEST(Metadata, AnIdThatMeansNoTokenIsAccepted) {
   const TinyModel tiny("llama", {{"tokenizer.ggml.padding_token_id", 0xFFFFFFFFU}});
-  EXPECT_EQ(model::Tokenizer(model::GgufFile(tiny.path())).named().pad, std::nullopt);
+  EXPECT_EQ(runtime::load_tokenizer(gguf::File(tiny.path())).named().pad, std::nullopt);
 }
 
 // A crash or an abort fails this test by ending it.
@@ -203,7 +192,7 @@ TEST(Metadata, MutationsAreRefusedOrHarmless) {
                                 ? std::string("tokenizer.ggml.").append(any(shared))
                                 : std::string(architecture).append(".").append(any(own));
     const TinyModel tiny(architecture, {{key, any(values)}});
-    for (const char* runtime : {"native", "llamacpp"}) {
+    for (const std::string& runtime : built_runtimes()) {
       try {
         run_model(tiny.path(), runtime);
         ++runs;

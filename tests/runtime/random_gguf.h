@@ -1,13 +1,14 @@
 #pragma once
 
-#include <ggml.h>
-
 #include <cstdint>
 #include <filesystem>
 #include <map>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
+
+#include "gguf/format.h"
 
 namespace nextok::test {
 
@@ -18,20 +19,23 @@ using Metadata =
 struct RandomTensor {
   std::uint64_t rows = 1;
   std::uint64_t columns = 1;
-  ggml_type type = GGML_TYPE_F32;
+  std::string_view type = "f32";
   float deviation = 0.1F;
   float mean = 0;
 };
 using RandomTensors = std::map<std::string, RandomTensor>;
 
-// The same arguments give the same weights.
+const gguf::Blocks& blocks_named(std::string_view type);
+
+// The same arguments give the same weights. Only the types that an import writes, and bf16, have
+// the mean and the deviation.
 void write_random_gguf(const std::filesystem::path& path, const Metadata& metadata,
                        const RandomTensors& tensors);
 
 // Writes a copy in parts named STEM-00001-of-0000N.gguf, and returns their paths. The first has the
 // metadata alone, and the others take the tensors in turn.
-std::vector<std::string> write_split(const std::filesystem::path& whole, const std::string& stem,
-                                     std::uint16_t count);
+std::vector<std::string> write_split(const std::filesystem::path& whole, const Metadata& metadata,
+                                     const std::string& stem, std::uint16_t count);
 
 // A new name in the temporary folder. The file is removed with this object.
 class TemporaryFile {

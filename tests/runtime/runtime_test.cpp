@@ -11,6 +11,7 @@
 #include "nextok/error.h"
 #include "runtime/tiny_model.h"
 #include "support/expect_error.h"
+#include "support/llama_cpp.h"
 #include "support/random.h"
 
 namespace nextok::test {
@@ -170,12 +171,20 @@ TEST_P(Runtime, ASavedSequenceLoadsIntoAnother) {
 }
 
 // The native runtime, and then llama.cpp with each kind of state.
-INSTANTIATE_TEST_SUITE_P(Tiny, Runtime, testing::Values("native", "llama", "gemma2", "mamba"),
+// All but the first are families on llama.cpp.
+std::vector<std::string> built_cases() {
+  std::vector<std::string> cases = {"native", "llama", "gemma2", "mamba"};
+  cases.resize(runtime::llamacpp::is_built() ? cases.size() : 1);
+  return cases;
+}
+
+INSTANTIATE_TEST_SUITE_P(Tiny, Runtime, testing::ValuesIn(built_cases()),
                          [](const auto& test) { return test.param; });
 
 // Going back beyond the window evaluates the kept tokens again, in several batches. Wherever the
 // flag lands among them, the sequence must go on from the length that it reports.
 TEST(SlidingWindow, GoesOnFromItsLengthAfterACancelledTrim) {
+  SKIP_WITHOUT_LLAMA_CPP();
   std::atomic<bool> cancel = false;
   const auto model =
       runtime::load(TinyModel("gemma2").path(), {.threads = 1, .context = 6000, .cancel = &cancel});

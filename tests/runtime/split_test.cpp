@@ -17,9 +17,9 @@ class Split : public testing::Test {
   }
 
   ScratchFolder folder_;
-  TinyGguf model_{"llama", GGML_TYPE_Q4_0};
+  TinyGguf model_{"llama", "q4_0"};
   std::filesystem::path whole_ = model_.write();
-  std::vector<std::string> parts_ = write_split(whole_, folder_ / "tiny", 3);
+  std::vector<std::string> parts_ = write_split(whole_, model_.keys, folder_ / "tiny", 3);
 };
 
 TEST_F(Split, GivesTheLogitsOfTheWholeFile) {
@@ -38,7 +38,8 @@ TEST_F(Split, NamesAPartThatIsMissingOrCutShort) {
 TEST_F(Split, RefusesPartsThatDoNotBelong) {
   model_.tensors["output.weight"] = model_.tensors["token_embd.weight"];
   model_.tensors["rope_freqs.weight"] = {1, 16};
-  std::filesystem::rename(write_split(model_.write(), folder_ / "other", 3)[2], parts_[2]);
+  std::filesystem::rename(write_split(model_.write(), model_.keys, folder_ / "other", 3)[2],
+                          parts_[2]);
   EXPECT_TRUE(is_refused(parts_[0], {"do not belong together"}));
   std::filesystem::rename(parts_[2], parts_[1]);
   EXPECT_TRUE(is_refused(parts_[0], {"tiny-00002-of-00003.gguf", "is not part 2 of 3"}));

@@ -8,6 +8,7 @@
 #include "runtime/evaluate.h"
 #include "runtime/tiny_gguf.h"
 #include "support/expect_error.h"
+#include "support/llama_cpp.h"
 
 namespace nextok::test {
 namespace {
@@ -38,7 +39,7 @@ class State : public testing::TestWithParam<std::string> {
     EXPECT_LT(distance(evaluate(*runtime_, reply_, sequence), evaluate(*fresh, reply_)), kDrift);
   }
 
-  TinyGguf model_{"llama", GGML_TYPE_F32};
+  TinyGguf model_{"llama", "f32"};
   std::filesystem::path gguf_ = model_.write();
   std::vector<Token> prompt_ = random_tokens(70, TinyGguf::kVocabulary, 1);
   std::vector<Token> reply_ = random_tokens(4, TinyGguf::kVocabulary, 2);
@@ -96,8 +97,8 @@ TEST_P(State, AStateThatDoesNotFitIsRefused) {
     evaluate(*other, std::vector<Token>(tokens, 1));
     return throws<InputError>([&] { runtime_->load(0, other->save(0)); }, {cause});
   };
-  TinyGguf deeper("llama", GGML_TYPE_F32, 32, 3);
-  TinyGguf other_heads("llama", GGML_TYPE_F32);
+  TinyGguf deeper("llama", "f32", 32, 3);
+  TinyGguf other_heads("llama", "f32");
   other_heads.keys["llama.attention.head_count_kv"] = 1U;
   for (const char* name : {"0.attn_k", "0.attn_v", "1.attn_k", "1.attn_v"}) {
     other_heads.tensors[std::string("blk.") + name + ".weight"].rows = 32;
@@ -107,11 +108,13 @@ TEST_P(State, AStateThatDoesNotFitIsRefused) {
   EXPECT_TRUE(refuses(load(deeper.write()), 3, "3 layers"));
   EXPECT_TRUE(refuses(load(other_heads.write()), 3, "saved"));
   EXPECT_TRUE(refuses(load(gguf_, 700), 601, "601"));
-  EXPECT_TRUE(refuses(runtime::load(gguf_, {.threads = 1, .runtime = rival}), 3, rival));
+  if (runtime::llamacpp::is_built()) {
+    EXPECT_TRUE(refuses(runtime::load(gguf_, {.threads = 1, .runtime = rival}), 3, rival));
+  }
   expect_holds_the_prompt(0);
 }
 
-INSTANTIATE_TEST_SUITE_P(Runtime, State, testing::Values("native", "llamacpp"),
+INSTANTIATE_TEST_SUITE_P(Runtime, State, testing::ValuesIn(built_runtimes()),
                          [](const auto& entry) { return entry.param; });
 
 }  // namespace

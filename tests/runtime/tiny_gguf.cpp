@@ -2,11 +2,11 @@
 
 namespace nextok::test {
 
-TinyGguf::TinyGguf(const std::string& architecture, ggml_type type, std::uint32_t head_size,
+TinyGguf::TinyGguf(const std::string& architecture, std::string_view type, std::uint32_t head_size,
                    std::uint32_t layers) {
   const std::uint32_t width = 4 * head_size;
   const std::uint32_t kv_width = 2 * head_size;
-  const auto step = static_cast<std::uint32_t>(ggml_blck_size(type));
+  const std::uint32_t step = blocks_named(type).weights;
   const std::uint32_t inner = (75 + step - 1) / step * step;
   const std::string own = architecture + ".";
   keys = {

@@ -14,7 +14,7 @@ class TinyGguf {
  public:
   static constexpr std::uint32_t kVocabulary = 203;
 
-  explicit TinyGguf(const std::string& architecture = "llama", ggml_type type = GGML_TYPE_Q8_0,
+  explicit TinyGguf(const std::string& architecture = "llama", std::string_view type = "q8_0",
                     std::uint32_t head_size = 32, std::uint32_t layers = 2);
 
   // The file lasts as long as this object.

@@ -90,12 +90,14 @@ Metadata vocabulary() {
 
 }  // namespace
 
+Metadata tiny_metadata(const std::string& architecture, Metadata extra) {
+  extra.merge(hyperparameters(architecture));
+  extra.merge(vocabulary());
+  return extra;
+}
+
 void write_tiny_model(const std::filesystem::path& path, const std::string& architecture,
                       const Metadata& extra) {
-  Metadata metadata = extra;
-  metadata.merge(hyperparameters(architecture));
-  metadata.merge(vocabulary());
-
   Shapes shapes{
       {"token_embd.weight", {kWidth, kTinyVocabulary}},
       {architecture == "lfm2" ? "token_embd_norm.weight" : "output_norm.weight", {kWidth}}};
@@ -114,7 +116,7 @@ void write_tiny_model(const std::filesystem::path& path, const std::string& arch
                      .deviation = 0.2F,
                      .mean = centre};
   }
-  write_random_gguf(path, metadata, tensors);
+  write_random_gguf(path, tiny_metadata(architecture, extra), tensors);
 }
 
 }  // namespace nextok::test

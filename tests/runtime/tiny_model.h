@@ -24,7 +24,9 @@ inline constexpr Token kTinyVocabulary = 263;
 void write_tiny_model(const std::filesystem::path& path, const std::string& architecture,
                       const Metadata& extra = {});
 
-// The same, as a temporary file.
+Metadata tiny_metadata(const std::string& architecture = "llama", Metadata extra = {});
+
+// A tiny model as a temporary file.
 class TinyModel : public TemporaryFile {
  public:
   explicit TinyModel(const std::string& architecture = "llama", const Metadata& extra = {}) {

@@ -22,7 +22,7 @@ nextok_test(sampling_allocation_test
   SOURCES allocation_test.cpp more_cases.cpp random_case.cpp ../support/allocations.cpp
   LIBRARIES nextok::sampling)
 
-if(NOT NEXTOK_CORE_ONLY)
+if(NEXTOK_LLAMACPP)
   nextok_test(sampling_llama_test
     LAYER sampling
     SOURCES llama_parity_test.cpp more_cases.cpp random_case.cpp

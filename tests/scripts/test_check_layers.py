@@ -20,11 +20,11 @@ foreach(folder src/sampling src/decode tests/support)
   add_subdirectory(${folder})
 endforeach()
 if(NOT NEXTOK_CORE_ONLY)
-  add_subdirectory(src/model)
+  add_subdirectory(src/runtime)
 endif()
 """
 SAMPLING = "src/sampling/CMakeLists.txt"
-MODEL = "src/model/CMakeLists.txt"
+RUNTIME = "src/runtime/CMakeLists.txt"
 SOUND = {
     "CMakeLists.txt": PROJECT,
     "include/nextok/error.h": "#include <stdexcept>\n",
@@ -34,8 +34,8 @@ SOUND = {
     "src/decode/CMakeLists.txt": "add_library(decode INTERFACE)\n"
     "target_link_libraries(decode INTERFACE sampling)\n",
     "src/decode/loop.h": '#include "nextok/sampling.h"\n',
-    MODEL: "add_library(model a.cpp)\ntarget_link_libraries(model PUBLIC decode llama fmt::fmt)\n",
-    "src/model/a.cpp": '#include <llama.h>\n#include <unistd.h>\n#include "decode/loop.h"\n',
+    RUNTIME: "add_library(runtime a.cpp)\ntarget_link_libraries(runtime PUBLIC decode llama fmt::fmt)\n",
+    "src/runtime/a.cpp": '#include <llama.h>\n#include <unistd.h>\n#include "decode/loop.h"\n',
     "bench/rows.h": '#include "decode/loop.h"\n',
     "bench/timing.h": '#include "bench/rows.h"\n',
     "tests/support/CMakeLists.txt": "add_library(support INTERFACE)\n"
@@ -65,11 +65,11 @@ def test_passes_a_sound_project(tmp_path):
     [
         (SAMPLING, link("sampling", "decode"), "sampling may not use decode"),
         (SAMPLING, link("sampling", "fmt::fmt"), "decode -> sampling -> fmt::fmt"),
-        (MODEL, link("model", "ZLIB::ZLIB"), "unlisted library ZLIB::ZLIB"),
-        (MODEL, link("model", "z"), "unlisted library z"),
-        (MODEL, link("model", "support"), "model may not use tests"),
-        (MODEL, link("model", "GTest::gtest"), "model may not use GoogleTest"),
-        (MODEL, "target_sources(model PRIVATE ../sampling/a.cpp)", "compiles src/sampling/a.cpp"),
+        (RUNTIME, link("runtime", "ZLIB::ZLIB"), "unlisted library ZLIB::ZLIB"),
+        (RUNTIME, link("runtime", "z"), "unlisted library z"),
+        (RUNTIME, link("runtime", "support"), "runtime may not use tests"),
+        (RUNTIME, link("runtime", "GTest::gtest"), "runtime may not use GoogleTest"),
+        (RUNTIME, "target_sources(runtime PRIVATE ../sampling/a.cpp)", "compiles src/sampling/a.cpp"),
         (
             SAMPLING,
             f"if(NEXTOK_CORE_ONLY)\n{link('sampling', 'llama')}\nendif()",
@@ -77,8 +77,8 @@ def test_passes_a_sound_project(tmp_path):
         ),
         (
             "CMakeLists.txt",
-            "if(NEXTOK_CORE_ONLY)\nadd_subdirectory(src/model)\nendif()",
-            "model is built in the core-only configuration",
+            "if(NEXTOK_CORE_ONLY)\nadd_subdirectory(src/runtime)\nendif()",
+            "runtime is built in the core-only configuration",
         ),
         ("CMakeLists.txt", "message(FATAL_ERROR broken)", "cannot be read"),
         ("src/sampling/a.cpp", '#include "../decode/loop.h"', "sampling may not use decode"),
@@ -86,7 +86,7 @@ def test_passes_a_sound_project(tmp_path):
         ("src/sampling/a.cpp", "#include HIDDEN", "an include through a macro"),
         ("src/sampling/a.cpp", "#if 0\n#include <zlib.h>\n#endif", "unlisted library of zlib.h"),
         ("src/sampling/unused.h", "#include <llama.h>", "sampling may not use llama.cpp"),
-        ("src/model/a.cpp", '#include "support/rows.h"', "model may not use tests"),
+        ("src/runtime/a.cpp", '#include "support/rows.h"', "runtime may not use tests"),
         ("src/server/a.h", '#include "decode/loop.h"', "server may use only the public API"),
         ("src/extras/a.h", "", "in extras, which is not a layer"),
         (

@@ -17,13 +17,15 @@ def test_health_and_models(server):
     server.refuses("/health", {}, 405)
 
 
-@pytest.mark.parametrize("parse_special", [True, False])
-def test_a_text_of_many_markers_has_the_tokens_of_its_parts(server, parse_special):
-    def tokens(text):
-        return server.ok("/tokenize", {"content": text, "parse_special": parse_special})["tokens"]
+def test_a_text_of_many_markers_has_their_tokens_or_none(server):
+    def tokens(text, **fields):
+        return server.ok("/tokenize", {"content": text, **fields})["tokens"]
 
     part = "<think>ab</s></s> a <s><<think>\né</s"
     assert tokens(part * 20_000) == tokens(part) * 20_000
+    markers = {1, 2, 261}
+    assert markers <= set(tokens(part))
+    assert not markers.intersection(tokens(part * 20_000, parse_special=False))
 
 
 def test_the_tokenizer(server):

@@ -6,7 +6,6 @@ import struct
 import numpy as np
 from tokenizers import (
     AddedToken,
-    Regex,
     Tokenizer,
     decoders,
     models,
@@ -15,6 +14,8 @@ from tokenizers import (
     processors,
     trainers,
 )
+
+from support.tokenizer_files import byte_level_steps
 
 BOS, EOS = "<|im_start|>", "<|im_end|>"
 SPECIAL_TOKENS = ["<|endoftext|>", BOS, EOS, "<|pause|>"]
@@ -39,21 +40,6 @@ MODEL_CLASSES = {
 }
 
 
-def pre_tokenizer(style):
-    if style in ("gpt2", "smollm"):
-        words = pre_tokenizers.ByteLevel(add_prefix_space=False)
-        digits = pre_tokenizers.Digits(individual_digits=True)
-        return words if style == "gpt2" else pre_tokenizers.Sequence([digits, words])
-    digits = {"llama3": r"\p{N}{1,3}", "qwen": r"\p{N}"}[style]
-    pattern = (
-        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
-        + digits
-        + r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-    )
-    as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    return pre_tokenizers.Sequence([pre_tokenizers.Split(Regex(pattern), "isolated"), as_bytes])
-
-
 def make_tokenizer(style):
     """A byte-level BPE tokenizer in the style of gpt2, smollm, llama3 or qwen."""
     tokenizer = Tokenizer(models.BPE())
@@ -63,7 +49,7 @@ def make_tokenizer(style):
     trainer = trainers.BpeTrainer(vocab_size=496, initial_alphabet=alphabet, show_progress=False)
     windows = [CORPUS[i : i + 4] for i in range(len(CORPUS))]
     tokenizer.train_from_iterator(windows, trainer)
-    tokenizer.pre_tokenizer = pre_tokenizer(style)
+    tokenizer.pre_tokenizer = byte_level_steps(style)
     tokenizer.decoder = decoders.ByteLevel()
     tokenizer.add_special_tokens(SPECIAL_TOKENS)
     tokenizer.add_tokens([AddedToken(text, normalized=False) for text in PLAIN_ADDED_TOKENS])

@@ -6,9 +6,11 @@
 #include "nextok/c/base.h"
 #include "nextok/c/decode.h"
 #include "nextok/c/engine.h"
+#include "nextok/c/generation.h"
 #include "nextok/c/llama.h"
 #include "nextok/c/reply.h"
 #include "nextok/c/sampler.h"
 #include "nextok/c/settings.h"
 #include "nextok/c/text.h"
+#include "nextok/c/tokenizer.h"
 // IWYU pragma: end_exports

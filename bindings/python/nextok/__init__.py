@@ -18,7 +18,7 @@ from nextok._native import (
     decode_stateful,
     simd_target,
 )
-from nextok.engine import HAS_ENGINE, Engine, Sequence, Stream
+from nextok.engine import HAS_ENGINE, HAS_LLAMA_CPP, Engine, Sequence, Stream
 from nextok.errors import (
     Cancelled,
     ContextFull,
@@ -44,9 +44,11 @@ from nextok.results import (
     TokenScores,
 )
 from nextok.settings import EngineOptions, RequestOptions, SamplingSettings, Settings
+from nextok.tokenizer import Tokenizer
 
 __all__ = [
     "HAS_ENGINE",
+    "HAS_LLAMA_CPP",
     "Alternative",
     "Cache",
     "Cancelled",
@@ -78,6 +80,7 @@ __all__ = [
     "Stream",
     "TokenRecord",
     "TokenScores",
+    "Tokenizer",
     "Vocabulary",
     "__version__",
     "decode",

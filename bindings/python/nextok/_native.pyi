@@ -1,5 +1,7 @@
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, Self, Unpack, final
+from typing import Any, Literal, TypeAlias, final
+
+from typing_extensions import Self, Unpack
 
 from nextok.results import Counters, EngineInfo, Reply, TokenRecord
 from nextok.settings import SamplingSettings, Settings
@@ -8,11 +10,11 @@ __version__: str
 
 # A NumPy array, a CPU torch tensor, or whatever else has a buffer or __dlpack__. Their types do not
 # say how many axes they have, so results that depend on that are Any.
-type _Array = Any
+_Array: TypeAlias = Any
 # Given the reply so far, the packed bits of the tokens that may follow, or None for all.
-type _Mask = Callable[[list[int]], _Array | None]
+_Mask: TypeAlias = Callable[[list[int]], _Array | None]
 # Consumes tokens, and returns the logits after the last of them, or after each.
-type _Forward = Callable[[list[int]], _Array]
+_Forward: TypeAlias = Callable[[list[int]], _Array]
 
 def simd_target() -> str:
     """The name of the kernels in use."""
@@ -221,6 +223,19 @@ class Cache:
 
 def describe_settings() -> dict[str, list[tuple[str, str, str, str]]]: ...
 def time_picks(sampler: Sampler, logits: _Array, count: int, /) -> float: ...
+
+def has_llama_cpp() -> bool: ...
+
+class Tokenizer:
+    def __init__(self, path: bytes, /) -> None: ...
+    def __len__(self) -> int: ...
+    def encode(self, text: str, add_special: bool, parse_special: bool) -> list[int]: ...
+    def decode(self, ids: Iterable[int]) -> str: ...
+    def bos(self) -> int | None: ...
+    def eos(self) -> int | None: ...
+    def vocabulary(
+        self, reasoning: tuple[str, str] | None = None, tool_call: tuple[str, str] | None = None
+    ) -> Vocabulary: ...
 
 class Task:
     def next(self) -> Any: ...

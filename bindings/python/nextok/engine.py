@@ -2,7 +2,9 @@
 
 import os
 from collections import abc
-from typing import Any, Literal, Self, Unpack, overload
+from typing import Any, Literal, TypeAlias, overload
+
+from typing_extensions import Self, Unpack
 
 from nextok import _native
 from nextok._tasks import RunningTask, ThreadOwner, result
@@ -11,10 +13,11 @@ from nextok.results import Completion, Counters, EngineInfo, Reply, Step
 from nextok.settings import EngineOptions, RequestOptions, Settings
 
 HAS_ENGINE: bool = hasattr(_native, "Model")
+HAS_LLAMA_CPP: bool = HAS_ENGINE and _native.has_llama_cpp()
 
-type Messages = abc.Sequence[abc.Mapping[str, Any]]
-type Prompt = str | Messages | abc.Iterable[int]
-type StrPath = str | os.PathLike[str]
+Messages: TypeAlias = abc.Sequence[abc.Mapping[str, Any]]
+Prompt: TypeAlias = str | Messages | abc.Iterable[int]
+StrPath: TypeAlias = str | os.PathLike[str]
 
 
 class _Options(RequestOptions, total=False):
@@ -27,7 +30,15 @@ class _CompleteOptions(Settings, total=False):
     cache_scope: str | None
 
 
-def _path_bytes(path: StrPath) -> bytes:
+def require_engine() -> None:
+    if not HAS_ENGINE:
+        raise Error(
+            "this build of nextok has only the core. For Engine and Tokenizer, run pip install"
+            " again without NEXTOK_CORE_ONLY"
+        )
+
+
+def path_bytes(path: StrPath) -> bytes:
     encoded = os.fsencode(path)
     if b"\0" in encoded:
         raise InputError(f"a path cannot hold a null character, and {path!r} does")
@@ -112,17 +123,12 @@ class Engine(ThreadOwner):
         `draft` is "auto", "none", "lookup" or a draft model. `on_progress(task, done, total)`
         follows the download and the import. docs/reference/options.md has the other options.
         """
-        if not HAS_ENGINE:
-            raise Error(
-                "this build of nextok has only the core, and Engine needs the full one: activate a"
-                " conda environment made from the environment.yml of nextok's source, which has"
-                " llama.cpp, and run `pip install --force-reinstall .` in that source"
-            )
+        require_engine()
         keywords: dict[str, Any] = {**options}
         if isinstance(keywords.get("draft"), os.PathLike):
             keywords["draft"] = os.fspath(keywords["draft"])
         super().__init__()
-        loading = RunningTask(_native.Model.load(_path_bytes(model), keywords))
+        loading = RunningTask(_native.Model.load(path_bytes(model), keywords))
         try:
             for event in iter(loading.wait, None):
                 if isinstance(event, _native.Model):
@@ -281,12 +287,12 @@ class Sequence(ThreadOwner):
 
     def save(self, path: StrPath) -> None:
         """Writes a snapshot to a file, whole or not at all."""
-        result(self._sequence.save(_path_bytes(path)))
+        result(self._sequence.save(path_bytes(path)))
 
     def restore(self, snapshot: bytes | StrPath, *, cache_scope: str = "") -> None:
         """Takes a snapshot or its file. After a SnapshotError the sequence is as it was."""
         if isinstance(snapshot, str | os.PathLike):
-            result(self._sequence.restore(_path_bytes(snapshot), True, cache_scope))
+            result(self._sequence.restore(path_bytes(snapshot), True, cache_scope))
         else:
             result(self._sequence.restore(bytes(memoryview(snapshot)), False, cache_scope))
         self._request = None

@@ -2,10 +2,10 @@
 
 import builtins
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
-type Region = Literal["visible", "reasoning", "tool_call"]
-type FinishReason = Literal["length", "end_token", "stop_string", "caller"]
+Region: TypeAlias = Literal["visible", "reasoning", "tool_call"]
+FinishReason: TypeAlias = Literal["length", "end_token", "stop_string", "caller"]
 
 
 @dataclass(kw_only=True, slots=True)

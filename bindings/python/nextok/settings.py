@@ -5,9 +5,9 @@ scripts/python_settings.py writes this file from the tables of the C++ library.
 
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
-type Json = Mapping[str, Any] | Sequence[Any] | str | bool
+Json: TypeAlias = Mapping[str, Any] | Sequence[Any] | str | bool
 
 
 class SamplingSettings(TypedDict, total=False):

@@ -14,6 +14,7 @@
 #include "nextok/engine/options.h"
 #include "nextok/engine/request.h"
 #include "nextok/engine/sequence.h"
+#include "nextok/log_level.h"
 #include "nextok/sampling/settings.h"
 #include "nextok/token.h"
 
@@ -102,7 +103,8 @@ class Engine {
   std::shared_ptr<engine::Core> core_;
 };
 
-enum class LogLevel : std::uint8_t { debug, info, warning, error };
+// Whether the build has llama.cpp, which runs the models that the native runtime cannot.
+bool has_llama_cpp();
 
 // From now on, `listener` gets each line that llama.cpp logs, on whichever thread logs it, and must
 // not throw. By default, and with null, those lines are dropped.

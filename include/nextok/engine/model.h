@@ -13,6 +13,7 @@
 #include "nextok/decode/vocabulary.h"
 #include "nextok/engine/options.h"
 #include "nextok/token.h"
+#include "nextok/tokenizer.h"
 
 namespace nextok {
 
@@ -21,8 +22,8 @@ class ModelData;
 }
 
 struct TokenizeOptions {
-  bool add_bos = true;         // Where the model wants one.
-  bool parse_special = false;  // Control tokens that the text spells become those tokens.
+  bool add_bos = true;                        // Where the model wants one.
+  bool parse_special = false;                 // Markers that the text spells become their tokens.
   const std::atomic<bool>* cancel = nullptr;  // Cancelled is thrown soon after it is set.
 };
 
@@ -47,6 +48,9 @@ struct ModelInfo {
 // Hugging Face hub. Of the options it reads `weights`, `cancel` and the callbacks. Throws
 // InputError.
 std::filesystem::path pull(std::string_view name, const EngineOptions& options = {});
+
+// As Tokenizer(path), but where the build has llama.cpp, that takes a GGUF whose tokenizer we lack.
+Tokenizer load_tokenizer(const std::filesystem::path& path);
 
 // All of a model but its weights, which is enough to prepare a request, or to refuse it, before
 // they are loaded. Any thread may call it, and copies share it.

@@ -32,6 +32,6 @@ std::string dump(const Json& value);
 std::string dump_open(const Json& object);
 
 // As dump(), but cut to a length that suits an error message.
-std::string excerpt(const Json& value);
+std::string excerpt(const Json& value, std::size_t max_length = 80);
 
 }  // namespace nextok::json

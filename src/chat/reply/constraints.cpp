@@ -8,9 +8,8 @@
 
 namespace nextok::chat {
 
-ConstraintFactory::ConstraintFactory(Vocabulary vocabulary, RegionMarkers markers,
-                                     std::shared_ptr<const llama_model> llama)
-    : vocabulary_(std::move(vocabulary)), markers_(std::move(markers)), llama_(std::move(llama)) {}
+ConstraintFactory::ConstraintFactory(Vocabulary vocabulary, RegionMarkers markers)
+    : vocabulary_(std::move(vocabulary)), markers_(std::move(markers)) {}
 
 ConstraintFactory::Maker ConstraintFactory::for_turn(const OrderedJson& request,
                                                      ReplyFormat& format,
@@ -39,7 +38,7 @@ ConstraintFactory::Maker ConstraintFactory::make(const ReplyFormat& format,
   }
   std::call_once(index_built_, [this] {
     index_ = std::make_shared<const TokenIndex>(
-        std::make_shared<const grammar::TokenTrie>(vocabulary_, llama_), markers_);
+        std::make_shared<const grammar::TokenTrie>(vocabulary_), markers_);
   });
   return [has_format, rules = std::move(rules), index = index_,
           automaton = std::make_shared<const ReplyAutomaton>(format)] {

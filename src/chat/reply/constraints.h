@@ -12,8 +12,6 @@
 #include "nextok/grammar.h"
 #include "nextok/json/text.h"
 
-struct llama_model;
-
 namespace nextok::chat {
 
 struct ReplyGrammar;
@@ -29,9 +27,7 @@ class ConstraintFactory {
   // Each call of it makes the constraints for one reply. It is empty if any reply is allowed.
   using Maker = std::function<std::vector<std::shared_ptr<Constraint>>()>;
 
-  // `llama` is as for grammar::TokenTrie.
-  ConstraintFactory(Vocabulary vocabulary, RegionMarkers markers,
-                    std::shared_ptr<const llama_model> llama);
+  ConstraintFactory(Vocabulary vocabulary, RegionMarkers markers);
 
   // Also enforces `format`, from the request's rendered prompt, and the schemas of its tools. It
   // updates `format`, so make the reply's parser afterwards.
@@ -46,7 +42,6 @@ class ConstraintFactory {
 
   Vocabulary vocabulary_;
   RegionMarkers markers_;
-  std::shared_ptr<const llama_model> llama_;
   // Building it sorts the vocabulary, so that waits for the first constraint.
   mutable std::once_flag index_built_;
   mutable std::shared_ptr<const TokenIndex> index_;

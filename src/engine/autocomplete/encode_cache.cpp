@@ -4,10 +4,12 @@
 
 namespace nextok::engine {
 
-EncodeCache::Encoded EncodeCache::encode(std::string_view text, const model::PromptLimits& limits) {
+EncodeCache::Encoded EncodeCache::encode(std::string_view text,
+                                         const tokenizer::PromptLimits& limits) {
   Encoded encoded = cached_prefix(text);
   const std::vector<Token> rest =
-      tokenizer_->encode(text.substr(encoded.reused_bytes), {.limits = limits});
+      tokenizer_->encode(text.substr(encoded.reused_bytes),
+                         {.starts_text = encoded.reused_bytes == 0, .limits = limits});
   encoded.tokens.insert(encoded.tokens.end(), rest.begin(), rest.end());
   store(text, encoded.tokens);
   return encoded;
@@ -17,17 +19,15 @@ EncodeCache::Encoded EncodeCache::encode(std::string_view text, const model::Pro
 EncodeCache::Encoded EncodeCache::cached_prefix(std::string_view text) {
   const std::scoped_lock lock(mutex_);
   const std::string_view shared(text.begin(), std::ranges::mismatch(text, text_).in1);
-  std::size_t bytes = 0;
-  std::ptrdiff_t tokens = 0;
-  std::size_t at = 0;
-  for (auto token = tokens_.begin(); at < shared.size(); ++token) {
+  // From the end, since that is where the texts usually part.
+  std::size_t at = text_.size();
+  for (auto token = tokens_.end(); token != tokens_.begin(); --token) {
     if (tokenizer_->can_cut(shared, at)) {
-      bytes = at;
-      tokens = token - tokens_.begin();
+      return {.tokens = {tokens_.begin(), token}, .reused_bytes = at};
     }
-    at += tokenizer_->bytes(*token).size();
+    at -= std::min(at, tokenizer_->bytes(token[-1]).size());
   }
-  return {.tokens = {tokens_.begin(), tokens_.begin() + tokens}, .reused_bytes = bytes};
+  return {};
 }
 
 void EncodeCache::store(std::string_view text, const std::vector<Token>& tokens) {
@@ -35,8 +35,9 @@ void EncodeCache::store(std::string_view text, const std::vector<Token>& tokens)
   for (const Token token : tokens) {
     decoded += tokenizer_->bytes(token);
   }
-  // Where the tokenizer drops or adds bytes, a token's place in the text is unknown.
-  if (decoded == text) {
+  const bool has_prefix = tokenizer_->adds_space_prefix() && decoded.size() == text.size() + 1;
+  // Where the tokenizer drops bytes or adds others, a token's place in the text is unknown.
+  if (std::string_view(decoded).substr(has_prefix ? 1 : 0) == text) {
     const std::scoped_lock lock(mutex_);
     text_ = text;
     tokens_ = tokens;

@@ -6,12 +6,12 @@
 #include <string_view>
 #include <vector>
 
-#include "model/tokenizer.h"
+#include "tokenizer/pipeline.h"
 
 namespace nextok::engine {
 
-// The tokens of the last typed text, so that a keystroke need not tokenize all of it again, which
-// takes as long as a small model's forward pass. Threads may share it.
+// The tokens of the last typed text, so that a keystroke need not tokenize all of it again. Threads
+// may share it.
 class EncodeCache {
  public:
   struct Encoded {
@@ -19,19 +19,19 @@ class EncodeCache {
     std::size_t reused_bytes = 0;
   };
 
-  explicit EncodeCache(const model::Tokenizer& tokenizer) : tokenizer_(&tokenizer) {}
+  explicit EncodeCache(const tokenizer::Pipeline& tokenizer) : tokenizer_(&tokenizer) {}
 
-  // The tokens of Tokenizer::encode(), for a text that Tokenizer::normalize() would not change.
-  Encoded encode(std::string_view text, const model::PromptLimits& limits = {});
+  // The tokens of Pipeline::encode(), for a text that Pipeline::normalize() would not change.
+  Encoded encode(std::string_view text, const tokenizer::PromptLimits& limits = {});
 
  private:
   [[nodiscard]] Encoded cached_prefix(std::string_view text);
   void store(std::string_view text, const std::vector<Token>& tokens);
 
-  const model::Tokenizer* tokenizer_;
+  const tokenizer::Pipeline* tokenizer_;
   std::mutex mutex_;
   std::string text_;
-  std::vector<Token> tokens_;  // Their bytes, joined, equal text_.
+  std::vector<Token> tokens_;  // Their bytes, joined, equal text_ after any space prefix.
 };
 
 }  // namespace nextok::engine

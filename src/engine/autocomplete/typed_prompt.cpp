@@ -9,14 +9,14 @@
 #include <vector>
 
 #include "base/utf8.h"
-#include "engine/prompt/plain_text.h"
+#include "engine/prompt/prompt.h"
 #include "engine/prompt/truncation.h"
 #include "nextok/error.h"
 
 namespace nextok::engine {
 namespace {
 
-using model::Tokenizer;
+using tokenizer::Pipeline;
 using Tokens = std::vector<Token>;
 
 void append(Tokens& tokens, const Tokens& more) {
@@ -31,8 +31,8 @@ void check_utf8(std::string_view text, std::string_view role, std::size_t offset
   }
 }
 
-// One token for each byte of an unfinished character, which encode() would turn into U+FFFD.
-Tokens byte_tokens(const Tokenizer& tokenizer, std::string_view bytes) {
+// One token for each byte of an unfinished character, so that healing can take off each.
+Tokens byte_tokens(const Pipeline& tokenizer, std::string_view bytes) {
   Tokens tokens;
   for (const char& byte : bytes) {
     Token token = 0;
@@ -75,11 +75,15 @@ std::vector<std::size_t> tail_starts(std::string_view text, std::size_t context)
 }
 
 // With `keep_end`, a huge text is tokenized only from the shortest tail that overfills the context.
-TypedText encode_typed_text(const Tokenizer& tokenizer, std::string_view text, bool keep_end,
+TypedText encode_typed_text(const Pipeline& tokenizer, std::string_view text, bool keep_end,
                             const PromptLimits& limits, EncodeCache* cache) {
+  const auto encode = [&](std::string_view part, const PromptLimits& within) {
+    return cache != nullptr ? cache->encode(tokenizer.normalize(part), within).tokens
+                            : tokenizer.encode(part, {.limits = within});
+  };
   if (!keep_end) {
     check_utf8(text, "the text");
-    return {.tokens = encode_plain_text(tokenizer, text, true, cache, limits)};
+    return {.tokens = encode(text, limits)};
   }
   // A tail's first tokens may differ from the whole text's, so they must be among those dropped.
   constexpr std::size_t kSpareTokens = 64;
@@ -87,8 +91,7 @@ TypedText encode_typed_text(const Tokenizer& tokenizer, std::string_view text, b
   for (const std::size_t start : tail_starts(text, limits.context)) {
     const std::string_view tail = text.substr(start);
     check_utf8(tail, "the text", start);
-    typed = {.skipped_bytes = start,
-             .tokens = encode_plain_text(tokenizer, tail, true, cache, {.cancel = limits.cancel})};
+    typed = {.skipped_bytes = start, .tokens = encode(tail, {.cancel = limits.cancel})};
     if (typed.tokens.size() > limits.context + kSpareTokens) {
       break;
     }
@@ -98,7 +101,7 @@ TypedText encode_typed_text(const Tokenizer& tokenizer, std::string_view text, b
 
 }  // namespace
 
-Tokenized typed_prompt(const Tokenizer& tokenizer, std::string_view text,
+Tokenized typed_prompt(const Pipeline& tokenizer, std::string_view text,
                        const CompleteOptions& options, std::size_t context, EncodeCache* cache) {
   const std::string_view whole = without_cut_character(text);
   if (whole.size() != text.size() && !options.settings.token_healing) {
@@ -114,15 +117,15 @@ Tokenized typed_prompt(const Tokenizer& tokenizer, std::string_view text,
     tokens.push_back(*tokenizer.bos());
   }
   if (options.suffix) {
-    const std::optional<model::InfillTokens>& infill = tokenizer.infill();
-    if (!infill) {
+    const tokenizer::NamedTokens& named = tokenizer.named();
+    if (!named.infill_prefix || !named.infill_suffix || !named.infill_middle) {
       throw InputError("a suffix needs fill-in-the-middle tokens, and the model has none");
     }
     check_utf8(*options.suffix, "the suffix");
-    tokens.push_back(infill->prefix);
-    after = {infill->suffix};
-    append(after, encode_plain_text(tokenizer, *options.suffix, false, nullptr, limits));
-    after.push_back(infill->middle);
+    tokens.push_back(*named.infill_prefix);
+    after = {*named.infill_suffix};
+    append(after, tokenizer.encode(*options.suffix, {.starts_text = false, .limits = limits}));
+    after.push_back(*named.infill_middle);
   }
   const std::size_t head = tokens.size();
   append(tokens, typed);

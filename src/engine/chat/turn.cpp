@@ -10,7 +10,7 @@
 #include "base/hash.h"
 #include "base/utf8.h"
 #include "chat/prompt/chat_template.h"
-#include "engine/prompt/plain_text.h"
+#include "engine/prompt/prompt.h"
 
 namespace nextok::engine {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 using json::OrderedJson;
 
 // A model that wants a start token gets one, whether its template writes none, one or two.
-void start_once(const model::Tokenizer& tokenizer, std::vector<Token>& prompt) {
+void start_once(const tokenizer::Pipeline& tokenizer, std::vector<Token>& prompt) {
   const std::optional<Token> bos = tokenizer.bos();
   if (!bos) {
     return;

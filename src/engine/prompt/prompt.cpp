@@ -11,7 +11,7 @@
 
 namespace nextok::engine {
 
-void warn_of_lost_bytes(const model::Tokenizer& tokenizer, std::string_view text,
+void warn_of_lost_bytes(const tokenizer::Pipeline& tokenizer, std::string_view text,
                         Tokenized& prompt) {
   std::bitset<256> seen;
   const auto mark_seen = [&](std::string_view bytes) {
@@ -30,6 +30,19 @@ void warn_of_lost_bytes(const model::Tokenizer& tokenizer, std::string_view text
           "the model has no token for the prompt's byte 0x{:02X}, and does not see it", value));
     }
   }
+}
+
+std::vector<Token> encode_spans(const tokenizer::Pipeline& tokenizer,
+                                std::span<const chat::Span> spans, const PromptLimits& limits) {
+  std::string text;
+  std::vector<tokenizer::ByteRange> data;
+  for (const chat::Span& span : spans) {
+    if (span.is_data && !span.text.empty()) {
+      data.push_back({text.size(), text.size() + span.text.size()});
+    }
+    text += span.text;
+  }
+  return tokenizer.encode(text, {.parse_special = true, .plain = data, .limits = limits});
 }
 
 Tokenized raw_prompt(const ModelData& model, std::string_view text, bool parse_special,

@@ -2,20 +2,27 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "model/tokenizer.h"
+#include "chat/jinja/template.h"
 #include "nextok/engine/model.h"
+#include "tokenizer/pipeline.h"
 
 namespace nextok::engine {
 
-using model::PromptLimits;
+using tokenizer::PromptLimits;
 
-// Adds a warning for each byte that has no token, since llama.cpp skips those silently.
-void warn_of_lost_bytes(const model::Tokenizer& tokenizer, std::string_view text,
+// Adds a warning for each byte that has no token, since the tokenizer drops those.
+void warn_of_lost_bytes(const tokenizer::Pipeline& tokenizer, std::string_view text,
                         Tokenized& prompt);
+
+// Encodes a rendered chat, without a BOS. A marker is recognised only where the template wrote all
+// of it, never in a message.
+std::vector<Token> encode_spans(const tokenizer::Pipeline& tokenizer,
+                                std::span<const chat::Span> spans, const PromptLimits& limits);
 
 // Text to be continued as it stands, after a start token if the model wants one.
 Tokenized raw_prompt(const ModelData& model, std::string_view text, bool parse_special,

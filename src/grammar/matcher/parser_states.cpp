@@ -21,22 +21,21 @@ std::uint64_t pair_key(std::uint32_t high, std::uint32_t low) {
 
 }  // namespace
 
-ParserStates::ParserStates(const CompiledGrammar& grammar) : grammar_(&grammar) { intern({}, 0); }
+ParserStates::ParserStates(const CompiledGrammar& grammar) : grammar_(&grammar) { intern({}); }
 
-ParserStates::Transition ParserStates::start(std::size_t root) {
+ParserStates::State ParserStates::start(std::size_t root) {
   if (const auto found = starts_.find(root); found != starts_.end()) {
     return found->second;
   }
-  const std::size_t before = spent_;
   Stacks stacks;
   for (const std::uint32_t position : grammar_->starts(grammar_->rule_of(root))) {
     expand(push(position, 0), stacks);
   }
-  const Transition transition = intern(std::move(stacks), before);
-  return starts_[root] = transition;
+  const State state = intern(std::move(stacks));
+  return starts_[root] = state;
 }
 
-ParserStates::Transition ParserStates::step(State from, char32_t character) {
+ParserStates::State ParserStates::step(State from, char32_t character) {
   // All characters of a class share a transition. For ASCII, the search costs more than it saves.
   constexpr char32_t kFirstShared = 0x80;
   const char32_t representative =
@@ -47,7 +46,7 @@ ParserStates::Transition ParserStates::step(State from, char32_t character) {
   if (const auto found = transitions_.find(key); found != transitions_.end()) {
     return found->second;
   }
-  const std::size_t before = std::exchange(spent_, spent_ + states_[from]->size());
+  spent_ += states_[from]->size();
   Stacks stacks;
   for (const Stack stack : *states_[from]) {
     const StackNode top = nodes_[stack];
@@ -56,11 +55,11 @@ ParserStates::Transition ParserStates::step(State from, char32_t character) {
       expand(push(top.position + 1, top.below), stacks);
     }
   }
-  const Transition transition = intern(std::move(stacks), before);
+  const State to = intern(std::move(stacks));
   if (transitions_.size() == kMaxKnownTransitions) {
     transitions_.clear();  // A string of bounded length never comes back to an old state.
   }
-  return transitions_[key] = transition;
+  return transitions_[key] = to;
 }
 
 bool ParserStates::is_accepting(State state) const {
@@ -83,7 +82,7 @@ ParserStates::Stack ParserStates::push(std::uint32_t position, Stack below) {
   const auto [found, is_new] =
       known_stacks_.try_emplace(pair_key(position, below), static_cast<Stack>(nodes_.size()));
   if (is_new) {
-    nodes_.push_back({position, below, nodes_[below].depth + 1});
+    nodes_.push_back({position, below});
     seen_.push_back(0);
     bytes_ += kEntryBytes;
   }
@@ -91,9 +90,9 @@ ParserStates::Stack ParserStates::push(std::uint32_t position, Stack below) {
 }
 
 // Enters rules until each stack is empty or waits for a character.
-void ParserStates::expand(Stack stack, Stacks& out, std::size_t give_up_at) {
+void ParserStates::expand(Stack stack, Stacks& out) {
   ++expansions_;
-  for (Stacks open = {stack}; !open.empty() && spent_ <= give_up_at;) {
+  for (Stacks open = {stack}; !open.empty();) {
     const Stack next = open.back();
     open.pop_back();
     if (spent_ > limit_ || bytes_ > kMaxStateBytes) {
@@ -115,30 +114,8 @@ void ParserStates::expand(Stack stack, Stacks& out, std::size_t give_up_at) {
   }
 }
 
-// To test a character, llama.cpp advances every stack, whether it matches or not. To clone its
-// state, it searches all symbols for each position on each stack.
-bool ParserStates::measure_for_llama(State state) {
-  constexpr std::size_t kMaxCloneWork = 4'000'000;
-  const std::size_t give_up_at = spent_ + kMaxCheapWork;
-  std::size_t positions = 0;
-  Stacks unused;
-  for (const Stack stack : *states_[state]) {
-    if (const StackNode top = nodes_[stack]; stack != 0 && spent_ <= give_up_at) {
-      positions += top.depth;
-      expand(push(top.position + 1, top.below), unused, give_up_at);
-    }
-  }
-  return spent_ <= give_up_at && positions * grammar_->symbols().size() <= kMaxCloneWork;
-}
-
-ParserStates::Transition ParserStates::intern(Stacks stacks, std::size_t spent_before) {
-  Transition transition = {.work = static_cast<std::uint32_t>(spent_ - spent_before)};
+ParserStates::State ParserStates::intern(Stacks stacks) {
   std::ranges::sort(stacks);
-  std::uint32_t run = 1;
-  for (std::size_t index = 1; index < stacks.size(); ++index) {
-    run = stacks[index] == stacks[index - 1] ? run + 1 : 1;
-    transition.merges = std::max(transition.merges, run);
-  }
   const Stacks distinct(stacks.begin(), std::unique(stacks.begin(), stacks.end()));
   if (distinct.size() > kMaxStacks) {
     throw InputError(fmt::format(
@@ -148,11 +125,9 @@ ParserStates::Transition ParserStates::intern(Stacks stacks, std::size_t spent_b
       known_states_.try_emplace(distinct, static_cast<State>(states_.size()));
   if (is_new) {
     states_.push_back(&found->first);
-    is_cheap_.emplace_back();
     bytes_ += 2 * kEntryBytes + distinct.size() * sizeof(Stack);
   }
-  transition.to = found->second;
-  return transition;
+  return found->second;
 }
 
 }  // namespace nextok::grammar

@@ -2,9 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <map>
-#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -12,32 +10,21 @@
 
 namespace nextok::grammar {
 
-inline constexpr std::size_t kMaxStacks = 4096;     // In one state.
-inline constexpr std::size_t kMaxCheapWork = 1024;  // Steps for one character in llama.cpp.
+inline constexpr std::size_t kMaxStacks = 4096;  // In one state.
 
 // A pushdown parser over characters. A state is a set of stacks, one for each way to parse the text
 // so far, and a stack holds positions in the rules. Equal sets get the same number, and recent
 // transitions are cached.
-//
-// llama.cpp keeps the same stacks, but does not expose them and cannot be interrupted. It tries
-// each path through a token in turn, which for an ambiguous grammar is exponential in the token's
-// length. So this parser also estimates what a token would cost llama.cpp.
 class ParserStates {
  public:
   using State = std::uint32_t;
   static constexpr State kDead = 0;  // The text has no parse.
 
-  struct Transition {
-    State to = kDead;
-    std::uint32_t merges = 1;  // The largest number of stacks that became one.
-    std::uint32_t work = 0;
-  };
-
   explicit ParserStates(const CompiledGrammar& grammar);
 
   // These two throw InputError for too many stacks, or once the budget is spent.
-  Transition start(std::size_t root);
-  Transition step(State from, char32_t character);
+  State start(std::size_t root);
+  State step(State from, char32_t character);
 
   // Allows so many steps of work from now on.
   void set_budget(std::size_t steps) { limit_ = spent_ + steps; }
@@ -47,12 +34,6 @@ class ParserStates {
   // Whether any of these characters may come next.
   [[nodiscard]] bool can_continue(State state, Range characters) const;
 
-  // Whether llama.cpp would be quick to clone this state and to test a character in it.
-  bool is_cheap_for_llama(State state) {
-    std::optional<bool>& known = is_cheap_[state];
-    return known ? *known : known.emplace(measure_for_llama(state));
-  }
-
  private:
   using Stack = std::uint32_t;  // The index of its top node. 0 is the empty stack.
   using Stacks = std::vector<Stack>;
@@ -61,14 +42,11 @@ class ParserStates {
   struct StackNode {
     std::uint32_t position = 0;  // In CompiledGrammar::symbols().
     Stack below = 0;
-    std::size_t depth = 0;
   };
 
   Stack push(std::uint32_t position, Stack below);
-  void expand(Stack stack, Stacks& out,
-              std::size_t give_up_at = std::numeric_limits<std::size_t>::max());
-  bool measure_for_llama(State state);
-  Transition intern(Stacks stacks, std::size_t spent_before);
+  void expand(Stack stack, Stacks& out);
+  State intern(Stacks stacks);
 
   const CompiledGrammar* grammar_;
   std::vector<StackNode> nodes_ = {StackNode()};
@@ -77,9 +55,8 @@ class ParserStates {
   std::unordered_map<std::uint64_t, Stack> known_stacks_;
   std::map<Stacks, State> known_states_;
   std::vector<const Stacks*> states_;
-  std::vector<std::optional<bool>> is_cheap_;
-  std::unordered_map<std::uint64_t, Transition> transitions_;
-  std::unordered_map<std::size_t, Transition> starts_;
+  std::unordered_map<std::uint64_t, State> transitions_;
+  std::unordered_map<std::size_t, State> starts_;
   std::size_t bytes_ = 0;  // Roughly, the memory of all stacks and states.
   std::size_t spent_ = 0;
   std::size_t limit_ = 0;

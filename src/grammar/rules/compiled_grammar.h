@@ -23,7 +23,7 @@ class CompiledGrammar {
     return root < fields_.size() ? fields_[root] : std::string_view();
   }
 
-  // Throws InputError for rules that would make llama.cpp loop, or overflow its stack.
+  // Throws InputError for rules that are left-recursive, or expand without bound.
   void check_recursion(const Rules& rules) const;
 
   // The rules under one root, with no groups, repetitions or negated sets.

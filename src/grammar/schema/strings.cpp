@@ -76,7 +76,7 @@ class Intersection {
   std::vector<Node> explore() {
     Key start;
     for (std::size_t root = 0; root < conditions_.size(); ++root) {
-      start.first.push_back(parser_.start(root).to);
+      start.first.push_back(parser_.start(root));
     }
     intern(start);
     std::vector<Node> nodes;
@@ -113,7 +113,7 @@ class Intersection {
          ++index) {
       bool is_alive = true;
       for (std::size_t root = 0; root < conditions_.size() && is_alive; ++root) {
-        next.first[root] = parser_.step(key.first[root], class_starts[index]).to;
+        next.first[root] = parser_.step(key.first[root], class_starts[index]);
         is_alive = conditions_[root].is_negated || next.first[root] != ParserStates::kDead;
       }
       if (is_alive) {

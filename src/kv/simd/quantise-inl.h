@@ -15,7 +15,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "kv/narrow.h"
+#include "base/narrow.h"
 #include "kv/simd/steer-inl.h"
 #include "kv/simd/tile-inl.h"
 
@@ -49,7 +49,7 @@ inline void narrow(const float* from, std::size_t count, std::byte* to) {
   }
 #endif
   for (; i < count; ++i) {
-    const Float16 number = to_f16(from[i]);
+    const Float16 number = base::to_f16(from[i]);
     std::memcpy(to + i * sizeof(number), &number, sizeof(number));
   }
 }
@@ -151,17 +151,17 @@ HWY_INLINE Range find_range(const float* group, std::size_t count, float max_cod
 }
 
 inline Grid plain_grid(Range range) {
-  return {.scale = range.flat() ? Float16{} : to_f16(std::max(range.step, kFinestScale)),
-          .bias = to_f16(range.lowest)};
+  return {.scale = range.flat() ? Float16{} : base::to_f16(std::max(range.step, kFinestScale)),
+          .bias = base::to_f16(range.lowest)};
 }
 
 HWY_INLINE Grid fitted_grid(Range range, const Fits& fits) {
   const auto best =
       static_cast<std::size_t>(std::ranges::max_element(fits.explained) - fits.explained.begin());
   // The bias is fitted to the scale as rounded, and so makes up for half of that rounding.
-  const Float16 scale = to_f16(std::max(fits.scale[best] * range.step, kFinestScale));
+  const Float16 scale = base::to_f16(std::max(fits.scale[best] * range.step, kFinestScale));
   const float mean = range.lowest + fits.mean_number[best] * range.step;
-  return {.scale = scale, .bias = to_f16(mean - widen(scale) * fits.mean_code[best])};
+  return {.scale = scale, .bias = base::to_f16(mean - widen(scale) * fits.mean_code[best])};
 }
 
 // Each stage ends in a long chain of dependent steps. It is done for every group before the next

@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "kv/narrow.h"
+#include "base/narrow.h"
 
 namespace nextok::kv {
 namespace {
@@ -106,12 +106,14 @@ void scatter(const float* channels, const MutableView& view, std::size_t token, 
                               [=](std::ptrdiff_t i, float& to) { to = channels[i]; });
       break;
     case Scalar::f16:
-      for_each_channel<Float16>(view, token, head,
-                                [=](std::ptrdiff_t i, Float16& to) { to = to_f16(channels[i]); });
+      for_each_channel<Float16>(view, token, head, [=](std::ptrdiff_t i, Float16& to) {
+        to = base::to_f16(channels[i]);
+      });
       break;
     case Scalar::bf16:
-      for_each_channel<BFloat16>(
-          view, token, head, [=](std::ptrdiff_t i, BFloat16& to) { to = to_bf16(channels[i]); });
+      for_each_channel<BFloat16>(view, token, head, [=](std::ptrdiff_t i, BFloat16& to) {
+        to = base::to_bf16(channels[i]);
+      });
       break;
   }
 }
@@ -120,7 +122,7 @@ float max_magnitude(Type type) {
   if (type == Type::f32) {
     return std::numeric_limits<float>::max();
   }
-  return type == Type::bf16 ? kLargestBF16 : kLargestF16;
+  return type == Type::bf16 ? base::kLargestBF16 : base::kLargestF16;
 }
 
 void encode(const Kernels& kernels, const Layout& layout, std::size_t heads, const float* channels,
@@ -135,7 +137,7 @@ void encode(const Kernels& kernels, const Layout& layout, std::size_t heads, con
       break;
     case Type::bf16:
       for (std::size_t i = 0; i < count; ++i) {
-        write(records, i * sizeof(BFloat16), to_bf16(channels[i]));
+        write(records, i * sizeof(BFloat16), base::to_bf16(channels[i]));
       }
       break;
     case Type::affine8:

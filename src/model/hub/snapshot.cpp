@@ -17,6 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kWeights = "model.safetensors";
+constexpr const char* kTokenizer = "tokenizer.json";
 constexpr const char* kIndex = "model.safetensors.index.json";
 constexpr std::array kOptionalFiles = {"generation_config.json", "tokenizer_config.json",
                                        "special_tokens_map.json", "chat_template.jinja"};
@@ -92,7 +93,7 @@ std::optional<fs::path> Snapshot::gather_checkpoint(const Checks& checks) {
   }
   checks.config(folder_);
   const auto settled = [this](const char* file) { return obtain_if_any(file); };
-  if (!obtain({"tokenizer.json"}) || !std::ranges::all_of(kOptionalFiles, settled) ||
+  if (!obtain_tokenizer() || !std::ranges::all_of(kOptionalFiles, settled) ||
       (files_.contains(kToolTemplate) && !obtain({kToolTemplate}))) {
     return std::nullopt;
   }
@@ -126,6 +127,18 @@ std::optional<fs::path> Snapshot::gather_gguf(const std::string& file) {
   const std::vector<std::string> parts = gguf_parts(file);
   // Not the blob's path: llama.cpp finds the other parts by the name of the first.
   return obtain(parts) ? std::optional(folder_ / parts.front()) : std::nullopt;
+}
+
+bool Snapshot::obtain_tokenizer() {
+  // A cache that another tool filled may lack a tokenizer.json that the repository has.
+  const bool lacks_json =
+      !files_.contains(kTokenizer) &&
+      (client_ != nullptr || listed_ || cache_->known_absent(commit_, kTokenizer));
+  if (lacks_json && files_.contains("tokenizer.model")) {
+    return obtain({"tokenizer.model"}) && obtain_if_any(kTokenizer) &&
+           obtain_if_any("added_tokens.json");
+  }
+  return obtain({kTokenizer});
 }
 
 // Whether all the files are now in the snapshot.

@@ -30,6 +30,7 @@ class Snapshot {
   std::optional<std::filesystem::path> gather_only_gguf(const Checks& checks);
   std::optional<std::filesystem::path> gather_gguf(const std::string& file);
   bool obtain(const std::vector<std::string>& files);
+  bool obtain_tokenizer();
   bool obtain_if_any(const std::string& file);
   [[nodiscard]] std::string gguf_advice() const;
 

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "model/import/gguf_writer.h"
-#include "model/import/json_file.h"
+#include "gguf/writer.h"
+#include "model/import/common.h"
 
 namespace nextok::model {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 constexpr std::uint32_t kMaxVocabulary = (1U << 20U) - 1;  // The longest row of logits.
 constexpr std::uint32_t kMaxLayers = 512;                  // llama.cpp aborts beyond this.
 
-std::string read_architecture(const JsonFields& fields) {
+std::string read_architecture(const json::Fields& fields) {
   const Json& type = fields["model_type"];
   const Json& classes = fields["architectures"];
   if (!type.is_string()) {
@@ -33,7 +33,7 @@ std::string read_architecture(const JsonFields& fields) {
                   excerpt(type), classes.empty() ? "" : fmt::format(" {}", excerpt(classes))));
 }
 
-void refuse_unmapped_features(const JsonFields& fields, const CheckpointConfig& config) {
+void refuse_unmapped_features(const json::Fields& fields, const CheckpointConfig& config) {
   for (const char* key : {"quantization_config", "quantization"}) {
     if (fields.has(key)) {
       const Json& method = member(fields[key], "quant_method");
@@ -63,7 +63,7 @@ void refuse_unmapped_features(const JsonFields& fields, const CheckpointConfig& 
   }
 }
 
-void read_sizes(const JsonFields& fields, CheckpointConfig& config) {
+void read_sizes(const json::Fields& fields, CheckpointConfig& config) {
   const bool llama = config.architecture == "llama";
   config.vocabulary = fields.count("vocab_size");
   config.context = fields.count("max_position_embeddings", llama ? 2048 : 32768);
@@ -93,7 +93,7 @@ void read_sizes(const JsonFields& fields, CheckpointConfig& config) {
   }
 }
 
-void read_biases(const JsonFields& fields, CheckpointConfig& config) {
+void read_biases(const json::Fields& fields, CheckpointConfig& config) {
   if (config.architecture == "llama") {
     config.qkv_bias = config.attention_output_bias = fields.flag("attention_bias");
     config.feed_forward_bias = fields.flag("mlp_bias");
@@ -105,14 +105,14 @@ void read_biases(const JsonFields& fields, CheckpointConfig& config) {
 }
 
 // transformers 4 writes rope_theta beside rope_scaling; 5 puts both into rope_parameters.
-void read_rope(const JsonFields& fields, const std::string& origin, CheckpointConfig& config) {
+void read_rope(const json::Fields& fields, const std::string& origin, CheckpointConfig& config) {
   const char* key = fields["rope_scaling"].empty() ? "rope_parameters" : "rope_scaling";
   if (fields.has(key) && !fields[key].is_object()) {
     fields.reject(key, "an object");
   }
-  const JsonFields rope(fields[key], origin + ": " + key);
+  const json::Fields rope(fields[key], origin + ": " + key);
   config.rope_base = rope.positive("rope_theta", fields.positive("rope_theta", 10000));
-  for (const JsonFields* place : {&fields, &rope}) {
+  for (const json::Fields* place : {&fields, &rope}) {
     if (place->positive("partial_rotary_factor", 1) != 1) {
       refuse_import("partial_rotary_factor " + excerpt((*place)["partial_rotary_factor"]));
     }
@@ -138,8 +138,8 @@ void read_rope(const JsonFields& fields, const std::string& origin, CheckpointCo
 
 CheckpointConfig read_checkpoint_config(const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / "config.json";
-  const Json json = read_json_object(path);
-  const JsonFields fields(json, path.string());
+  const Json json = json::read_object(path);
+  const json::Fields fields(json, path.string());
   CheckpointConfig config;
   config.architecture = read_architecture(fields);
   read_sizes(fields, config);
@@ -151,7 +151,7 @@ CheckpointConfig read_checkpoint_config(const std::filesystem::path& folder) {
   return config;
 }
 
-void write_config(const CheckpointConfig& config, GgufWriter& writer) {
+void write_config(const CheckpointConfig& config, gguf::Writer& writer) {
   const auto set = [&](const char* key, const auto& value) {
     writer.set(config.architecture + "." + key, value);
   };

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-namespace nextok::model {
+#include "gguf/writer.h"
 
-class GgufWriter;
+namespace nextok::model {
 
 // Llama 3.1's rope scaling, which slows only the low frequencies.
 struct Llama3Scaling {
@@ -41,7 +41,7 @@ struct CheckpointConfig {
 
 CheckpointConfig read_checkpoint_config(const std::filesystem::path& folder);
 
-void write_config(const CheckpointConfig& config, GgufWriter& writer);
+void write_config(const CheckpointConfig& config, gguf::Writer& writer);
 
 // What each rotary frequency is divided by under `config.llama3_scaling`; empty without it.
 std::vector<float> rope_divisors(const CheckpointConfig& config);

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
-#include "model/import/gguf_writer.h"
-#include "model/import/json_file.h"
-#include "model/import/keys.h"
+#include "gguf/keys.h"
+#include "gguf/writer.h"
+#include "model/import/common.h"
 
 namespace nextok::model {
 namespace {
@@ -41,7 +41,7 @@ bool asks_for_nothing(const std::string& name, const Json& value) {
          });
 }
 
-void write_setting(const CardKey& setting, const Json& value, GgufWriter& writer) {
+void write_setting(const gguf::CardKey& setting, const Json& value, gguf::Writer& writer) {
   const std::string key(setting.key);
   const double number = value.is_number() ? value.get<double>() : std::nan("");
   if (setting.integer && number == std::trunc(number) &&
@@ -69,10 +69,10 @@ void apply_do_sample(Json& card) {
 
 }  // namespace
 
-void write_generation_config(const std::filesystem::path& folder, GgufWriter& writer) {
-  Json card = read_optional_json_object(folder / "generation_config.json");
+void write_generation_config(const std::filesystem::path& folder, gguf::Writer& writer) {
+  Json card = json::read_optional_object(folder / "generation_config.json");
   apply_do_sample(card);
-  for (const CardKey& setting : kCardKeys) {
+  for (const gguf::CardKey& setting : gguf::kCardKeys) {
     if (const Json& value = member(card, setting.setting); !value.is_null()) {
       write_setting(setting, value, writer);
       card.erase(setting.setting);
@@ -80,7 +80,7 @@ void write_generation_config(const std::filesystem::path& folder, GgufWriter& wr
   }
   for (const auto& [name, value] : card.items()) {
     if (!asks_for_nothing(name, value)) {
-      writer.set(std::string(kOwnCardPrefix) + name, excerpt(value));
+      writer.set(std::string(gguf::kOwnCardPrefix) + name, excerpt(value));
     }
   }
 }

@@ -10,12 +10,12 @@
 #include <functional>
 #include <set>
 
+#include "gguf/keys.h"
+#include "gguf/writer.h"
 #include "model/digest.h"
 #include "model/file_lock.h"
 #include "model/import/config.h"
 #include "model/import/generation_config.h"
-#include "model/import/gguf_writer.h"
-#include "model/import/keys.h"
 #include "model/import/safetensors.h"
 #include "model/import/supplement.h"
 #include "model/import/vocabulary.h"
@@ -69,6 +69,10 @@ bool is_read_by_import(const fs::path& file) {
       "chat_template.jinja",         "config.json",    "generation_config.json",
       "special_tokens_map.json",     "tokenizer.json", "tokenizer_config.json",
       "model.safetensors.index.json"};
+  // These two are read only where there is no tokenizer.json.
+  if (file.filename() == "tokenizer.model" || file.filename() == "added_tokens.json") {
+    return !fs::exists(file.parent_path() / "tokenizer.json");
+  }
   return file.extension() == ".safetensors" || kNames.contains(file.filename());
 }
 
@@ -167,7 +171,8 @@ class CachedImport {
   // The stamp has the GGUF's size, so a file that was cut short or deleted is imported again.
   [[nodiscard]] std::string stamp() const {
     std::error_code missing;
-    return fmt::format("{} {} {}", kImportVersion, fingerprint_, fs::file_size(gguf_, missing));
+    return fmt::format("{} {} {}", gguf::kImportVersion, fingerprint_,
+                       fs::file_size(gguf_, missing));
   }
 
   fs::path gguf_;
@@ -192,15 +197,15 @@ fs::path import_checkpoint(const fs::path& folder, WeightType weights, const Rep
   // config.json are checked against the stored tensors before they size any allocation.
   const CheckpointConfig config = read_checkpoint_config(folder);
   const std::vector<PlannedTensor> plan = plan_tensors(config, list_tensors(folder));
-  GgufWriter writer;
+  gguf::Writer writer;
   write_config(config, writer);
-  writer.set(kImportVersionKey, kImportVersion);
+  writer.set(gguf::kImportVersionKey, gguf::kImportVersion);
   write_generation_config(folder, writer);
   write_vocabulary(folder, config.vocabulary, writer);
   declare_weights(plan, weights, writer);
   const std::vector<float> divisors = rope_divisors(config);
   if (!divisors.empty()) {
-    writer.declare_tensor("rope_freqs.weight", GGML_TYPE_F32, 1, divisors.size());
+    writer.declare_tensor("rope_freqs.weight", gguf::TensorType::f32, 1, divisors.size());
   }
   write_supplement(supplement, writer);
 

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/binary_reader.h"
-#include "model/import/json_file.h"
+#include "model/import/common.h"
 #include "nextok/half.h"
 
 namespace nextok::model {
@@ -111,7 +111,7 @@ void add_file(const fs::path& file, StoredTensors& all) {
   const base::File opened(file, file.string());
   const std::uint64_t file_bytes = opened.size();
   const std::string text = read_header(file, opened);
-  const Json header = parse_json_object(text, "the header of " + file.string());
+  const Json header = json::parse_object(text, "the header of " + file.string());
   const std::uint64_t data_start = sizeof(std::uint64_t) + text.size();
   std::vector<StoredTensor> tensors;
   for (const auto& [name, entry] : header.items()) {
@@ -129,8 +129,8 @@ void add_file(const fs::path& file, StoredTensors& all) {
 }
 
 std::set<std::string> shard_names(const fs::path& index_path) {
-  const Json index = read_json_object(index_path);
-  const JsonFields fields(index, index_path.string());
+  const Json index = json::read_object(index_path);
+  const json::Fields fields(index, index_path.string());
   if (!fields["weight_map"].is_object()) {
     fields.reject("weight_map", "an object");
   }

@@ -5,13 +5,15 @@
 #include <limits>
 #include <map>
 
-#include "model/import/gguf_writer.h"
-#include "model/import/json_file.h"
-#include "model/import/keys.h"
-#include "model/import/vocabulary.h"
+#include "gguf/keys.h"
+#include "gguf/writer.h"
+#include "model/import/common.h"
+#include "tokenizer/read/read.h"
 
 namespace nextok::model {
 namespace {
+
+using tokenizer::token_text;
 
 // transformers gives a template every setting that is named NAME_token and holds a token.
 std::vector<std::string> read_template_tokens(const Json& settings) {
@@ -46,19 +48,6 @@ std::vector<std::string> read_template_tokens(const Json& settings) {
   return flat;
 }
 
-// Only transformers 4 writes add_bos_token, and it obeys that in these classes alone.
-bool asks_for_bos(const Json& settings) {
-  constexpr auto kClasses =
-      std::to_array<std::string_view>({"LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer",
-                                       "GPTNeoXTokenizer", "CohereTokenizer"});
-  const Json& name = member(settings, "tokenizer_class");
-  return member(settings, "add_bos_token") == true &&
-         !token_text(member(settings, "bos_token")).empty() &&
-         std::ranges::any_of(kClasses, [&](std::string_view known) {
-           return name.is_string() && name.get_ref<const std::string&>().starts_with(known);
-         });
-}
-
 // Anything but a list of ids is left to the card, which warns of it.
 std::vector<Token> read_suppress_tokens(const Json& card) {
   const Json& ids = member(card, "suppress_tokens");
@@ -73,22 +62,22 @@ std::vector<Token> read_suppress_tokens(const Json& card) {
 }  // namespace
 
 Supplement read_supplement(const std::filesystem::path& folder) {
-  const Json settings = read_tokenizer_settings(folder);
+  const Json settings = tokenizer::read_settings(folder);
   return {.template_tokens = read_template_tokens(settings),
           .suppress_tokens =
-              read_suppress_tokens(read_optional_json_object(folder / "generation_config.json")),
-          .adds_bos = asks_for_bos(settings)};
+              read_suppress_tokens(json::read_optional_object(folder / "generation_config.json")),
+          .adds_bos = tokenizer::asks_for_bos(settings)};
 }
 
-void write_supplement(const Supplement& supplement, GgufWriter& writer) {
+void write_supplement(const Supplement& supplement, gguf::Writer& writer) {
   if (!supplement.template_tokens.empty()) {
-    writer.set(kTemplateTokensKey, supplement.template_tokens);
+    writer.set(gguf::kTemplateTokensKey, supplement.template_tokens);
   }
   if (!supplement.suppress_tokens.empty()) {
-    writer.set(kSuppressTokensKey, supplement.suppress_tokens);
+    writer.set(gguf::kSuppressTokensKey, supplement.suppress_tokens);
   }
   if (supplement.adds_bos) {
-    writer.set(kAddBosKey, true);
+    writer.set(gguf::kAddBosKey, true);
   }
 }
 

@@ -6,9 +6,9 @@
 
 #include "nextok/token.h"
 
-namespace nextok::model {
+#include "gguf/writer.h"
 
-class GgufWriter;
+namespace nextok::model {
 
 // What a checkpoint says that the standard GGUF keys cannot. Most checkpoints need none of it.
 struct Supplement {
@@ -27,6 +27,6 @@ Supplement read_supplement(const std::filesystem::path& folder);
 
 // Call this after all other keys are set: a snapshot's fingerprint skips these keys only if they
 // come last.
-void write_supplement(const Supplement& supplement, GgufWriter& writer);
+void write_supplement(const Supplement& supplement, gguf::Writer& writer);
 
 }  // namespace nextok::model

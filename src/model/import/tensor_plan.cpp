@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/import/json_file.h"
+#include "model/import/common.h"
 #include "model/import/weights.h"
 
 namespace nextok::model {

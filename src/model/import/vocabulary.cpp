@@ -1,224 +1,156 @@
 #include "model/import/vocabulary.h"
 
 #include <fmt/format.h>
-#include <llama.h>
 
 #include <algorithm>
-#include <unordered_map>
+#include <set>
 
-#include "model/import/gguf_writer.h"
-#include "model/import/json_file.h"
-#include "model/import/keys.h"
-#include "model/import/tokenizer_pipeline.h"
-#include "nextok/token.h"
+#include "gguf/keys.h"
+#include "model/import/common.h"
+#include "tokenizer/pipeline.h"
+#include "tokenizer/read/read.h"
 
 namespace nextok::model {
 namespace {
 
 namespace fs = std::filesystem;
 
-// The text and the type of each row of a model's embedding.
-class TokenTable {
- public:
-  // `origin` names the checkpoint in errors.
-  TokenTable(std::uint32_t size, std::string origin)
-      : origin_(std::move(origin)), texts_(size), types_(size, LLAMA_TOKEN_TYPE_UNUSED) {}
+using tokenizer::Definition;
 
-  // Setting a token again changes its type. Throws if its id or its text is another token's.
-  void set(const Json& id, const std::string& text, llama_token_type type) {
-    const std::optional<Token> token = row(id);
-    if (!token) {
-      throw InputError(fmt::format("{}: the token {} has the id {}, but vocab_size is {}", origin_,
-                                   excerpt(text), excerpt(id), texts_.size()));
+Definition read_tokenizer(const fs::path& folder, std::uint32_t size) {
+  try {
+    Definition definition = tokenizer::read_checkpoint(folder, size);
+    if (definition.appended) {
+      refuse_import(
+          "a tokenizer whose post-processor or add_eos_token ends each text with a token");
     }
-    if (text.empty() || text.find('\0') != std::string::npos) {
-      refuse_import(fmt::format("the tokenizer's token {}, which is {}", *token, excerpt(text)));
+    if (definition.end_tokens.empty()) {
+      refuse_import("a model that names no end token (eos_token or eos_token_id)");
     }
-    const auto index = static_cast<std::size_t>(*token);
-    if (!texts_[index].empty() && texts_[index] != text) {
-      throw InputError(fmt::format("{}: the tokens {} and {} share the id {}", origin_,
-                                   excerpt(texts_[index]), excerpt(text), *token));
-    }
-    if (const Token first = ids_.emplace(text, *token).first->second; first != *token) {
-      throw InputError(fmt::format("{}: the token {} has two ids, {} and {}", origin_,
-                                   excerpt(text), first, *token));
-    }
-    texts_[index] = text;
-    types_[index] = type;
+    static_cast<void>(tokenizer::Pipeline(definition));  // That checks the merges.
+    return definition;
+  } catch (const tokenizer::Unsupported& unsupported) {
+    refuse_import(unsupported.feature());
   }
+}
 
-  [[nodiscard]] std::optional<Token> find(const std::string& text) const {
-    const auto found = ids_.find(text);
-    return found == ids_.end() ? std::nullopt : std::optional(found->second);
+// The name of a splitting rule also says whether a word that is a token skips the merges.
+void write_byte_level(const Definition& definition, gguf::Writer& writer) {
+  const auto rules = tokenizer::named_rules();
+  auto named = std::ranges::find_if(rules, [&](const tokenizer::NamedRule& each) {
+    return each.rule == definition.rule && each.ignores_merges == definition.ignores_merges;
+  });
+  if (named == rules.end()) {
+    named = std::ranges::find(rules, definition.rule, &tokenizer::NamedRule::rule);
+    writer.set(gguf::kIgnoreMergesKey, definition.ignores_merges);
   }
+  writer.set("tokenizer.ggml.model", std::string("gpt2"));
+  writer.set("tokenizer.ggml.pre", std::string(named->name));
+}
 
-  // Nothing unless `id` is that of a row.
-  [[nodiscard]] std::optional<Token> row(const Json& id) const {
-    const bool valid = id.is_number_integer() && id.get<std::uint64_t>() < texts_.size();
-    return valid ? std::optional(id.get<Token>()) : std::nullopt;
+// We go by the merges where there are some. Other programs know only scores, so each token gets
+// that of its first merge.
+std::vector<float> scores_from_merges(const Definition& definition) {
+  std::map<std::string, float, std::less<>> first_merges;
+  for (std::size_t rank = 0; rank < definition.merges.size(); ++rank) {
+    std::string joined(definition.merges[rank]);
+    std::erase(joined, ' ');
+    first_merges.emplace(std::move(joined), -static_cast<float>(rank));
   }
+  std::vector<float> scores;
+  for (const std::string_view spelling : definition.spellings) {
+    const auto found = first_merges.find(spelling);
+    scores.push_back(found != first_merges.end() ? found->second : -1e9F);
+  }
+  return scores;
+}
 
-  // Rows without a token are written as unused ones.
-  void write(GgufWriter& writer) const {
-    std::vector<std::string> texts = texts_;
-    for (std::size_t id = 0; id < texts.size(); ++id) {
+void write_sentencepiece(const Definition& definition, gguf::Writer& writer) {
+  using enum tokenizer::SpacePrefix;
+  const tokenizer::SpacePrefix prefix = definition.space_prefix;
+  writer.set("tokenizer.ggml.model", std::string("llama"));
+  writer.set("tokenizer.ggml.scores",
+             definition.scores.empty() ? scores_from_merges(definition) : definition.scores);
+  writer.set("tokenizer.ggml.add_space_prefix", prefix != none);
+  if (prefix == first || prefix == unless_space) {
+    writer.set(gguf::kPrependSchemeKey, std::string(prefix == first ? "first" : "always"));
+  }
+}
+
+// Rows without a token are written as unused ones.
+void write_tokens(const Definition& definition, gguf::Writer& writer) {
+  std::set<std::string_view> taken;
+  for (const std::string_view spelling : definition.spellings) {
+    if (spelling.starts_with("[PAD")) {
+      taken.insert(spelling);
+    }
+  }
+  base::StringList spellings;
+  std::vector<std::int32_t> types;
+  for (std::size_t id = 0; id < definition.types.size(); ++id) {
+    std::string spelling(definition.spellings[id]);
+    if (spelling.empty()) {
       // llama.cpp aborts if two tokens have the same text.
-      for (std::string name = fmt::format("[PAD{}]", id); texts[id].empty(); name += '_') {
-        if (!ids_.contains(name)) {
-          texts[id] = name;
-        }
+      for (spelling = fmt::format("[PAD{}]", id); taken.contains(spelling);) {
+        spelling += '_';
       }
     }
-    writer.set("tokenizer.ggml.tokens", texts);
-    writer.set("tokenizer.ggml.token_type", types_);
+    spellings.push_back(spelling);
+    types.push_back(static_cast<std::int32_t>(definition.types[id]));
   }
-
- private:
-  std::string origin_;
-  std::vector<std::string> texts_;
-  std::vector<std::int32_t> types_;
-  std::unordered_map<std::string, Token> ids_;
-};
-
-void add_token(const Json& id, const Json& token, TokenTable& table) {
-  for (const char* option : {"lstrip", "rstrip", "single_word"}) {
-    if (member(token, option) == true) {
-      refuse_import(fmt::format("the tokenizer's added token {}, which has {} set",
-                                excerpt(token_text(token)), option));
-    }
-  }
-  const bool special = member(token, "special") == true;
-  table.set(id, token_text(token),
-            special ? LLAMA_TOKEN_TYPE_CONTROL : LLAMA_TOKEN_TYPE_USER_DEFINED);
+  writer.set(gguf::kTokensKey, spellings);
+  writer.set("tokenizer.ggml.token_type", types);
 }
 
-// transformers treats each token that the settings name as special, even an ordinary one.
-void mark_special(const Json& token, TokenTable& table) {
-  const std::string text = token_text(token);
-  if (const std::optional<Token> id = table.find(text)) {
-    table.set(*id, text, LLAMA_TOKEN_TYPE_CONTROL);
+void write_added_options(const Definition& definition, gguf::Writer& writer) {
+  // On its own, kNormalized only orders the search among byte-level tokens that overlap.
+  bool matter = definition.alphabet == tokenizer::Alphabet::sentencepiece;
+  std::vector<std::int32_t> pairs;
+  for (const auto& [token, options] : definition.added_options) {
+    matter = matter || options != tokenizer::kNormalized;
+    pairs.insert(pairs.end(), {token, options});
+  }
+  if (matter && !pairs.empty()) {
+    writer.set(gguf::kAddedTokenOptionsKey, pairs);
   }
 }
 
-TokenTable read_tokens(const fs::path& folder, const Json& tokenizer, const Json& settings,
-                       std::uint32_t size) {
-  const JsonFields model(member(tokenizer, "model"), (folder / "tokenizer.json").string());
-  if (!model["vocab"].is_object()) {
-    model.reject("vocab", "an object");
-  }
-  TokenTable table(size, "the tokenizer of " + folder.string());
-  for (const auto& [text, id] : model["vocab"].items()) {
-    table.set(id, text, LLAMA_TOKEN_TYPE_NORMAL);
-  }
-  for (const Json& token : member(tokenizer, "added_tokens")) {
-    add_token(member(token, "id"), token, table);
-  }
-  for (const auto& [id, token] : member(settings, "added_tokens_decoder").items()) {
-    const bool digits =
-        !id.empty() && id.size() < 10 && id.find_first_not_of("0123456789") == std::string::npos;
-    add_token(digits ? Json(std::stoi(id)) : Json(id), token, table);
-  }
-  for (const char* key : {"bos_token", "eos_token", "unk_token", "pad_token"}) {
-    mark_special(member(settings, key), table);
-  }
-  for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
-    for (const Json& token : member(settings, key)) {
-      mark_special(token, table);
-    }
-  }
-  return table;
-}
-
-// Merges are "left right" in older files, as in a GGUF, and [left, right] in newer ones.
-std::vector<std::string> read_merges(const fs::path& path, const Json& tokenizer,
-                                     const TokenTable& table) {
-  const JsonFields model(member(tokenizer, "model"), path.string());
-  if (!model["merges"].is_array() || model["merges"].empty()) {
-    model.reject("merges", "a list that is not empty");
-  }
-  std::vector<std::string> merges;
-  for (const Json& merge : model["merges"]) {
-    std::string text = merge.is_array() && merge.size() == 2
-                           ? token_text(merge[0]) + ' ' + token_text(merge[1])
-                           : token_text(merge);
-    const std::size_t space = text.find(' ');
-    const std::string left = text.substr(0, space);
-    const std::string right = space == std::string::npos ? "" : text.substr(space + 1);
-    if (!table.find(left) || !table.find(right) || !table.find(left + right)) {
-      throw InputError(fmt::format("{}: the merge {} does not join two tokens into a third",
-                                   path.string(), excerpt(merge)));
-    }
-    merges.push_back(std::move(text));
-  }
-  return merges;
-}
-
-// The tokenizer's own end token first, then the ids of the first file that lists any.
-std::vector<Token> read_end_tokens(const fs::path& folder, const Json& settings,
-                                   const TokenTable& table) {
-  std::vector<Token> ends;
-  if (const auto own = table.find(token_text(member(settings, "eos_token")))) {
-    ends.push_back(*own);
-  }
-  for (const char* name : {"generation_config.json", "config.json"}) {
-    const Json file = read_optional_json_object(folder / name);
-    const JsonFields fields(file, (folder / name).string());
-    for (const Json& id : fields["eos_token_id"]) {  // A lone number iterates as itself.
-      const std::optional<Token> token = table.row(id);
-      if (!token) {
-        fields.reject("eos_token_id", "ids within the vocabulary");
-      }
-      if (std::find(ends.begin(), ends.end(), *token) == ends.end()) {
-        ends.push_back(*token);
-      }
-    }
-    if (!fields["eos_token_id"].empty()) {
-      break;
-    }
-  }
-  if (ends.empty()) {
-    // If none is named, llama.cpp takes token 11.
-    refuse_import("a model that names no end token (eos_token or eos_token_id)");
-  }
-  return ends;
-}
-
-void write_special_tokens(const fs::path& folder, const Json& settings,
-                          const TokenizerPipeline& pipeline, const TokenTable& table,
-                          GgufWriter& writer) {
-  const std::vector<Token> ends = read_end_tokens(folder, settings, table);
-  std::optional<Token> begin =
-      table.find(pipeline.leading_token.value_or(token_text(member(settings, "bos_token"))));
-  if (!begin && pipeline.leading_token) {
-    refuse_import("a tokenizer that starts each text with " + excerpt(*pipeline.leading_token));
-  }
-  if (!begin) {
-    const Json config = read_json_object(folder / "config.json");
-    begin = table.row(member(config, "bos_token_id"));
-  }
-  const auto set_id = [&](const char* role, std::optional<Token> token) {
+void write_special_tokens(const Definition& definition, gguf::Writer& writer) {
+  const tokenizer::NamedTokens& named = definition.named;
+  for (const auto& [role, token] :
+       {std::pair("bos", named.bos ? named.bos : named.eos), std::pair("eos", named.eos),
+        std::pair("unknown", named.unk), std::pair("padding", named.pad)}) {
     if (token) {
       writer.set(fmt::format("tokenizer.ggml.{}_token_id", role),
                  static_cast<std::uint32_t>(*token));
     }
-  };
-  set_id("bos", begin.value_or(ends.front()));
-  set_id("eos", ends.front());
-  set_id("unknown", table.find(token_text(member(settings, "unk_token"))));
-  set_id("padding", table.find(token_text(member(settings, "pad_token"))));
-  writer.set("tokenizer.ggml.add_bos_token", pipeline.leading_token.has_value());
+  }
+  writer.set("tokenizer.ggml.add_bos_token", definition.adds_bos);
   writer.set("tokenizer.ggml.add_eos_token", false);
-  writer.set(kEndTokensKey, ends);
+  writer.set(gguf::kEndTokensKey, definition.end_tokens);
+}
+
+// With LF for CRLF, as Python reads a text file.
+std::string read_template(const fs::path& file) {
+  std::string text = json::read_text(file);
+  std::size_t kept = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '\r' || text[at + 1] != '\n') {
+      text[kept++] = text[at];
+    }
+  }
+  text.resize(kept);
+  return text;
 }
 
 // chat_template.jinja overrides the settings, which hold one template or a list of named ones.
-void write_chat_templates(const fs::path& folder, const Json& settings, GgufWriter& writer) {
+void write_chat_templates(const fs::path& folder, const Json& settings, gguf::Writer& writer) {
   const std::string key = "tokenizer.chat_template";
-  const JsonFields fields(settings, (folder / "tokenizer_config.json").string());
+  const json::Fields fields(settings, (folder / "tokenizer_config.json").string());
   const Json& given = fields["chat_template"];
   std::error_code ignored;
   if (const fs::path file = folder / "chat_template.jinja"; fs::exists(file, ignored)) {
-    writer.set(key, read_checkpoint_text(file));
+    writer.set(key, read_template(file));
   } else if (given.is_string()) {
     writer.set(key, given.get<std::string>());
   } else {
@@ -232,44 +164,28 @@ void write_chat_templates(const fs::path& folder, const Json& settings, GgufWrit
     }
   }
   if (const fs::path file = folder / kToolTemplateFile; fs::exists(file, ignored)) {
-    writer.set(key + ".tool_use", read_checkpoint_text(file));
+    writer.set(key + ".tool_use", read_template(file));
   }
 }
 
 }  // namespace
 
-std::string token_text(const Json& token) {
-  const Json& text = token.is_object() ? member(token, "content") : token;
-  return text.is_string() ? text.get<std::string>() : "";
-}
-
-// Older checkpoints name their special tokens in a file of their own.
-Json read_tokenizer_settings(const fs::path& folder) {
-  Json settings = read_optional_json_object(folder / "tokenizer_config.json");
-  if (!settings.contains("added_tokens_decoder")) {
-    settings.update(read_optional_json_object(folder / "special_tokens_map.json"));
+// The keys and their order must stay as they are for a checkpoint that an earlier release imports,
+// since snapshots name the model by a hash of the file.
+void write_vocabulary(const fs::path& folder, std::uint32_t size, gguf::Writer& writer) {
+  const Definition definition = read_tokenizer(folder, size);
+  const bool is_byte_level = definition.alphabet == tokenizer::Alphabet::byte_level;
+  (is_byte_level ? write_byte_level : write_sentencepiece)(definition, writer);
+  if (definition.nfc) {
+    writer.set(gguf::kNormalizerKey, std::string("nfc"));
   }
-  return settings;
-}
-
-void write_vocabulary(const fs::path& folder, std::uint32_t size, GgufWriter& writer) {
-  const fs::path path = folder / "tokenizer.json";
-  if (std::error_code ignored; !fs::exists(path, ignored)) {
-    refuse_import(folder.string() + ", which has no tokenizer.json");
+  write_tokens(definition, writer);
+  if (is_byte_level || !definition.merges.empty()) {
+    writer.set("tokenizer.ggml.merges", definition.merges);
   }
-  const Json tokenizer = read_json_object(path);
-  const Json settings = read_tokenizer_settings(folder);
-  const TokenizerPipeline pipeline = map_pipeline(tokenizer);
-  const TokenTable table = read_tokens(folder, tokenizer, settings, size);
-  writer.set("tokenizer.ggml.model", std::string("gpt2"));
-  writer.set("tokenizer.ggml.pre", pipeline.pre_tokenizer);
-  if (pipeline.nfc) {
-    writer.set(kNormalizerKey, std::string("nfc"));
-  }
-  table.write(writer);
-  writer.set("tokenizer.ggml.merges", read_merges(path, tokenizer, table));
-  write_special_tokens(folder, settings, pipeline, table, writer);
-  write_chat_templates(folder, settings, writer);
+  write_added_options(definition, writer);
+  write_special_tokens(definition, writer);
+  write_chat_templates(folder, tokenizer::read_settings(folder), writer);
 }
 
 }  // namespace nextok::model

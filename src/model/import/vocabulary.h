@@ -2,21 +2,17 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <nlohmann/json_fwd.hpp>
-#include <string>
+
+#include "gguf/writer.h"
 
 namespace nextok::model {
 
-class GgufWriter;
+// Where transformers saves the template for requests that have tools.
+inline constexpr const char* kToolTemplateFile = "additional_chat_templates/tool_use.jinja";
 
 // Sets the keys of the checkpoint's tokenizer, padded to `size` tokens, and its special tokens, end
 // tokens and chat templates.
-void write_vocabulary(const std::filesystem::path& folder, std::uint32_t size, GgufWriter& writer);
-
-// tokenizer_config.json, with what special_tokens_map.json adds to it.
-nlohmann::json read_tokenizer_settings(const std::filesystem::path& folder);
-
-// A token is named by its text, or by an object with the text under "content". Empty for neither.
-std::string token_text(const nlohmann::json& token);
+void write_vocabulary(const std::filesystem::path& folder, std::uint32_t size,
+                      gguf::Writer& writer);
 
 }  // namespace nextok::model

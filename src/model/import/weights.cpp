@@ -1,48 +1,51 @@
 #include "model/import/weights.h"
 
 #include <fmt/format.h>
-#include <llama.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <vector>
 
+#include "base/narrow.h"
+#include "gguf/quantize.h"
+
 namespace nextok::model {
 namespace {
 
 constexpr std::uint64_t kChunkValues = std::uint64_t{1} << 18U;
-constexpr float kMaxHalf = 65504;
 
 bool is_matrix(const PlannedTensor& tensor) { return tensor.source.shape.size() == 2; }
 
-ggml_type stored_type(const PlannedTensor& tensor, WeightType weights) {
+gguf::TensorType stored_type(const PlannedTensor& tensor, WeightType weights) {
   if (!is_matrix(tensor) || weights == WeightType::f32) {
-    return GGML_TYPE_F32;
+    return gguf::TensorType::f32;
   }
-  const auto block = static_cast<std::uint64_t>(ggml_blck_size(GGML_TYPE_Q8_0));
+  const std::uint64_t block = gguf::blocks_of(gguf::TensorType::q8_0).weights;
   const bool whole_blocks = tensor.source.shape.back() % block == 0;
-  return weights == WeightType::q8_0 && whole_blocks ? GGML_TYPE_Q8_0 : GGML_TYPE_F16;
+  return weights == WeightType::q8_0 && whole_blocks ? gguf::TensorType::q8_0
+                                                     : gguf::TensorType::f16;
 }
 
-llama_ftype file_type(WeightType weights) {
+// The numbers are those of general.file_type.
+std::uint32_t file_type(WeightType weights) {
   if (weights == WeightType::f32) {
-    return LLAMA_FTYPE_ALL_F32;
+    return 0;
   }
-  return weights == WeightType::f16 ? LLAMA_FTYPE_MOSTLY_F16 : LLAMA_FTYPE_MOSTLY_Q8_0;
+  return weights == WeightType::f16 ? 1 : 7;
 }
 
-void check_range(const StoredTensor& source, std::span<const float> values, ggml_type type) {
+void check_range(const StoredTensor& source, std::span<const float> values, gguf::TensorType type) {
   float limit = std::numeric_limits<float>::max();
-  if (type != GGML_TYPE_F32) {
+  if (type != gguf::TensorType::f32) {
     // A block of q8_0 is 8-bit integers times an f16 scale.
-    limit = type == GGML_TYPE_F16 ? kMaxHalf : kMaxHalf * 127;
+    limit = type == gguf::TensorType::f16 ? base::kLargestF16 : base::kLargestF16 * 127;
   }
   for (const float value : values) {
     if (!(std::abs(value) <= limit)) {
       const std::string advice =
           std::isfinite(value)
-              ? fmt::format("too large for {}; import with f32 weights", ggml_type_name(type))
+              ? fmt::format("too large for {}; import with f32 weights", gguf::blocks_of(type).name)
               : "so the checkpoint is damaged";
       throw InputError(
           fmt::format("{}: {} holds {}, {}", source.file.string(), source.name, value, advice));
@@ -61,7 +64,7 @@ void interleave_heads(std::vector<float>& values, std::size_t head_rows, std::si
 }
 
 template <class Progress>
-void append_tensor(const PlannedTensor& tensor, ggml_type type, GgufWriter& writer,
+void append_tensor(const PlannedTensor& tensor, gguf::TensorType type, gguf::Writer& writer,
                    const Progress& progress) {
   // A vector goes through as rows of one value, so that a bias is reordered as its matrix is.
   const std::uint64_t rows = tensor.source.shape.front();
@@ -70,7 +73,6 @@ void append_tensor(const PlannedTensor& tensor, ggml_type type, GgufWriter& writ
   const std::uint64_t step = group * std::max<std::uint64_t>(kChunkValues / (group * columns), 1);
   TensorReader reader(tensor.source);
   std::vector<float> values;
-  std::vector<std::byte> converted;
   for (std::uint64_t row = 0; row < rows; row += step) {
     progress(tensor.source.bytes / rows * row);
     const std::uint64_t count = std::min(step, rows - row);
@@ -80,19 +82,17 @@ void append_tensor(const PlannedTensor& tensor, ggml_type type, GgufWriter& writ
     if (tensor.interleaved_head != 0) {
       interleave_heads(values, tensor.interleaved_head, columns);
     }
-    converted.resize(count * ggml_row_size(type, static_cast<std::int64_t>(columns)));
-    ggml_quantize_chunk(type, values.data(), converted.data(), 0, static_cast<std::int64_t>(count),
-                        static_cast<std::int64_t>(columns), nullptr);
-    writer.append(converted);
+    writer.append(gguf::quantize(values, type));
   }
   writer.end_tensor();
 }
 
 }  // namespace
 
-void declare_weights(std::span<const PlannedTensor> plan, WeightType weights, GgufWriter& writer) {
-  writer.set("general.file_type", static_cast<std::uint32_t>(file_type(weights)));
-  writer.set("general.quantization_version", std::uint32_t{GGML_QNT_VERSION});
+void declare_weights(std::span<const PlannedTensor> plan, WeightType weights,
+                     gguf::Writer& writer) {
+  writer.set("general.file_type", file_type(weights));
+  writer.set("general.quantization_version", gguf::kQuantizationVersion);
   for (const PlannedTensor& tensor : plan) {
     const std::vector<std::uint64_t>& shape = tensor.source.shape;
     writer.declare_tensor(tensor.name, stored_type(tensor, weights),
@@ -100,7 +100,7 @@ void declare_weights(std::span<const PlannedTensor> plan, WeightType weights, Gg
   }
 }
 
-void append_weights(std::span<const PlannedTensor> plan, WeightType weights, GgufWriter& writer,
+void append_weights(std::span<const PlannedTensor> plan, WeightType weights, gguf::Writer& writer,
                     const Reporter& reporter) {
   std::uint64_t total = 0;
   for (const PlannedTensor& tensor : plan) {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "gguf/writer.h"
 #include "model/import/config.h"
-#include "model/import/gguf_writer.h"
 #include "model/import/safetensors.h"
 #include "model/reporter.h"
 #include "model/source.h"
@@ -25,10 +25,10 @@ struct PlannedTensor {
 std::vector<PlannedTensor> plan_tensors(const CheckpointConfig& config, StoredTensors stored);
 
 // Adds the tensors, and the keys that say how they are stored, to the header.
-void declare_weights(std::span<const PlannedTensor> plan, WeightType weights, GgufWriter& writer);
+void declare_weights(std::span<const PlannedTensor> plan, WeightType weights, gguf::Writer& writer);
 
 // Converts and appends the tensors' data, about a megabyte at a time.
-void append_weights(std::span<const PlannedTensor> plan, WeightType weights, GgufWriter& writer,
+void append_weights(std::span<const PlannedTensor> plan, WeightType weights, gguf::Writer& writer,
                     const Reporter& reporter);
 
 }  // namespace nextok::model

@@ -1,4 +1,4 @@
-#include "runtime/llamacpp/llamacpp_runtime.h"
+#include "runtime/llamacpp/llamacpp.h"
 
 #include <fmt/format.h>
 
@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include "model/llama_model.h"
 #include "nextok/error.h"
 #include "runtime/checks.h"
+#include "runtime/llamacpp/llama_model.h"
 #include "runtime/saved_state.h"
 
 namespace nextok::runtime::llamacpp {
@@ -27,12 +27,12 @@ bool is_set(void* flag) {
 
 void* as_user_data(const std::atomic<bool>* flag) { return const_cast<std::atomic<bool>*>(flag); }
 
-llama_model_ptr load_weights(const model::GgufFile& file, const Options& options) {
+llama_model_ptr load_weights(const gguf::File& file, const Options& options) {
   llama_model_params params = llama_model_default_params();
   params.n_gpu_layers = options.gpu_layers.value_or(params.n_gpu_layers);
   params.progress_callback = [](float /*done*/, void* cancel) { return !is_set(cancel); };
   params.progress_callback_user_data = as_user_data(options.cancel);
-  return model::load_llama_model(file, params);
+  return load_llama_model(file, params);
 }
 
 ggml_type cache_element(const std::string& name, const std::string& reason) {
@@ -67,7 +67,7 @@ llama_context_params context_params(std::size_t context, ggml_type cache, const 
 
 class LlamaRuntime final : public Runtime {
  public:
-  LlamaRuntime(const model::GgufFile& file, const Options& options, std::string reason)
+  LlamaRuntime(const gguf::File& file, const Options& options, std::string reason)
       : reason_(std::move(reason)),
         cache_(cache_element(options.kv, reason_)),
         model_(load_weights(file, options)),
@@ -75,11 +75,11 @@ class LlamaRuntime final : public Runtime {
                      ? options.context
                      : static_cast<std::size_t>(llama_model_n_ctx_train(model_.get()))),
         cancel_(options.cancel) {
-    state_ = model::make_llama_context(*model_, context_params(context_, cache_, options));
+    state_ = make_llama_context(*model_, context_params(context_, cache_, options));
     if (!state_) {
       throw InputError(
           fmt::format("llama.cpp cannot run {} with a context of {} tokens and kv {}: {}",
-                      file.path().string(), context_, options.kv, model::take_llama_error()));
+                      file.path().string(), context_, options.kv, take_llama_error()));
     }
     if (llama_model_has_encoder(model_.get()) || llama_model_is_diffusion(model_.get()) ||
         memory() == nullptr) {
@@ -147,7 +147,7 @@ class LlamaRuntime final : public Runtime {
     std::vector<std::byte> state(llama_state_seq_get_size_ext(state_.get(), id, kPartial));
     if (llama_state_seq_get_data_ext(state_.get(), reinterpret_cast<std::uint8_t*>(state.data()),
                                      state.size(), id, kPartial) == 0) {
-      throw Error("llama.cpp cannot copy a sequence's state: " + model::take_llama_error());
+      throw Error("llama.cpp cannot copy a sequence's state: " + take_llama_error());
     }
     return state;
   }
@@ -162,7 +162,7 @@ class LlamaRuntime final : public Runtime {
         !llama_memory_seq_rm(memory(), id, end, -1) ||
         llama_memory_seq_pos_max(memory(), id) != end - 1) {
       throw Error(fmt::format("llama.cpp cannot go back to a checkpoint at {} tokens: {}", kept,
-                              model::take_llama_error()));
+                              take_llama_error()));
     }
     sequences_[sequence].resize(kept);
   }
@@ -198,7 +198,7 @@ class LlamaRuntime final : public Runtime {
     if (count != 0 &&
         llama_state_seq_get_data(state_.get(), reinterpret_cast<std::uint8_t*>(&state[start]),
                                  state.size() - start, static_cast<llama_seq_id>(sequence)) == 0) {
-      throw Error("llama.cpp cannot copy a sequence's state: " + model::take_llama_error());
+      throw Error("llama.cpp cannot copy a sequence's state: " + take_llama_error());
     }
     return state;
   }
@@ -215,7 +215,7 @@ class LlamaRuntime final : public Runtime {
     if (count == 0 || state.size() <= start) {
       return state.size() == sizeof count && count == 0;
     }
-    model::take_llama_error();
+    take_llama_error();
     if (llama_state_seq_set_data(state_.get(), reinterpret_cast<const std::uint8_t*>(&state[start]),
                                  state.size() - start, static_cast<llama_seq_id>(sequence)) == 0) {
       remove_from(sequence, 0);
@@ -229,7 +229,7 @@ class LlamaRuntime final : public Runtime {
   void replace(std::size_t sequence, std::span<const std::byte> state) {
     const std::vector<std::byte> before = read_state(sequence);
     if (!write_state(sequence, state)) {
-      const std::string cause = model::take_llama_error();
+      const std::string cause = take_llama_error();
       write_state(sequence, before);
       throw InputError("llama.cpp cannot use the saved state: " + cause);
     }
@@ -293,27 +293,27 @@ class LlamaRuntime final : public Runtime {
 
   int run(const llama_batch& batch) {
     const int status =
-        has_run_ ? llama_decode(state_.get(), batch) : model::decode_with_checks(*state_, batch);
+        has_run_ ? llama_decode(state_.get(), batch) : decode_with_checks(*state_, batch);
     has_run_ = true;
     return status;
   }
 
   void decode(const llama_batch& batch) {
     constexpr int kAborted = 2;
-    model::take_llama_error();
+    take_llama_error();
     // A GPU ignores the abort callback, so there this check is the only one.
     const int status = is_set(as_user_data(cancel_)) ? kAborted : run(batch);
     if (status == kAborted) {
       throw Cancelled();
     }
     if (status != 0) {
-      throw Error(fmt::format("llama_decode returned {}: {}", status, model::take_llama_error()));
+      throw Error(fmt::format("llama_decode returned {}: {}", status, take_llama_error()));
     }
     for (std::int32_t index = 0; index < batch.n_tokens; ++index) {
       if (batch.logits[index] != 0) {
         const float* row = llama_get_logits_ith(state_.get(), index);
         if (row == nullptr) {
-          throw Error("the model gave no logits: " + model::take_llama_error());
+          throw Error("the model gave no logits: " + take_llama_error());
         }
         logits_.insert(logits_.end(), row, row + vocabulary_size());
       }
@@ -349,15 +349,17 @@ class LlamaRuntime final : public Runtime {
 
 }  // namespace
 
+bool is_built() { return true; }
+
 bool has_gpu() {
-  model::start_llama();
+  start_llama();
   return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_GPU) != nullptr ||
          ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_IGPU) != nullptr;
 }
 
 bool has_vector_kernels() {
 #ifdef __x86_64__
-  model::start_llama();
+  start_llama();
   // llama.cpp writes this text into one static string.
   static const bool has_avx2 =
       std::string_view(llama_print_system_info()).find("AVX2 = 1") != std::string_view::npos;
@@ -367,8 +369,7 @@ bool has_vector_kernels() {
 #endif
 }
 
-std::unique_ptr<Runtime> load(const model::GgufFile& file, const Options& options,
-                              std::string reason) {
+std::unique_ptr<Runtime> load(const gguf::File& file, const Options& options, std::string reason) {
   return std::make_unique<LlamaRuntime>(file, options, std::move(reason));
 }
 

@@ -17,7 +17,7 @@ namespace {
 // The keys under an architecture's name. It remembers which were asked for.
 class Keys {
  public:
-  Keys(const model::GgufFile& file, const std::string& architecture)
+  Keys(const gguf::File& file, const std::string& architecture)
       : file_(file), prefix_(architecture + ".") {}
 
   std::size_t count(const char* name, std::optional<std::size_t> fallback = {}) {
@@ -47,7 +47,7 @@ class Keys {
   template <class Value>
   Value get(const char* name, std::optional<Value> fallback) {
     const std::string& key = *known_.insert(prefix_ + name).first;
-    const model::GgufValue* found = file_.find(key);
+    const gguf::Value* found = file_.find(key);
     if (found == nullptr && fallback) {
       return *fallback;
     }
@@ -73,7 +73,7 @@ class Keys {
   }
 
  private:
-  const model::GgufFile& file_;
+  const gguf::File& file_;
   std::string prefix_;
   std::set<std::string> known_;
 };
@@ -88,8 +88,8 @@ Family family_named(const std::string& name) {
   throw Unsupported(fmt::format("the architecture \"{}\"", name));
 }
 
-std::optional<std::size_t> count_tokens(const model::GgufFile& file) {
-  const auto* tokens = std::get_if<std::vector<std::string>>(file.find("tokenizer.ggml.tokens"));
+std::optional<std::size_t> count_tokens(const gguf::File& file) {
+  const auto* tokens = std::get_if<base::StringList>(file.find("tokenizer.ggml.tokens"));
   return tokens ? std::optional(tokens->size()) : std::nullopt;
 }
 
@@ -124,7 +124,7 @@ void read_rope(Keys& keys, Architecture& shape) {
 
 }  // namespace
 
-Architecture read_architecture(const model::GgufFile& file) {
+Architecture read_architecture(const gguf::File& file) {
   const std::string name = file.string("general.architecture").value_or("");
   Architecture shape{.family = family_named(name)};
   Keys keys(file, name);

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "model/gguf_file.h"
+#include "gguf/file.h"
 #include "nextok/error.h"
 
 namespace nextok::runtime::native {
@@ -39,6 +39,6 @@ struct Architecture {
 
 // Throws Unsupported for another architecture, and for any key of this one that it does not know:
 // ignoring a key could change the maths in silence.
-Architecture read_architecture(const model::GgufFile& file);
+Architecture read_architecture(const gguf::File& file);
 
 }  // namespace nextok::runtime::native

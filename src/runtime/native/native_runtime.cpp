@@ -92,7 +92,7 @@ void write_caches(std::span<const kv::HostCache> caches, const base::ByteSink& s
 
 class NativeRuntime final : public Runtime {
  public:
-  NativeRuntime(const model::GgufFile& file, const Options& options)
+  NativeRuntime(const gguf::File& file, const Options& options)
       : shape_(read_architecture(file)),
         weights_(map_weights(file, shape_, files_)),
         format_(cache_format(shape_, options)),
@@ -255,7 +255,7 @@ class NativeRuntime final : public Runtime {
 
 }  // namespace
 
-std::unique_ptr<Runtime> load(const model::GgufFile& file, const Options& options) {
+std::unique_ptr<Runtime> load(const gguf::File& file, const Options& options) {
   const base::DefaultFloatMode mode;
   if (options.cancel != nullptr && *options.cancel) {
     throw Cancelled();

@@ -2,13 +2,13 @@
 
 #include <memory>
 
-#include "model/gguf_file.h"
+#include "gguf/file.h"
 #include "runtime/runtime.h"
 
 namespace nextok::runtime::native {
 
 // Runs Llama, Qwen2 and Qwen3 models on the CPU, with logits that are the same to the bit however
 // the tokens are batched. Throws Unsupported for any other file, and for llama.cpp's cache types.
-std::unique_ptr<Runtime> load(const model::GgufFile& file, const Options& options);
+std::unique_ptr<Runtime> load(const gguf::File& file, const Options& options);
 
 }  // namespace nextok::runtime::native

@@ -2,23 +2,21 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <ggml.h>
 
 #include <algorithm>
 #include <map>
 #include <string>
 
-#include "model/gguf_file.h"
+#include "gguf/file.h"
 #include "runtime/native/reference.h"
 
 namespace nextok::runtime::native {
 namespace {
 
-const Format& format_of(const model::GgufTensor& tensor) {
-  const Format* format = find_format(tensor.type);
+const Format& format_of(const gguf::Tensor& tensor) {
+  const Format* format = find_format(static_cast<std::uint32_t>(tensor.type));
   if (format == nullptr) {
-    throw Unsupported(fmt::format("weights of type {}, as in {}",
-                                  ggml_type_name(static_cast<ggml_type>(tensor.type)),
+    throw Unsupported(fmt::format("weights of type {}, as in {}", gguf::blocks_of(tensor.type).name,
                                   tensor.name));
   }
   return *format;
@@ -27,8 +25,8 @@ const Format& format_of(const model::GgufTensor& tensor) {
 // Hands out each tensor of a model once.
 class Tensors {
  public:
-  void add(const model::GgufFile& part, std::span<const std::byte> bytes) {
-    for (const model::GgufTensor& tensor : part.tensors()) {
+  void add(const gguf::File& part, std::span<const std::byte> bytes) {
+    for (const gguf::Tensor& tensor : part.tensors()) {
       if (tensor.offset + tensor.bytes > bytes.size()) {
         throw InputError("model file " + part.path().string() + " changed while it was loading");
       }
@@ -48,7 +46,7 @@ class Tensors {
     const auto& [tensor, data] = entry.mapped();
     const Format& format = format_of(tensor);
     const auto padded = [](std::vector<std::uint64_t> shape) {
-      shape.resize(GGML_MAX_DIMS, 1);
+      shape.resize(gguf::kMaxRank, 1);
       return shape;
     };
     if (padded(tensor.shape) != padded({columns, rows})) {
@@ -84,7 +82,7 @@ class Tensors {
 
  private:
   struct Stored {
-    model::GgufTensor tensor;
+    gguf::Tensor tensor;
     const std::byte* data;
   };
 
@@ -115,15 +113,15 @@ Layer find_layer(Tensors& tensors, const std::string& prefix, const Architecture
 
 }  // namespace
 
-Weights map_weights(const model::GgufFile& file, const Architecture& shape,
+Weights map_weights(const gguf::File& file, const Architecture& shape,
                     std::vector<base::MappedFile>& mapped) {
   Tensors tensors;
-  const auto add = [&](const model::GgufFile& part) {
+  const auto add = [&](const gguf::File& part) {
     const base::File opened(part.path(), "model file " + part.path().string());
     tensors.add(part, mapped.emplace_back(opened).bytes());
   };
   add(file);
-  std::ranges::for_each(model::later_parts(file), add);
+  std::ranges::for_each(gguf::later_parts(file), add);
   Weights weights;
   weights.embedding = tensors.matrix("token_embd.weight", shape.vocabulary, shape.width);
   for (std::size_t index = 0; index < shape.layers; ++index) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/file.h"
-#include "model/gguf_file.h"
+#include "gguf/file.h"
 #include "runtime/native/architecture.h"
 #include "runtime/native/matrix.h"
 
@@ -41,7 +41,7 @@ struct Weights {
 
 // Maps each part of the model into `mapped`, which must outlive the weights. Throws Unsupported for
 // a tensor that is missing, left over, or of another shape or type.
-Weights map_weights(const model::GgufFile& file, const Architecture& shape,
+Weights map_weights(const gguf::File& file, const Architecture& shape,
                     std::vector<base::MappedFile>& mapped);
 
 }  // namespace nextok::runtime::native

@@ -1,210 +1,159 @@
-// The one file that includes cpp-httplib, which is slow to compile.
-
 #include "server/transport/http.h"
 
-// Whatever the package was built with, there is no TLS, and no compression: it would hold back a
-// stream, and let a small body grow into a large one.
-#undef CPPHTTPLIB_BROTLI_SUPPORT
-#undef CPPHTTPLIB_OPENSSL_SUPPORT
-#undef CPPHTTPLIB_ZLIB_SUPPORT
-#undef CPPHTTPLIB_ZSTD_SUPPORT
-// Only clients use this, and before glibc 2.34 it needs one more library.
-#undef CPPHTTPLIB_USE_NON_BLOCKING_GETADDRINFO
-// NOLINTBEGIN(readability-identifier-naming)
-#define CPPHTTPLIB_LISTEN_BACKLOG 1024
-// An idle connection wakes this often, only to see whether the server is stopping.
-#define CPPHTTPLIB_KEEPALIVE_TIMEOUT_CHECK_INTERVAL_USECOND 250000
-// NOLINTEND(readability-identifier-naming)
 #include <fmt/format.h>
-#include <httplib.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
-#include <algorithm>
+#include <array>
+#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <future>
 #include <list>
-#include <new>
 #include <system_error>
 #include <thread>
+
+#include "server/transport/connection.h"
 
 namespace nextok::server {
 namespace {
 
-using Routing = httplib::Server::HandlerResponse;
-
 constexpr std::size_t kMaxConnections = 4096;
-constexpr std::chrono::seconds kIdleTimeout{30};  // For a client that neither sends nor reads.
-// Most clients send the whole body before they read, so they see the 413 only if it is drained.
-constexpr std::size_t kMaxDiscardedBytes = 16 * kMaxBodyBytes;
+constexpr int kBacklog = 1024;
 
-// With a pool, a few idle or slow clients could hold every thread. Only the acceptor calls this.
-class ThreadPerConnection final : public httplib::TaskQueue {
+// Owns a file descriptor.
+class Descriptor {
  public:
-  bool enqueue(std::function<void()> connection) override {
-    threads_.remove_if([](const std::future<void>& thread) {
-      return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-    });
-    if (threads_.size() >= kMaxConnections) {
-      return false;
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (number_ >= 0) {
+      close(number_);
     }
-    try {
-      std::list<std::future<void>> added(1);  // Allocated first: nothing may fail once it runs.
-      added.front() = std::async(std::launch::async, std::move(connection));
-      threads_.splice(threads_.end(), added);
-    } catch (const std::exception&) {  // Out of memory or of threads.
-      return false;
-    }
-    return true;
   }
 
-  void shutdown() override { threads_.clear(); }
+  [[nodiscard]] int get() const { return number_; }
 
  private:
-  std::list<std::future<void>> threads_;  // Each waits for its thread as it is destroyed.
+  int number_;
 };
 
-// cpp-httplib's version of this method leaves the socket open if it, or a streamed response, throws
-// bad_alloc, and the client would then wait for ever.
-class ClosingServer final : public httplib::Server {
-  bool process_and_close_socket(int socket) override {
-    bool ok = true;
-    try {
-      std::string remote;
-      std::string local;
-      int remote_port = 0;
-      int local_port = 0;
-      httplib::detail::get_remote_ip_and_port(socket, remote, remote_port);
-      httplib::detail::get_local_ip_and_port(socket, local, local_port);
-      ok = httplib::detail::process_server_socket(
-          svr_sock_, socket, keep_alive_max_count_, keep_alive_timeout_sec_, read_timeout_sec_,
-          read_timeout_usec_, write_timeout_sec_, write_timeout_usec_,
-          [&](httplib::Stream& stream, bool is_last, bool& closed) {
-            return process_request(stream, remote, remote_port, local, local_port, is_last, closed,
-                                   nullptr);
-          });
-    } catch (const std::bad_alloc&) {
-      ok = false;
-    }
-    httplib::detail::shutdown_socket(socket);
-    httplib::detail::close_socket(socket);
-    return ok;
+// The numeric host and port of one end of a socket. `ask` is getsockname or getpeername.
+std::pair<std::string, std::string> end_of(int socket, int (*ask)(int, sockaddr*, socklen_t*)) {
+  sockaddr_storage storage = {};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  std::array<char, NI_MAXHOST> host = {};
+  std::array<char, NI_MAXSERV> port = {};
+  if (ask(socket, address, &size) == 0) {
+    getnameinfo(address, size, host.data(), NI_MAXHOST, port.data(), NI_MAXSERV,
+                NI_NUMERICHOST | NI_NUMERICSERV);
   }
-};
-
-std::string read_body(const httplib::Request& request, const httplib::ContentReader& reader) {
-  const auto too_large = [] {
-    return HttpError(413, fmt::format("the body is larger than {} MiB", kMaxBodyBytes >> 20U));
-  };
-  if (request.has_header("Content-Encoding")) {
-    throw HttpError(415, "the body must have no Content-Encoding");
-  }
-  if (request.is_multipart_form_data()) {
-    throw HttpError(415, "the body must be JSON, not a multipart form");
-  }
-  if (request.get_header_value_u64("Content-Length") > kMaxBodyBytes) {
-    throw too_large();
-  }
-  std::string body;
-  std::size_t received = 0;
-  bool has_memory = true;
-  const bool is_whole = reader([&](const char* bytes, std::size_t size) {
-    received += size;
-    try {
-      if (has_memory && received <= kMaxBodyBytes) {
-        body.append(bytes, size);
-      }
-    } catch (const std::bad_alloc&) {
-      has_memory = false;  // Drain the rest, so that the client gets to read the error.
-      std::string().swap(body);
-    }
-    return true;
-  });
-  if (received > kMaxBodyBytes) {
-    throw too_large();
-  }
-  if (!is_whole) {
-    throw HttpError(400, "the body is cut short, or its chunks are malformed");
-  }
-  if (!has_memory) {
-    throw std::bad_alloc();
-  }
-  return body;
+  return {host.data(), port.data()};
 }
 
-HttpRequest view_of(const httplib::Request& request) {
-  return {.method = request.method,
-          .path = request.path,
-          .client_address = request.remote_addr,
-          .header = [&request](const std::string& name) { return request.get_header_value(name); },
-          .client_left = request.is_connection_closed};
-}
-
-void write_response(const httplib::Request& request, httplib::Response& out,
-                    HttpResponse response) {
-  out.status = response.status;
-  for (const auto& [name, value] : response.headers) {
-    out.set_header(name, value);
-  }
-  if (!response.stream) {
-    if (!response.body.empty()) {
-      out.set_content(std::move(response.body), response.content_type);
-    }
-    return;
-  }
-  const auto provider = [stream = std::move(response.stream)](std::size_t /*offset*/,
-                                                              httplib::DataSink& sink) {
-    stream([&](std::string_view bytes) { return sink.write(bytes.data(), bytes.size()); });
-    sink.done();
-    return true;
-  };
-  // Many proxies speak HTTP/1.0 by default, and it has no chunked encoding.
-  if (request.version == "HTTP/1.0") {
-    out.set_content_provider(response.content_type, provider);
-  } else {
-    out.set_chunked_content_provider(response.content_type, provider);
-  }
-}
-
-std::string address_of(const std::string& host, int port) {
+std::string address_of(const std::string& host, std::string_view port) {
   return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port)
                                              : fmt::format("[{}]:{}", host, port);
+}
+
+Descriptor listen_on(const std::string& host, const std::string& port) {
+  const addrinfo hints = {.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  getaddrinfo(host.c_str(), port.c_str(), &hints, &found);
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, freeaddrinfo);
+  std::string cause = "it is no address of this machine";
+  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
+    Descriptor listener(socket(each->ai_family, each->ai_socktype, each->ai_protocol));
+    const int on = 1;
+    const int off = 0;
+    setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    setsockopt(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+    if (listener.get() >= 0 && bind(listener.get(), each->ai_addr, each->ai_addrlen) == 0 &&
+        listen(listener.get(), kBacklog) == 0) {
+      return listener;
+    }
+    const int error = errno;
+    cause = std::generic_category().message(error);
+    if (error == EADDRINUSE) {
+      break;  // Under the name's other address, some clients would reach the other server.
+    }
+  }
+  throw InputError(fmt::format("cannot listen on {}: {}", address_of(host, port), cause));
 }
 
 }  // namespace
 
 struct HttpServer::State {
+  // With a pool, a few idle or slow clients could hold every thread.
+  void start_thread(Descriptor socket) {
+    connections.remove_if([](const std::future<void>& thread) {
+      return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    });
+    if (connections.size() >= kMaxConnections) {
+      return;
+    }
+    std::list<std::future<void>> added(1);  // Allocated first: nothing may fail once it runs.
+    // The future drops what the thread throws.
+    added.front() = std::async(std::launch::async, [this, given = std::move(socket)]() mutable {
+      const Descriptor own = std::move(given);
+      serve_connection(own.get(), end_of(own.get(), getpeername).first, handlers, stopping.get());
+    });
+    connections.splice(connections.end(), added);
+  }
+
+  void accept_all() {
+    for (;;) {
+      std::array<pollfd, 2> events = {{{listener.get(), POLLIN}, {stopping.get(), POLLIN}}};
+      poll(events.data(), events.size(), -1);
+      if (events[1].revents != 0 || (events[0].revents & (POLLERR | POLLHUP | POLLNVAL)) != 0) {
+        break;
+      }
+      try {
+        Descriptor socket(events[0].revents != 0 ? accept(listener.get(), nullptr, nullptr) : -1);
+        if (socket.get() >= 0) {
+          start_thread(std::move(socket));
+          continue;
+        }
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the socket is closed.
+      }
+      // Out of descriptors, memory or threads, until some connection ends.
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    is_running = false;
+    listener = Descriptor();
+    connections.clear();
+  }
+
   std::string host;
-  int port = 0;
+  std::string port;
+  Descriptor listener;
+  // The two ends of a pipe. Closing the second wakes every thread that waits for the first.
+  Descriptor stopping;
+  Descriptor keeps_running;
   HttpHandlers handlers;
-  ClosingServer server;
+  std::atomic<bool> is_running = false;
+  std::list<std::future<void>> connections;  // Each waits for its thread as it is destroyed.
   std::thread acceptor;
 };
 
 HttpServer::HttpServer(const std::string& host, int port) : state_(std::make_unique<State>()) {
-  httplib::Server& server = state_->server;
-  // The default has SO_REUSEPORT, with which a second server would silently share the port.
-  server.set_socket_options([](int socket) {
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  });
-  server.set_tcp_nodelay(true)
-      .set_payload_max_length(kMaxDiscardedBytes)
-      .set_keep_alive_max_count(100'000)
-      .set_keep_alive_timeout(kIdleTimeout)
-      .set_read_timeout(kIdleTimeout)
-      .set_write_timeout(kIdleTimeout);
-  server.new_task_queue = [] { return new ThreadPerConnection; };
-
-  errno = 0;
   state_->host = host;
-  state_->port = port == 0 ? server.bind_to_any_port(host) : port;
-  if (port == 0 ? state_->port < 0 : !server.bind_to_port(host, port)) {
-    const int cause = errno;
-    const bool is_known = cause == EADDRINUSE || cause == EADDRNOTAVAIL || cause == EACCES;
-    throw InputError(fmt::format(
-        "cannot listen on {}: {}", address_of(host, port),
-        is_known ? std::generic_category().message(cause) : "it is no address of this machine"));
+  state_->listener = listen_on(host, std::to_string(port));
+  state_->port = end_of(state_->listener.get(), getsockname).second;
+  std::array<int, 2> ends = {};
+  if (pipe(ends.data()) != 0) {
+    throw Error("cannot start the server: " + std::generic_category().message(errno));
   }
+  state_->stopping = Descriptor(ends[0]);
+  state_->keeps_running = Descriptor(ends[1]);
 }
 
 HttpServer::~HttpServer() { stop(); }
@@ -214,52 +163,16 @@ const std::string& HttpServer::host() const { return state_->host; }
 std::string HttpServer::url() const { return "http://" + address_of(state_->host, state_->port); }
 
 void HttpServer::start(HttpHandlers handlers) {
-  httplib::Server& server = state_->server;
-  const HttpHandlers& stored = state_->handlers = std::move(handlers);
-  // This runs before the body is read. Otherwise cpp-httplib would buffer a body on any path.
-  server.set_pre_routing_handler([&stored](const httplib::Request& request,
-                                           httplib::Response& out) {
-    if (request.method == "POST" && std::ranges::count(stored.paths_with_body, request.path) != 0) {
-      return Routing::Unhandled;
-    }
-    write_response(request, out, stored.handle(view_of(request)));
-    return Routing::Handled;
-  });
-  for (const std::string& path : stored.paths_with_body) {
-    server.Post(path, [&stored](const httplib::Request& request, httplib::Response& out,
-                                const httplib::ContentReader& reader) {
-      HttpRequest view = view_of(request);
-      view.read_body = [&] { return read_body(request, reader); };
-      write_response(request, out, stored.handle(view));
-    });
-  }
-  server.set_error_handler([&stored](const httplib::Request& /*request*/, httplib::Response& out) {
-    if (out.body.empty()) {
-      const HttpError error(out.status, httplib::status_message(out.status));
-      out.set_content(stored.error_body(error), "application/json");
-    }
-    return Routing::Handled;
-  });
-  // Even formatting an error may run out of memory. The error handler above then writes the body.
-  server.set_exception_handler(
-      [](const httplib::Request& /*request*/, httplib::Response& out, std::exception_ptr error) {
-        try {
-          std::rethrow_exception(std::move(error));
-        } catch (const std::bad_alloc&) {
-          out.status = 503;
-        } catch (...) {
-          out.status = 500;
-        }
-      });
-  state_->acceptor = std::thread([&server] { server.listen_after_bind(); });
-  server.wait_until_ready();
+  state_->handlers = std::move(handlers);
+  state_->is_running = true;
+  state_->acceptor = std::thread([this] { state_->accept_all(); });
 }
 
-bool HttpServer::running() const { return state_->server.is_running(); }
+bool HttpServer::running() const { return state_->is_running; }
 
 void HttpServer::stop() {
   if (state_->acceptor.joinable()) {
-    state_->server.stop();
+    state_->keeps_running = Descriptor();
     state_->acceptor.join();
   }
 }

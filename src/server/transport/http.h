@@ -7,7 +7,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "nextok/error.h"
 
@@ -36,7 +35,7 @@ struct HttpRequest {
   std::string client_address;
   // Empty for a header that is absent.
   std::function<std::string(const std::string& name)> header;
-  // Reads the body, once, on a path that takes one. Throws HttpError.
+  // Reads the body, once. Throws HttpError.
   std::function<std::string()> read_body;
   // Whether the client has disconnected. Any thread may call it until the response has been sent.
   std::function<bool()> client_left;
@@ -57,7 +56,6 @@ struct HttpResponse {
 };
 
 struct HttpHandlers {
-  std::vector<std::string> paths_with_body;
   std::function<HttpResponse(const HttpRequest&)> handle;
   std::function<std::string(const HttpError&)> error_body;  // For malformed HTTP.
 };

@@ -8,9 +8,8 @@
 
 #include "chat/replies.h"
 #include "chat/reply/constraints.h"
-#include "model/vocabulary.h"
 #include "nextok/decode.h"
-#include "runtime/tiny_model.h"
+#include "tokenizer/byte_bpe.h"
 
 namespace nextok::test::xml_calls {
 namespace {
@@ -21,10 +20,8 @@ std::string parameter(const std::string& key, const std::string& text) {
 
 // The arguments of a call that has these parameters, or "refused", or "malformed".
 std::string outcome(const std::string& schema, const std::string& parameters) {
-  static const TinyModel file;
-  static const model::Tokenizer tokenizer{model::GgufFile(file.path())};
-  static const Vocabulary vocabulary = model::vocabulary_of(tokenizer, {});
-  static const chat::ConstraintFactory factory(vocabulary, {}, tokenizer.llama());
+  static const Vocabulary vocabulary = tokenizer_of().vocabulary();
+  static const chat::ConstraintFactory factory(vocabulary, {});
   const auto format = std::make_shared<chat::ReplyFormat>(chat::ReplyFormat{
       .call_format = kXmlFormat, .tools = {{"f", {}}}, .tool_choice = chat::ToolChoice::required});
   const auto fields = json::parse_ordered(

@@ -13,8 +13,8 @@ namespace nextok::test::constraints {
 namespace {
 
 const chat::ConstraintFactory& factory() {
-  static const chat::ConstraintFactory made(vocabulary_of({"<end>", "a", "b", "c"}), chat_markers(),
-                                            nullptr);
+  static const chat::ConstraintFactory made(vocabulary_of({"<end>", "a", "b", "c"}),
+                                            chat_markers());
   return made;
 }
 

@@ -33,7 +33,7 @@ class FormatConstraint : public testing::TestWithParam<bool> {
  public:
   [[nodiscard]] DecodeRequest request_for(const ReplyFormat& format) const {
     const auto index = std::make_shared<chat::TokenIndex>(
-        std::make_shared<grammar::TokenTrie>(vocabulary, nullptr), format.markers);
+        std::make_shared<grammar::TokenTrie>(vocabulary), format.markers);
     return {.settings = {.max_tokens = 200},
             .vocabulary = vocabulary,
             .constraints = {chat::make_format_constraint(

@@ -55,7 +55,7 @@ std::vector<std::string> texts_of(const Completion& completion) {
 TEST(Complete, TypedMarkersStayText) {
   const Engine engine = engine_of();
   const std::string text = "a<think>b</s><think><s>x";
-  ASSERT_EQ(std::ranges::count(engine.tokenize(text), kThink), 2);
+  ASSERT_EQ(std::ranges::count(engine.tokenize(text, {.parse_special = true}), kThink), 2);
   const Completion completion = complete(engine, text, letters());
   std::string spelled;
   for (const Token token : std::span(completion.prompt).subspan(1)) {

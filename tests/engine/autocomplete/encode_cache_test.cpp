@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "nextok/engine/complete.h"
-#include "runtime/tiny_model.h"
 #include "support/random.h"
+#include "tokenizer/byte_bpe.h"
 
 namespace nextok::test {
 namespace {
@@ -54,7 +54,7 @@ void edit(std::string& text, Random& random) {
 
 // Edits a text at random, and returns how often some of it was reused.
 int reuses_while_exact(const Metadata& metadata) {
-  const model::Tokenizer tokenizer(model::GgufFile(TinyModel("llama", metadata).path()));
+  const tokenizer::Pipeline tokenizer = tokenizer_of(metadata);
   engine::EncodeCache cache(tokenizer);
   Random random(1);
   std::string text;
@@ -72,25 +72,20 @@ int reuses_while_exact(const Metadata& metadata) {
   return reuses;
 }
 
-TEST(EncodeCache, GivesTheTokensOfTheWholeText) {
-  for (const char* splitter : {"gpt-2", "smollm", "llama-bpe", "smaug-bpe", "qwen2"}) {
-    EXPECT_GT(reuses_while_exact(pair_vocabulary(splitter)), 500) << splitter;
+TEST(EncodeCache, GivesTheTokensOfTheWholeTextUnderEveryRule) {
+  for (const tokenizer::NamedRule& named : tokenizer::named_rules()) {
+    EXPECT_GT(reuses_while_exact(pair_vocabulary(std::string(named.name))), 500) << named.name;
   }
-}
-
-TEST(EncodeCache, ReusesNothingWhereATokenMayJoinTwoWords) {
-  EXPECT_EQ(reuses_while_exact(pair_vocabulary("gpt-2", "a s")), 0);
-  EXPECT_EQ(reuses_while_exact(pair_vocabulary("superbpe")), 0);
-  EXPECT_EQ(reuses_while_exact({}), 0) << "SentencePiece";
+  EXPECT_GT(reuses_while_exact(pair_vocabulary("gpt-2", "a s")), 500) << "a marker with a space";
+  EXPECT_GT(reuses_while_exact(with_a_space_token()), 500) << "SentencePiece";
 }
 
 TEST(EncodeCache, TokenizesOnlyTheLastWordAgain) {
-  const model::Tokenizer tokenizer(
-      model::GgufFile(TinyModel("llama", pair_vocabulary("smollm")).path()));
+  const tokenizer::Pipeline tokenizer = tokenizer_of(pair_vocabulary("smollm"));
   engine::EncodeCache cache(tokenizer);
   EXPECT_EQ(cache.encode("as sa. 7 as").reused_bytes, 0);
   EXPECT_EQ(cache.encode("as sa. 7 ass").reused_bytes, 8);
-  EXPECT_EQ(cache.encode("as sa.a 7 ass").reused_bytes, 2);
+  EXPECT_EQ(cache.encode("as sa.a 7 ass").reused_bytes, 5);
 }
 
 TEST(EncodeCache, LeavesThePromptOfEachKeystrokeAsItWas) {

@@ -4,56 +4,17 @@
 
 #include <memory>
 #include <nlohmann/json.hpp>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "decode/window_models.h"
-#include "engine/model.h"
-#include "grammar/matcher/llama_grammar.h"
+#include "grammar/matcher/wordy_model.h"
 #include "nextok/engine.h"
 #include "runtime/tiny_model.h"
 #include "support/expect_error.h"
 
 namespace nextok::test::picks {
 namespace {
-
-constexpr std::string_view kSchema = R"({"type": "array", "minItems": 2, "items": {"anyOf": [
-  {"type": "string", "maxLength": 9}, {"type": "integer"}, {"type": "number"}, {"$ref": "#"},
-  {"properties": {"a": {"enum": ["é", "ab"]}, "ab": {"type": "string"}}, "required": ["ab"]}]}})";
-
-// The tiny model's first tokens, and then about two thousand of its own. Only its vocabulary loads.
-const engine::ModelData& wordy_model() {
-  static const engine::ModelData model = [] {
-    std::vector<std::string> tokens = {"<unk>", "<s>", "</s>"};
-    std::vector<std::int32_t> types = {2, 3, 3};
-    for (std::size_t byte = 0; byte < 256; ++byte) {
-      constexpr std::string_view kDigits = "0123456789ABCDEF";
-      tokens.push_back({'<', '0', 'x', kDigits[byte / 16], kDigits[byte % 16], '>'});
-      types.push_back(6);
-    }
-    std::set<std::string> words = {"<think>", std::string(80, 'a'), std::string(80, 'a') + "!"};
-    for (Random random(1); words.size() < 2000;) {
-      std::string word;
-      for (std::size_t size = 2 + random.below(4); size > 0; --size) {
-        word +=
-            random.one_of({"a", "b", "c", "d", "é", "1", "▁", "\"", ",", ":", "[", "]", "{", "}"});
-      }
-      words.insert(word);
-    }
-    tokens.insert(tokens.end(), words.begin(), words.end());
-    types.resize(tokens.size(), 1);
-    const TinyModel file("llama",
-                         {{"tokenizer.ggml.tokens", tokens}, {"tokenizer.ggml.token_type", types}});
-    return engine::ModelData(file.path());
-  }();
-  return model;
-}
-
-std::shared_ptr<Constraint> constraint_for(const std::string& fields) {
-  std::vector<std::string> warnings;
-  return wordy_model().constraints().for_raw_prompt(json::parse_ordered(fields), warnings)().at(0);
-}
 
 // Sifts always or never, whatever the constraint would rather.
 class Forced final : public Constraint {
@@ -184,37 +145,6 @@ TEST(Sifting, GivesTheSameChoicesAndForks) {
   const std::vector<std::string> whole = texts(false);
   EXPECT_EQ(texts(true), whole);
   EXPECT_NE(whole[0], whole[1]);
-}
-
-// Pruning must not take away what llama.cpp would allow. It is lax only about bytes of UTF-8.
-TEST(GrammarMasks, AreThoseOfLlamaCppAloneAfterAnyRollback) {
-  const Vocabulary& vocabulary = wordy_model().vocabulary();
-  grammar::LlamaGrammar llama(*wordy_model().tokenizer().llama(),
-                              Grammar::from_json_schema(kSchema).gbnf());
-  Tokens all;
-  for (Token token = kFirstByte + 1; std::cmp_less(token, vocabulary.size()); ++token) {
-    all.insert(all.end(), token < kFirstByte + 0x80 || token >= kFirstByte + 0x100 ? 1 : 0, token);
-  }
-  PickState picks(
-      {.prompt = {kFirstByte + 'a'},
-       .vocabulary = vocabulary,
-       .constraints = {constraint_for(R"({"json_schema": )" + std::string(kSchema) + "}")}});
-  Random random(4);
-  for (int step = 0; step < 300; ++step) {
-    const TokenMask mask = picks.mask(vocabulary.size());
-    Tokens ours = all;
-    std::erase_if(ours,
-                  [&](Token token) { return !allows(mask, static_cast<std::size_t>(token)); });
-    Tokens theirs = all;
-    llama.filter(picks.history().reply(), theirs);
-    ASSERT_EQ(ours, theirs) << step;
-    if (ours.empty() || random.one_in(8)) {
-      picks.rollback(picks.checkpoint() - std::min(picks.checkpoint(), random.below(7)));
-    } else {
-      Picked picked = {.token = ours[random.below(ours.size())]};
-      picks.advance(picked);
-    }
-  }
 }
 
 TEST(GrammarMasks, AllowOnlyUtf8) {

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <thread>
 
+#include "base/narrow.h"
 #include "kv/attention/reference.h"
-#include "kv/narrow.h"
 #include "kv/tokens.h"
 #include "support/expect_error.h"
 
@@ -204,13 +204,13 @@ TEST(Attention, TakesStridedViewsOfAnyScalar) {
   Tokens queries({2, 2, 16}, 3);
   std::vector<BFloat16> transposed(64);
   for (std::size_t i = 0; i < 64; ++i) {
-    queries.numbers[i] = widen(transposed[i % 16 * 4 + i / 16] = to_bf16(queries.numbers[i]));
+    queries.numbers[i] = widen(transposed[i % 16 * 4 + i / 16] = base::to_bf16(queries.numbers[i]));
   }
   std::vector<Float16> output(64);
   attend({&cache, {transposed.data(), queries.shape, {2, 1, 4}}, {output.data(), queries.shape}});
   const Tokens wanted = attended(cache, queries);
   for (std::size_t i = 0; i < 64; ++i) {
-    EXPECT_EQ(output[i].bits, to_f16(wanted.numbers[i]).bits);
+    EXPECT_EQ(output[i].bits, base::to_f16(wanted.numbers[i]).bits);
   }
 }
 

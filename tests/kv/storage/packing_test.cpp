@@ -1,7 +1,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "kv/narrow.h"
+#include "base/narrow.h"
 #include "kv/storage/codec.h"
 #include "kv/tokens.h"
 
@@ -25,8 +25,8 @@ void expect_rounding(Half (*narrow)(float), std::uint16_t largest) {
 }
 
 TEST(Packing, RoundsToNearestEven) {
-  expect_rounding(to_f16, 0x7BFF);
-  expect_rounding(to_bf16, 0x7F7F);
+  expect_rounding(base::to_f16, 0x7BFF);
+  expect_rounding(base::to_bf16, 0x7F7F);
 }
 
 TEST(Packing, RotatesByTheHadamardMatrix) {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kv/narrow.h"
+#include "base/narrow.h"
 #include "runtime/native/matrix.h"
 #include "support/random.h"
 
@@ -49,9 +49,9 @@ class RandomMatrix {
     if (matrix_.format->encoding == Encoding::f32) {
       put(at, value);
     } else if (matrix_.format->encoding == Encoding::f16) {
-      put(at, kv::to_f16(value));
+      put(at, base::to_f16(value));
     } else {
-      put(at, kv::to_bf16(value));
+      put(at, base::to_bf16(value));
     }
   }
 
@@ -60,7 +60,7 @@ class RandomMatrix {
     std::generate_n(&bytes_[at], format.bytes,
                     [&] { return static_cast<std::byte>(random.bits()); });
     const auto step_for = [&](std::size_t bits) {
-      return kv::to_f16(0.3F * random.bell() / static_cast<float>(1U << bits));
+      return base::to_f16(0.3F * random.bell() / static_cast<float>(1U << bits));
     };
     const std::size_t code_bits = format.code_values ? 8 : format.code(0).bits();
     put(at + format.d_at, step_for(code_bits + format.scale(0).bits()));

@@ -4,6 +4,7 @@
 #include "nextok/c/reply.h"
 #include "nextok/c/settings.h"
 #include "nextok/c/text.h"
+#include "nextok/c/tokenizer.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -72,15 +73,8 @@ typedef struct nextok_model_info {
 // It is valid until the model is unloaded.
 nextok_status nextok_engine_info(nextok_engine* engine, const nextok_model_info** out);
 
-typedef struct nextok_tokens {
-  const nextok_token* data;
-  size_t count;
-} nextok_tokens;
-
-void nextok_tokens_free(nextok_tokens* tokens);
-
-// `add_bos` adds one where the model wants it. Without `parse_special`, control tokens that the
-// text spells stay text.
+// `add_bos` adds one where the model wants it. Without `parse_special`, markers that the text
+// spells stay text.
 nextok_status nextok_engine_tokenize(nextok_engine* engine, const char* text, nextok_bool add_bos,
                                      nextok_bool parse_special, nextok_tokens** out);
 

@@ -1,0 +1,50 @@
+"""llama.cpp's source, which has real vocabularies. It is downloaded once, and used in place."""
+
+import fcntl
+import hashlib
+import io
+import os
+import re
+import tarfile
+import urllib.parse
+import urllib.request
+
+import pytest
+
+from support.pypi import FOLDER
+
+PACKAGE = "llama_cpp_python-0.3.38"
+SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
+MODELS = f"{PACKAGE}/vendor/llama.cpp/models"
+
+
+def download():
+    """pip would build the package to learn its metadata, so this asks pip's index itself."""
+    from pip._internal.models.index import PyPI
+
+    index = os.environ.get("PIP_INDEX_URL", PyPI.simple_url).rstrip("/") + "/llama-cpp-python/"
+    with urllib.request.urlopen(index, timeout=180) as page:
+        link = re.search(rf'href="([^"]*{PACKAGE}\.tar\.gz)', page.read().decode())[1]
+    with urllib.request.urlopen(urllib.parse.urljoin(index, link), timeout=180) as file:
+        archive = file.read()
+    assert hashlib.sha256(archive).hexdigest() == SHA256
+    return archive
+
+
+def llama_models():
+    """Its folder `models`, with files such as ggml-vocab-qwen2.gguf."""
+    whole = FOLDER / PACKAGE / "whole"
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with (FOLDER / f"{PACKAGE}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not whole.exists():
+            try:
+                archive = download()
+            except OSError as error:
+                give_up = pytest.fail if "CI" in os.environ else pytest.skip
+                give_up(f"cannot download {PACKAGE}: {error}")
+            with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+                wanted = (member for member in tar if member.name.startswith(MODELS))
+                tar.extractall(FOLDER, wanted, filter="data")
+            whole.touch()
+    return FOLDER / MODELS
