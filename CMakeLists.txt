@@ -1,6 +1,14 @@
 cmake_minimum_required(VERSION 3.25)
 project(nextok VERSION 0.1.0 LANGUAGES C CXX)
 
+# pip uses llama.cpp only from an active conda environment, since it is too large for a wheel.
+if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  list(APPEND CMAKE_PREFIX_PATH $ENV{CONDA_PREFIX})
+  if(NOT EXISTS "$ENV{CONDA_PREFIX}/include/llama.h" AND NOT llama_DIR)
+    set(NEXTOK_LLAMACPP OFF CACHE BOOL "")
+  endif()
+endif()
+
 string(COMPARE NOTEQUAL ${PROJECT_SOURCE_DIR} ${CMAKE_SOURCE_DIR} inside_another_project)
 option(NEXTOK_CORE_ONLY "Build only the layers that need nothing but Highway"
        ${inside_another_project})

@@ -24,8 +24,8 @@ function(nextok_export part)
     endif()
   endwhile()
   set(exported ${exported} PARENT_SCOPE)
-  install(TARGETS ${targets} EXPORT nextok-${part} FILE_SET HEADERS
-          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(TARGETS ${targets} EXPORT nextok-${part} RUNTIME_DEPENDENCY_SET nextok_loaded
+          FILE_SET HEADERS INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT nextok-${part} NAMESPACE nextok:: DESTINATION ${package_folder})
 endfunction()
 
@@ -40,16 +40,47 @@ endforeach()
 install(DIRECTORY include/nextok TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/licenses/nextok)
 
+# Installs, in lib/nextok, the shared libraries from `folder` that the targets load.
+function(nextok_copy_libraries folder)
+  set(private ${CMAKE_INSTALL_LIBDIR}/nextok)
+  set(origin $ORIGIN)
+  if(APPLE)
+    set(origin @loader_path)
+  endif()
+  file(RELATIVE_PATH from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/nextok)
+  set_property(TARGET ${ARGN} APPEND PROPERTY INSTALL_RPATH ${origin}/${from_bin} ${origin}/nextok)
+  string(REGEX REPLACE "([][+.*?()^$|\\\\])" "\\\\\\1" pattern ${folder})
+  install(RUNTIME_DEPENDENCY_SET nextok_loaded LIBRARY DESTINATION ${private}
+          POST_INCLUDE_REGEXES ^${pattern}/ POST_EXCLUDE_REGEXES .)
+  # conda-forge's llama.cpp multiplies with MKL, which loads these by name as it runs.
+  if(NEXTOK_LLAMACPP)
+    file(GLOB parts ${folder}/libmkl_*.so.* ${folder}/libiomp5.so)
+    list(FILTER parts INCLUDE REGEX "/lib(mkl_(core|def|mc|avx|intel_lp64|intel_thread)|iomp5)[^/]*$")
+    foreach(part IN LISTS parts)
+      file(REAL_PATH ${part} real)
+      cmake_path(GET part FILENAME name)
+      install(FILES ${real} RENAME ${name} DESTINATION ${private})
+    endforeach()
+  endif()
+endfunction()
+
 set(loaded nextok_c)
 if(TARGET nextok_cli)
-  install(TARGETS nextok_cli nextok_bench)
+  install(TARGETS nextok_cli nextok_bench RUNTIME_DEPENDENCY_SET nextok_loaded)
   list(APPEND loaded nextok_cli nextok_bench)
 endif()
-# An installed program finds its dependencies where the build did, as in a conda environment.
+# An installed program finds its dependencies where the build did, as in a conda environment. CMake
+# leaves out those inside the checkout, where ./run keeps its environment, so they are copied.
 if(NOT DEFINED CMAKE_INSTALL_RPATH_USE_LINK_PATH)
   set_target_properties(${loaded} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-  # CMake leaves out those inside the checkout, where ./run keeps its environment.
-  set_property(TARGET ${loaded} APPEND PROPERTY INSTALL_RPATH ${NEXTOK_LINK_DIRECTORIES})
+  foreach(folder IN LISTS NEXTOK_LINK_DIRECTORIES)
+    cmake_path(IS_PREFIX PROJECT_SOURCE_DIR ${folder} is_in_checkout)
+    if(is_in_checkout)
+      nextok_copy_libraries(${folder} ${loaded})
+    else()
+      set_property(TARGET ${loaded} APPEND PROPERTY INSTALL_RPATH ${folder})
+    endif()
+  endforeach()
 endif()
 
 configure_package_config_file(cmake/nextok-config.cmake.in nextok-config.cmake

@@ -1,6 +1,5 @@
 # shellcheck shell=bash
-# Tests the core with other compilers, processors and versions of Highway. Source it with $root set
-# to the checkout.
+# Tests with other compilers, processors and libraries. Source it with $root set to the checkout.
 
 : "${root:?}"
 # shellcheck source=scripts/suites.sh
@@ -23,6 +22,14 @@ unpack_debian() {
   done
   rm -r "$work/apt" "$work"/*.deb
   mv "$work" "$folder"
+}
+
+# ccache has most objects from the default build, so this costs little more than the tests.
+test_without_llama_cpp() {
+  enable_python native
+  build native all
+  run_ctest "C++ without llama.cpp" native
+  run_pytest "Python without llama.cpp" native 'not full' tests --ignore tests/scripts
 }
 
 # The sanitized build has Clang too, but only this one has its full optimisation, which must change

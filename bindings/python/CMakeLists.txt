@@ -1,9 +1,11 @@
-find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
+             ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(nextok_python NB_DOMAIN nextok NB_SUPPRESS_WARNINGS PROTECT_STACK
+# The stable ABI takes effect where pip asks for it, which is from Python 3.12 on.
+nanobind_add_module(nextok_python NB_DOMAIN nextok NB_SUPPRESS_WARNINGS PROTECT_STACK STABLE_ABI
                     arrays.cpp cache.cpp keywords.cpp loops.cpp module.cpp results.cpp sampler.cpp
                     values.cpp vocabulary.cpp)
 nextok_set_options(nextok_python)
@@ -31,7 +33,7 @@ if(TARGET nextok::engine)
   set_property(SOURCE module.cpp APPEND PROPERTY COMPILE_DEFINITIONS NEXTOK_HAS_ENGINE)
   target_link_libraries(nextok_python PRIVATE nextok::engine)
   target_link_directories(nextok_python PRIVATE ${NEXTOK_LINK_DIRECTORIES})
-  # llama.cpp is too large for a wheel, so the module finds it where the build did.
+  # It finds its libraries where the build did, until auditwheel puts those in the wheel.
   set_target_properties(nextok_python PROPERTIES INSTALL_RPATH "${NEXTOK_LINK_DIRECTORIES}"
                                                  INSTALL_RPATH_USE_LINK_PATH ON)
 else()
@@ -46,9 +48,13 @@ if(SKBUILD)
     install(FILES $<TARGET_FILE:hwy::hwy> RENAME $<TARGET_SONAME_FILE_NAME:hwy::hwy>
             DESTINATION nextok COMPONENT python)
   endif()
-  if(NOT TARGET nextok::engine)
-    include(Licenses.cmake)
+  if(TARGET nextok_cli)
+    add_dependencies(nextok_python nextok_cli)
+    set_target_properties(nextok_cli PROPERTIES INSTALL_RPATH "${NEXTOK_LINK_DIRECTORIES}"
+                                                INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS nextok_cli RUNTIME DESTINATION nextok/bin COMPONENT python)
   endif()
+  include(Licenses.cmake)
 endif()
 
 # python/ in the build folder is the whole package, for PYTHONPATH.

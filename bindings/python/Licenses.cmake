@@ -1,4 +1,4 @@
-# Puts in the core's wheel the licences of the code that it carries, from the copies in use. They
+# Puts in the wheel the licences of the code that it carries, from the copies in use. They
 # cannot go in its dist-info, which pip has had written before CMake runs.
 
 set(licenses ${CMAKE_CURRENT_BINARY_DIR}/licenses)
@@ -45,7 +45,7 @@ endif()
 # Debian has one copy for all packages.
 list(APPEND places /usr/share/common-licenses/Apache-2.0)
 
-set(NEXTOK_HIGHWAY_LICENSE "" CACHE FILEPATH "The text of Highway's licence, for the core's wheel")
+set(NEXTOK_HIGHWAY_LICENSE "" CACHE FILEPATH "The text of Highway's licence, for the wheel")
 set(found ${NEXTOK_HIGHWAY_LICENSE})
 foreach(place IN LISTS places)
   if(NOT found AND EXISTS ${place})

@@ -49,8 +49,10 @@ std::string attribute_text(nb::handle value, const char* name) {
 
 Array::Array(nb::handle source, std::string_view name, bool writable)
     : source_(nb::borrow(source)), name_(name) {
-  // A masked array's buffer still holds the masked numbers.
-  if (std::string_view(Py_TYPE(source.ptr())->tp_name) == "MaskedArray") {
+  // A masked array's buffer still holds the masked numbers. Only a class that Python code defines
+  // can be one, which saves asking each ndarray for its name.
+  if ((PyType_GetFlags(Py_TYPE(source.ptr())) & Py_TPFLAGS_HEAPTYPE) != 0 &&
+      source.type().attr("__name__").equal(nb::str("MaskedArray"))) {
     throw InputError(std::string(name) + " must be a plain array, not a masked one: use filled()");
   }
   // NumPy's buffer is several times quicker to get than its DLPack capsule.

@@ -44,6 +44,27 @@ def test_the_installed_command_generates(run, installed, nextok, real_model):
     assert text == text_from(run, nextok.path, real_model) != ""
 
 
+def test_the_installed_command_loads_nothing_from_the_checkout(
+    run, installed, real_model, runtimes, tmp_path
+):
+    # With a prompt of this length, llama.cpp calls a BLAS that loads its parts as it runs.
+    for runtime in runtimes:
+        flags = ["-m", real_model, "--runtime", runtime, "--max-tokens", 2]
+        log = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": tmp_path / runtime}
+        run(installed / "bin/nextok", "generate", "word " * 64, *flags, **log)
+        loaded = "".join(file.read_text() for file in tmp_path.glob(f"{runtime}.*"))
+        assert "libpcre2" in loaded
+        assert str(ROOT) not in loaded
+
+
+def test_the_tokenizer_is_found_and_needs_no_llama_cpp(
+    run, build_app, examples, installed, dependencies, real_checkpoint
+):
+    project = ask_for(examples / "installed", "tokenizer", "token_ids")
+    program = build_app(project, [installed, dependencies], "-DCMAKE_DISABLE_FIND_PACKAGE_llama=ON")
+    assert run(program, real_checkpoint, "Hello, world") == "19556 28 905 \nHello, world\n"
+
+
 def test_the_installed_command_finds_its_benchmarks(run, installed):
     assert "sampler" in run(installed / "bin/nextok", "bench", "--help")
 

@@ -1,9 +1,8 @@
-"""What pip builds, installed and run outside the checkout."""
+"""What pip builds from the conda environment, installed and run outside the checkout."""
 
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -12,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.pypi import site_packages
+from support.repository import copy_as_repository
 
 ROOT = Path(__file__).resolve().parents[2]
 pytestmark = pytest.mark.full
@@ -32,17 +32,7 @@ def run(*command, **options):
 
 @pytest.fixture
 def url(tmp_path):
-    """That of a repository with the working tree as its one commit."""
-    repository = tmp_path / "repository"
-    listing = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
-    for name in listing.split("\0"):
-        if (ROOT / name).is_file():
-            (repository / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, repository / name)
-    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    for command in (["init"], ["add", "."], [*author, "commit", "--no-gpg-sign", "-m", "All"]):
-        run("git", *command, cwd=repository)
-    return f"git+{repository.as_uri()}"
+    return copy_as_repository(tmp_path / "repository")
 
 
 @pytest.fixture
@@ -79,7 +69,8 @@ def run_alone(python, code, *args):
     return run(python, "-c", code, *args, cwd=home, env={"HOME": str(home), "PATH": os.defpath})
 
 
-def test_pip_install_from_git_has_the_engine(pip, python, url, real_model):
+@pytest.mark.llamacpp
+def test_pip_install_from_git_has_llama_cpp(pip, python, url, real_model):
     pip("install", url)  # As users do: in isolation, with the newest build tools from PyPI.
     code = """
 import sys, nextok
@@ -142,4 +133,4 @@ except nextok.Error as error:
 """
     printed = run_alone(python, code, real_checkpoint)
     assert "Paris" in printed
-    assert re.search("llama.cpp.*pip install", printed)
+    assert re.search("only the core.*pip install", printed)

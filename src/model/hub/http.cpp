@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -127,7 +128,23 @@ int on_tick(void* context, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t
   return stalled || transfer.reporter->cancelled() ? 1 : 0;
 }
 
+// A libcurl that came with a wheel or an installed tree looks where its own builder kept the
+// certificates. If they are not there, this finds the system's.
+const char* system_certificates() {
+  const auto exists = [](const char* path) { return path != nullptr && access(path, R_OK) == 0; };
+  constexpr std::array kBundles = {"/etc/ssl/certs/ca-certificates.crt",
+                                   "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+                                   "/etc/ssl/cert.pem"};
+  const char* own = curl_version_info(CURLVERSION_NOW)->cainfo;
+  const auto* found = std::ranges::find_if(kBundles, exists);
+  return own == nullptr || exists(own) || found == kBundles.end() ? nullptr : *found;
+}
+
 void set_trust(CURL* curl, Network& network) {
+  if (const char* bundle = system_certificates()) {
+    set(curl, CURLOPT_CAINFO, bundle);
+    set(curl, CURLOPT_PROXY_CAINFO, bundle);
+  }
   if (!network.certificates.empty()) {
     curl_blob pem{network.certificates.data(), network.certificates.size(), CURL_BLOB_COPY};
     set(curl, CURLOPT_CAINFO_BLOB, &pem);
