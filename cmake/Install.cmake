@@ -3,6 +3,7 @@
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
+include(${CMAKE_CURRENT_LIST_DIR}/CopyLibraries.cmake)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/nextok)
 
 # Each part is exported apart, so that a user needs only the dependencies of the parts asked for.
@@ -39,30 +40,6 @@ foreach(part IN ITEMS c sampling_cuda llama_sampler tokenizer engine nextok)
 endforeach()
 install(DIRECTORY include/nextok TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/licenses/nextok)
-
-# Installs, in lib/nextok, the shared libraries from `folder` that the targets load.
-function(nextok_copy_libraries folder)
-  set(private ${CMAKE_INSTALL_LIBDIR}/nextok)
-  set(origin $ORIGIN)
-  if(APPLE)
-    set(origin @loader_path)
-  endif()
-  file(RELATIVE_PATH from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/nextok)
-  set_property(TARGET ${ARGN} APPEND PROPERTY INSTALL_RPATH ${origin}/${from_bin} ${origin}/nextok)
-  string(REGEX REPLACE "([][+.*?()^$|\\\\])" "\\\\\\1" pattern ${folder})
-  install(RUNTIME_DEPENDENCY_SET nextok_loaded LIBRARY DESTINATION ${private}
-          POST_INCLUDE_REGEXES ^${pattern}/ POST_EXCLUDE_REGEXES .)
-  # conda-forge's llama.cpp multiplies with MKL, which loads these by name as it runs.
-  if(NEXTOK_LLAMACPP)
-    file(GLOB parts ${folder}/libmkl_*.so.* ${folder}/libiomp5.so)
-    list(FILTER parts INCLUDE REGEX "/lib(mkl_(core|def|mc|avx|intel_lp64|intel_thread)|iomp5)[^/]*$")
-    foreach(part IN LISTS parts)
-      file(REAL_PATH ${part} real)
-      cmake_path(GET part FILENAME name)
-      install(FILES ${real} RENAME ${name} DESTINATION ${private})
-    endforeach()
-  endif()
-endfunction()
 
 set(loaded nextok_c)
 if(TARGET nextok_cli)

@@ -61,6 +61,14 @@ def private_includes(file: Node, includes: Callable[[Node], Iterable[Node]]) -> 
             yield f"{file.owner} may use only the public API: {file.name} -> {used.name}"
 
 
+def stray_llama(file: Node, includes: Callable[[Node], Iterable[Node]]) -> Iterator[str]:
+    """Each header of llama.cpp in a source that a build without it would compile."""
+    if file.name.startswith("src/") and not file.name.startswith(layers.LLAMA_CPP_FOLDERS):
+        for used in includes(file):
+            if used.owner == "llama.cpp":
+                yield f"llama.cpp is optional, but {file.name} includes {used.name}"
+
+
 @functools.cache
 def includes_of(file: Path) -> list[re.Match[str]]:
     return list(INCLUDE.finditer(file.read_text(encoding="utf-8", errors="replace")))
@@ -98,6 +106,7 @@ class Graph:
                     node = self._file_node(file)
                     yield from violations(node, includes)
                     yield from private_includes(node, includes)
+                    yield from stray_llama(node, includes)
 
     def _own_folders(self, target: Target) -> list[Path]:
         # The environment may lie inside the checkout, but its headers are not the project's.

@@ -33,6 +33,8 @@ TESTS = "tests"
 # These include only public headers, each other's and those of base. That proves that a user could
 # build them.
 FRONT_ENDS = {"server", "cli", "bindings", "examples"}
+# The folders of src that a build without llama.cpp leaves out.
+LLAMA_CPP_FOLDERS = ("src/runtime/llamacpp/", "src/llama_sampler/")
 
 # Each library, with patterns for its CMake targets and for its headers.
 LIBRARIES = {

@@ -23,6 +23,8 @@ endif()
 if(NEXTOK_LLAMACPP)
   target_sources(nextok_c PRIVATE llama.cpp)
   target_link_libraries(nextok_c PRIVATE nextok::llama_sampler)
+elseif(NOT NEXTOK_CORE_ONLY)
+  target_sources(nextok_c PRIVATE no_llama.cpp)
 endif()
 
 if(APPLE)

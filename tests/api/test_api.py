@@ -44,7 +44,9 @@ def test_the_api_is_as_recorded(check):
     assert "api: 0 problems" in check(ROOT)
 
 
-@pytest.mark.parametrize("name", ["frozen_c_0_1", "frozen_cpp_0_1"])
+@pytest.mark.parametrize(
+    "name", ["frozen_c_0_1", pytest.param("frozen_cpp_0_1", marks=pytest.mark.llamacpp)]
+)
 def test_a_frozen_program_runs(program, tmp_path, name):
     program("make_tiny_model")(tmp_path / "m.gguf", "llama", "{}")
     program(name)(tmp_path / "m.gguf")

@@ -7,10 +7,13 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
+
 CASES = ["greedy", "top_k", "penalties", "min_p", "top_p", "temperature", "logprobs"]
 MORE = ["dry", "top_n_sigma", "typical_p", "xtc", "dynatemp"]
 
 
+@pytest.mark.llamacpp
 def test_the_sampler_is_timed_in_every_case_on_every_kind_of_row(nextok, tiny):
     timings = json.loads(nextok("bench", "sampler", "--json", "-m", tiny()).stdout)
     rows = [*itertools.product(["peaked", "flat"], [49152, 151936, 248320]), ("real", 263)]
@@ -58,6 +61,7 @@ def test_speculation_is_timed_in_each_mode(nextok, tiny):
     assert "--model" in nextok.refuses("bench", "decode", "--draft", "lookup")
 
 
+@pytest.mark.llamacpp
 def test_the_llama_sampler_is_timed_beside_the_stock_chain(nextok, tiny):
     for model, rows in [([], ("peaked", 151936)), (["-m", tiny()], ("real", 263))]:
         timings = json.loads(nextok("bench", "llama", "--json", *model).stdout)
@@ -65,3 +69,13 @@ def test_the_llama_sampler_is_timed_beside_the_stock_chain(nextok, tiny):
         for each in timings:
             assert (each["rows"], each["vocab"]) == rows
             assert min(each[f"{way}_us"] for way in ["array", "stock", "plug_in", "direct"]) > 0
+
+
+def test_the_tokenizer_is_timed_on_prose_and_on_runs(nextok, tiny, runtimes):
+    prose = Path(__file__).parents[2] / "bench/data/prose.txt"
+    result = nextok("bench", "tokenizer", "--tokenizer", tiny(), "--text", prose, "--json")
+    figures = {each["name"]: each["value"] for each in json.loads(result.stdout)}
+    assert {"load", "cold", "warm", "run_of_spaces_4096k"} <= figures.keys()
+    assert ("llama_cpp" in figures) == ("llamacpp" in runtimes)
+    assert min(figures.values()) > 0
+    assert "other ids" not in result.stderr

@@ -33,6 +33,7 @@ def wide(nextok, checkpoint):
     return nextok("pull", checkpoint, "--weights", "f32").stdout.strip()
 
 
+@pytest.mark.llamacpp
 def test_each_type_is_measured_against_f16_on_its_own_runtime(nextok, wide):
     rows = rows_of(nextok(*command(wide, "--tokens", 200, "--json")))
     assert list(rows) == NATIVE + LLAMA
@@ -76,6 +77,7 @@ def test_perplexity_over_several_windows_is_that_of_transformers(nextok, checkpo
     assert rows["native", "f32"]["perplexity"] == pytest.approx(math.exp(np.mean(losses)), rel=1e-4)
 
 
+@pytest.mark.llamacpp
 def test_missing_rows_are_explained(nextok, tiny):
     result = nextok(*command(tiny(), "--tokens", 8, "--json"))
     assert list(rows_of(result)) == NATIVE[:3] + LLAMA[:1]
@@ -126,6 +128,7 @@ def test_ctrl_c_exits_130_with_no_table(nextok, wide):
 
 
 @pytest.mark.full
+@pytest.mark.llamacpp
 def test_the_affine_caches_meet_their_quality_targets(nextok, real_model):
     rows = rows_of(nextok("bench", "kv", "-m", real_model, "--text", PROSE, "--json"))
     assert rows["native", "affine8"]["tokens"] == 2048

@@ -38,7 +38,10 @@ def test_the_autocomplete_example_gives_the_commands_text(program, nextok, real_
 def test_the_example_of_a_runtime_drafts_and_keeps_to_its_mask(program, real_checkpoint):
     run = program("own_runtime")
     lines = run(real_checkpoint, "so one two three four five one two").stdout.splitlines()
-    assert lines == [" three four five one two" * 2 + " three four", "12 tokens in 4 passes, 19 cached"]
+    assert lines == [
+        " three four five one two" * 2 + " three four",
+        "12 tokens in 4 passes, 19 cached",
+    ]
     # Without the mask, a comma would be the favourite after "one".
     assert run(real_checkpoint, "one, one, one more one").stdout.startswith(" more one more")
     assert "no.json" in run("no.json", "text", status=1).stderr
@@ -53,7 +56,7 @@ def test_the_llama_example_gives_the_commands_text_both_ways(program, nextok, re
     assert output == 2 * (json.loads(reply.stdout)["text"] + "\n---\n")
 
 
-@pytest.mark.parametrize("page", ["guides/c.md", "guides/llama-cpp.md"])
+@pytest.mark.parametrize("page", ["guides/c.md", "guides/llama-cpp.md", "guides/tokenizer.md"])
 def test_the_docs_quote_only_code_that_is_run(page):
     sources = [*(ROOT / "examples").glob("*.c*"), *(ROOT / "tests/c").glob("*.c")]
     code = "".join("".join(file.read_text().split()) for file in sources)

@@ -45,5 +45,8 @@ int main(int argc, char** argv) {
   OK(nextok_vocabulary_token(vocabulary, kEos, &end));
   CHECK(end.kind == NEXTOK_TOKEN_END && end.byte_count == 4);
   nextok_vocabulary_free(vocabulary);
+  if (!nextok_has_llama_cpp()) {
+    FAILS(FAILED, "no llama.cpp", nextok_llama_check(NULL));
+  }
   return 0;
 }

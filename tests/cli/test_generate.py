@@ -27,6 +27,7 @@ def test_a_fresh_seed_is_reported_and_repeats_its_text(generate, tiny):
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gemma2", "mamba"])
+@pytest.mark.llamacpp
 def test_each_kind_of_model_generates(generate, tiny, architecture):
     result = generate(tiny(architecture=architecture), "a", *SHORT, "--runtime", "llamacpp")
     assert result["prompt_tokens"] == [BOS, SPACE_A]

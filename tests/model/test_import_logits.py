@@ -55,13 +55,14 @@ def load(folder):
 
 
 @pytest.fixture
-def error_of(nextok, tmp_path):
+def error_of(nextok, runtimes, tmp_path):
     """Generates from a checkpoint, and gives the worst row's distance from transformers'."""
 
     def measure(folder, weights, prompt=CORPUS, reference=None):
         dump = tmp_path / "logits.npy"
         options = ["--raw", "--json", "--ignore-eos", "--max-tokens", 6, "--dump-logits", dump]
-        model = ["-m", folder, "--weights", weights, "--runtime", "llamacpp"]
+        # llama.cpp where there is one, since it shares no code with the import.
+        model = ["-m", folder, "--weights", weights, "--runtime", runtimes[-1]]
         result = nextok("generate", *model, *options, prompt)
         reply = json.loads(result.stdout)
         tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)

@@ -33,7 +33,10 @@ assert "/.env/" not in open("/proc/self/maps").read()
 @pytest.fixture(scope="module", autouse=True)
 def _system_packages():
     packages = re.search(r"apt-get install (.*)", (ROOT / "README.md").read_text())[1].split()
-    if not shutil.which("dpkg") or subprocess.run(["dpkg", "-s", *packages], check=False).returncode:
+    if (
+        not shutil.which("dpkg")
+        or subprocess.run(["dpkg", "-s", *packages], check=False).returncode
+    ):
         give_up = pytest.fail if "CI" in os.environ else pytest.skip
         give_up("the README's Debian packages are not all installed")
 

@@ -313,6 +313,7 @@ def test_keep_end_drops_the_start_of_a_long_prompt(checkpoint):
     assert reply.tokens == engine.generate(kept, **SHORT).tokens
 
 
+@pytest.mark.llamacpp
 def test_runs_on_llama_cpp_too(checkpoint):
     engine = nextok.Engine(checkpoint, runtime="llamacpp", threads=1, context=256)
     assert engine.info.runtime == "llamacpp"

@@ -202,7 +202,7 @@ TEST(Metadata, MutationsAreRefusedOrHarmless) {
     }
   }
   EXPECT_GT(refusals, 500);
-  EXPECT_GT(runs, 100);
+  EXPECT_GT(runs, runtime::llamacpp::is_built() ? 100 : 10);
 }
 
 }  // namespace

@@ -20,33 +20,40 @@ REPLY = [
 ]
 
 
-def test_the_closing_line_names_the_runtime(nextok, tiny_model):
+def test_the_closing_line_names_the_runtime(nextok, tiny_model, runtimes):
     def closing(*flags):
         return nextok("generate", "-m", tiny_model, "--threads", 1, *REPLY, *flags).stderr
 
     assert "| native (" in closing()
-    assert closing("--runtime", "llamacpp").endswith("| llamacpp (threads 1, kv f16)\n")
+    if "llamacpp" in runtimes:
+        assert closing("--runtime", "llamacpp").endswith("| llamacpp (threads 1, kv f16)\n")
     assert closing("--kv", "f32").endswith("threads 1, kv f32)\n")
 
 
-def test_each_cache_type_gives_its_own_logits(nextok, tmp_path):
+def test_each_cache_type_gives_its_own_logits(nextok, runtimes, tmp_path):
     model = make_checkpoint(tmp_path / "model", head_dim=32)
     rows = set()
-    for kv in ["f32", "f16", "bf16", "affine8", "affine4", "q8_0", "q4_0"]:
+    types = ["f32", "f16", "bf16", "affine8", "affine4"]
+    types += ["q8_0", "q4_0"] if "llamacpp" in runtimes else []
+    for kv in types:
         dump = tmp_path / f"{kv}.npy"
         result = nextok(
             "generate", "-m", model, "--kv", kv, "--dump-logits", dump, "--json", *REPLY
         )
         assert json.loads(result.stdout)["runtime"] == ("llamacpp" if "_0" in kv else "native")
         rows.add(np.load(dump)[0].tobytes())
-    assert len(rows) == 7
+    assert len(rows) == len(types)
 
 
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
         (["--kv", "f8"], ["--kv", "f8"]),
-        (["--kv", "affine8", "--runtime", "llamacpp"], ["affine8", "native"]),
+        pytest.param(
+            ["--kv", "affine8", "--runtime", "llamacpp"],
+            ["affine8", "native"],
+            marks=pytest.mark.llamacpp,
+        ),
         (["--kv", "affine4", "--gpu-layers", 0], ["16"]),
         (["--kv", "q8_0", "--runtime", "native"], ["q8_0"]),
         (["--gpu-layers", 3, "--runtime", "native"], ["gpu_layers", "3"]),

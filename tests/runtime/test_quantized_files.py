@@ -53,5 +53,6 @@ def test_a_split_file_answers_as_the_whole_one(answer, quantized, tmp_path):
 
 @pytest.mark.full
 @pytest.mark.parametrize("kind", ["Q4_K_M", *KINDS])
+@pytest.mark.llamacpp
 def test_rounding_the_activations_costs_no_more_than_in_llama_cpp(check, quantized, kind):
     check("Divergence.*", quantized(kind), "bench/data/prose.txt")

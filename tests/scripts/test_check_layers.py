@@ -35,7 +35,8 @@ SOUND = {
     "target_link_libraries(decode INTERFACE sampling)\n",
     "src/decode/loop.h": '#include "nextok/sampling.h"\n',
     RUNTIME: "add_library(runtime a.cpp)\ntarget_link_libraries(runtime PUBLIC decode llama fmt::fmt)\n",
-    "src/runtime/a.cpp": '#include <llama.h>\n#include <unistd.h>\n#include "decode/loop.h"\n',
+    "src/runtime/a.cpp": '#include <unistd.h>\n#include "decode/loop.h"\n',
+    "src/runtime/llamacpp/a.h": "#include <llama.h>\n",
     "bench/rows.h": '#include "decode/loop.h"\n',
     "bench/timing.h": '#include "bench/rows.h"\n',
     "tests/support/CMakeLists.txt": "add_library(support INTERFACE)\n"
@@ -69,7 +70,11 @@ def test_passes_a_sound_project(tmp_path):
         (RUNTIME, link("runtime", "z"), "unlisted library z"),
         (RUNTIME, link("runtime", "support"), "runtime may not use tests"),
         (RUNTIME, link("runtime", "GTest::gtest"), "runtime may not use GoogleTest"),
-        (RUNTIME, "target_sources(runtime PRIVATE ../sampling/a.cpp)", "compiles src/sampling/a.cpp"),
+        (
+            RUNTIME,
+            "target_sources(runtime PRIVATE ../sampling/a.cpp)",
+            "compiles src/sampling/a.cpp",
+        ),
         (
             SAMPLING,
             f"if(NEXTOK_CORE_ONLY)\n{link('sampling', 'llama')}\nendif()",
@@ -85,6 +90,7 @@ def test_passes_a_sound_project(tmp_path):
         ("src/sampling/a.cpp", '#define HWY_TARGET_INCLUDE "decode/loop.h"', "may not use decode"),
         ("src/sampling/a.cpp", "#include HIDDEN", "an include through a macro"),
         ("src/sampling/a.cpp", "#if 0\n#include <zlib.h>\n#endif", "unlisted library of zlib.h"),
+        ("src/runtime/a.cpp", "#include <llama.h>", "llama.cpp is optional"),
         ("src/sampling/unused.h", "#include <llama.h>", "sampling may not use llama.cpp"),
         ("src/runtime/a.cpp", '#include "support/rows.h"', "runtime may not use tests"),
         ("src/server/a.h", '#include "decode/loop.h"', "server may use only the public API"),

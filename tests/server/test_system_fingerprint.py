@@ -18,11 +18,12 @@ def test_every_response_and_chunk_has_the_commands_fingerprint(serve, small_mode
     assert fingerprint.startswith("fp_")
 
 
-def test_only_flags_that_change_a_text_change_it(serve):
+def test_only_flags_that_change_a_text_change_it(serve, runtimes):
     def of(*flags, env=None):
         return serve(*flags, env=env).ok("/v1/completions", BODY)["system_fingerprint"]
 
     usual = of()
     assert of("--parallel", 2, "--alias", "other", env={"NEXTOK_SIMD": "scalar"}) == usual
     assert len({usual, of("--kv", "f32"), of("--top-k", 3), of("--top-k", 4)}) == 4
-    assert of("--runtime", "llamacpp") is None
+    if "llamacpp" in runtimes:
+        assert of("--runtime", "llamacpp") is None

@@ -27,7 +27,12 @@ SPLITS = {
         [CONTRACTION, LEAD + r"[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*", *SPACES]
     ],
     "gpt4o": [
-        [*(f"{word}{CONTRACTION}?" for word in CASED), r"\p{N}{1,3}", SYMBOLS + r"[\r\n/]*", *SPACES]
+        [
+            *(f"{word}{CONTRACTION}?" for word in CASED),
+            r"\p{N}{1,3}",
+            SYMBOLS + r"[\r\n/]*",
+            *SPACES,
+        ]
     ],
     "tekken": [[*CASED, r"\p{N}", SYMBOLS + r"[\r\n/]*", *SPACES]],
     # Its file has real line breaks in the pattern.
@@ -122,7 +127,24 @@ RARE = [(0x1, 0x1F), (0x80, 0xBF), (0x1C4, 0x1CC), (0x300, 0x36F), (0x1100, 0x11
         (0x1161, 0x1175), (0x180B, 0x180E), (0x2000, 0x206F), (0x2150, 0x2189),
         (0x3000, 0x303F), (0xFF01, 0xFF5E), (0x1D400, 0x1D454)]  # fmt: skip
 WORDS = ["the", "The", "quick", "HTTPServer", "naïve", "Привет", "日本語", "it's", "WE'LL", "'ſ"]
-GLUE = ["", "", " ", " ", " ", "  ", "\n", "\n\n", "\r\n", " \n ", "\t", ", ", ".", "/", "'", "1234"]
+GLUE = [
+    "",
+    "",
+    " ",
+    " ",
+    " ",
+    "  ",
+    "\n",
+    "\n\n",
+    "\r\n",
+    " \n ",
+    "\t",
+    ", ",
+    ".",
+    "/",
+    "'",
+    "1234",
+]
 
 
 def random_texts(seed, count, scripts=SCRIPTS + RARE, words=WORDS):
@@ -137,7 +159,9 @@ def random_texts(seed, count, scripts=SCRIPTS + RARE, words=WORDS):
         return text * (generator.randint(2, 150) if generator.random() < 0.02 else 1)
 
     def glue():
-        return generator.choice(GLUE) * (generator.randint(2, 40) if generator.random() < 0.03 else 1)
+        return generator.choice(GLUE) * (
+            generator.randint(2, 40) if generator.random() < 0.03 else 1
+        )
 
     sizes = (generator.randint(1, 20) for _ in range(count))
     return [glue() + "".join(part() + glue() for _ in range(size)) for size in sizes]

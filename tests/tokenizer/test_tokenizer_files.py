@@ -199,12 +199,15 @@ def test_a_token_that_ends_each_text_is_added_on_request(load, tmp_path):
     theirs.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[end])
     theirs.save(str(tmp_path / "other.json"))
     ours = load(tmp_path / "other.json")
-    assert ours.encode("a", add_special=True) == theirs.encode("a").ids == [*ours.encode("a"), end[1]]
+    assert (
+        ours.encode("a", add_special=True) == theirs.encode("a").ids == [*ours.encode("a"), end[1]]
+    )
 
 
 def test_its_vocabulary_drives_a_loop(load, tmp_path):
-    import nextok
     import numpy as np
+
+    import nextok
 
     save(tmp_path, "prepend")
     tokenizer = load(tmp_path)

@@ -165,7 +165,7 @@ class Engine(ThreadOwner):
     def tokenize(
         self, text: str, *, add_bos: bool = True, parse_special: bool = False
     ) -> list[int]:
-        """With `parse_special`, control tokens that the text spells become those tokens."""
+        """With `parse_special`, markers that the text spells become their tokens."""
         return self._model.tokenize(text, add_bos, parse_special)
 
     def detokenize(self, tokens: abc.Iterable[int]) -> str:

@@ -110,7 +110,7 @@ class RequestOptions(Settings, total=False):
     keep_end: bool | None
     # How many of the prompt's first tokens keep_end spares.
     keep_start: int | None
-    # Turns the control tokens that a raw prompt spells into those tokens.
+    # Turns the markers that a raw prompt spells into their tokens.
     parse_special: bool | None
     # Shares caches only with the requests that give the same scope.
     cache_scope: str | None

@@ -121,6 +121,9 @@ TEST(Complete, BytesThatNormalizingReplacesAreNotCalledLost) {
 TEST(Complete, CandidatesAreDistinctRankedAndShareOnePrefill) {
   const std::string text(200, 'x');
   for (const char* architecture : {"llama", "gemma2", "mamba"}) {
+    if (!has_llama_cpp() && std::string_view(architecture) != "llama") {
+      continue;
+    }
     const Engine engine = engine_of({}, architecture, {.draft = {.source = DraftSource::none}});
     const Completion four = complete(engine, text, letters(4));
     const std::vector<std::string> texts = texts_of(four);

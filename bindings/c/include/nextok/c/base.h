@@ -42,7 +42,7 @@ const char* nextok_version(void);
 // False for a core-only build, which lacks the functions of engine.h, tokenizer.h and llama.h.
 nextok_bool nextok_has_engine(void);
 
-// False for a build without llama.cpp, which lacks the functions of llama.h.
+// False for a build without llama.cpp, where the functions of llama.h fail.
 nextok_bool nextok_has_llama_cpp(void);
 
 typedef enum nextok_log_level {
