@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { kMaxDrafts = 4 };
+#define MAX_DRAFTS 4
 
 typedef struct {
   const nextok_tokens* prompt;
@@ -66,10 +66,10 @@ static void forbid_commas(Runtime* runtime, const nextok_vocabulary* vocabulary)
 static nextok_reply* generate(Runtime* runtime, const nextok_generation_options* options) {
   nextok_generation* generation = NULL;
   const nextok_generation_state* state = NULL;
-  nextok_logits rows[kMaxDrafts + 1];
+  nextok_logits rows[MAX_DRAFTS + 1];
   must(nextok_generation_new(options, &generation));
   do {
-    must(nextok_generation_draft(generation, kMaxDrafts, 1, &state));
+    must(nextok_generation_draft(generation, MAX_DRAFTS, 1, &state));
     forward(runtime, state, rows);
     must(nextok_generation_step(generation, rows, state->row_count, &state));
     runtime->cached -= state->rejected;
@@ -97,7 +97,7 @@ int main(int argc, char** argv) {
   must(nextok_vocabulary_size(vocabulary, &runtime.vocabulary_size));
   runtime.mask_words = (runtime.vocabulary_size + 31) / 32;
   runtime.mask = calloc(runtime.mask_words, sizeof *runtime.mask);
-  runtime.rows = calloc((kMaxDrafts + 1) * runtime.vocabulary_size, sizeof *runtime.rows);
+  runtime.rows = calloc((MAX_DRAFTS + 1) * runtime.vocabulary_size, sizeof *runtime.rows);
   if (runtime.mask == NULL || runtime.rows == NULL) {
     abort();
   }

@@ -1,4 +1,4 @@
-"""add_licenses.py FOLDER gives an unpacked wheel the licences of the Debian packages that it holds."""
+"""add_licenses.py FOLDER gives an unpacked wheel the licences of the Debian packages in it."""
 
 import re
 import shutil

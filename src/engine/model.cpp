@@ -27,7 +27,8 @@ std::size_t read_trained_context(const gguf::File& file) {
   return static_cast<std::size_t>(length);
 }
 
-const gguf::File& checked(const gguf::File& file) {
+gguf::File open_checked(const std::filesystem::path& path) {
+  gguf::File file(path);
   gguf::check_metadata(file);
   return file;
 }
@@ -79,7 +80,7 @@ std::filesystem::path find_gguf(std::string_view name, const EngineOptions& opti
 
 ModelData::ModelData(const std::filesystem::path& gguf,
                      const std::optional<std::string>& chat_template)
-    : ModelData(checked(gguf::File(gguf)), chat_template) {}
+    : ModelData(open_checked(gguf), chat_template) {}
 
 ModelData::ModelData(const gguf::File& file, const std::optional<std::string>& chat_template)
     : contents_(model::read_contents(file)),

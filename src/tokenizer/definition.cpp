@@ -29,7 +29,8 @@ bool append_byte_level(std::string_view spelling, std::string& out) {
       code = kByteOfCharacter.size();
     }
     if (code >= kByteOfCharacter.size() || kByteOfCharacter[code] < 0) {
-      out.replace(start, std::string::npos, spelling);
+      out.resize(start);
+      out += spelling;
       return false;
     }
     out += static_cast<char>(kByteOfCharacter[code]);

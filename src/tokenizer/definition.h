@@ -39,6 +39,7 @@ inline constexpr int kStripsLeft = 1;  // The token swallows the white space on 
 inline constexpr int kStripsRight = 2;
 inline constexpr int kNormalized = 4;  // It is sought after the others, once a run has its prefix.
 inline constexpr int kNeedsSpace = 8;  // It matches only with a space before it, and takes that.
+inline constexpr int kUnescaped = 16;  // Each kMetaspace in its spelling matches a space.
 
 // The tokens that a file names for these roles, whether or not the model wants them added.
 struct NamedTokens {
@@ -78,7 +79,9 @@ struct Definition {
   bool adds_bos = false;
   bool settings_add_bos =
       false;  // The same, from tokenizer_config.json. An import keeps them apart.
-  std::optional<Token> appended;  // What a whole text is to end with.
+  // What else a whole text is to start and to end with, as GLM's [gMASK] and <sop>.
+  std::vector<Token> prepended;
+  std::vector<Token> appended;
   std::vector<Token> end_tokens;
   std::vector<Token> suppressed;
   std::string chat_templates;  // Their sources, joined. They show which tokens are in use.

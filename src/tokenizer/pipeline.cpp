@@ -2,6 +2,8 @@
 
 #include "tokenizer/pipeline.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -20,6 +22,25 @@ bool is_added(TokenType type) {
          type == TokenType::unknown;
 }
 
+// A text is compared with each added token at each of its bytes.
+constexpr std::size_t kMaxAddedTokenBytes = 1024;
+
+int options_of(const Definition& definition, std::size_t id) {
+  const auto found = definition.added_options.find(static_cast<Token>(id));
+  return found == definition.added_options.end() ? 0 : found->second;
+}
+
+// Whether an added token is also the byte-level token of a byte that UTF-8 uses, as the character
+// U+00E4 is that of 0xE4. It must then stay that byte, or no text could hold the byte.
+bool is_also_a_byte(std::string_view spelling) {
+  std::string bytes;
+  if (spelling.size() > 2 || !append_bytes(Alphabet::byte_level, spelling, bytes)) {
+    return false;
+  }
+  return bytes.size() == 1 &&
+         (base::is_continuation(bytes[0]) || base::PartialChar().take(bytes[0]));
+}
+
 // Appends a token's bytes, and returns whether merging a text could make the token.
 bool spell_token(const Definition& definition, std::size_t id, std::string& bytes) {
   const std::string_view spelling = definition.spellings[id];
@@ -31,13 +52,24 @@ bool spell_token(const Definition& definition, std::size_t id, std::string& byte
     bytes += *byte;
     return false;
   }
-  if (!is_added(type) ||
-      (type == TokenType::user_defined && definition.alphabet == Alphabet::sentencepiece)) {
-    return append_bytes(definition.alphabet, spelling, bytes);
+  if (is_added(type) && definition.alphabet == Alphabet::byte_level && !is_also_a_byte(spelling)) {
+    bytes += spelling;
+    return false;
   }
-  bytes += spelling;
-  // Both alphabets spell a visible ASCII character as itself.
-  return spelling.size() == 1 && spelling[0] > ' ' && spelling[0] <= '~';
+  if (type == TokenType::user_defined && (options_of(definition, id) & kNeedsSpace) != 0) {
+    bytes += ' ';
+    append_unescaped(spelling, bytes);
+    return false;
+  }
+  return append_bytes(definition.alphabet, spelling, bytes);
+}
+
+// A single byte has no other way to be written, and a single added letter is plainly text.
+bool is_a_marker(TokenType type, std::string_view bytes) {
+  if (!is_added(type) || strip_left(bytes).empty()) {
+    return false;
+  }
+  return bytes.size() > (type == TokenType::user_defined ? base::next_char_start(bytes, 1) : 1);
 }
 
 }  // namespace
@@ -48,6 +80,7 @@ Pipeline::Pipeline(Definition definition, std::unique_ptr<const ForeignEncoder> 
       alphabet_(definition.alphabet),
       nfc_(definition.nfc),
       space_prefix_(definition.space_prefix),
+      prepended_(definition.prepended),
       appended_(definition.appended) {
   if (!foreign_ && !definition.unsupported.empty()) {
     throw Unsupported(definition.unsupported);
@@ -81,8 +114,7 @@ std::vector<bool> Pipeline::add_tokens(const Definition& definition) {
     if (foreign_ && !is_added(type)) {
       bytes = foreign_->bytes(static_cast<Token>(id));
     }
-    // A single byte has no other way to be written.
-    const bool is_marker = is_added(type) && bytes.size() > 1 && !strip_left(bytes).empty();
+    const bool is_marker = is_a_marker(type, bytes);
     is_text[id] = can_merge && !is_marker;
     traits_.push_back({.type = type, .is_marker = is_marker});
     bytes_->push_back(bytes);
@@ -104,13 +136,16 @@ void Pipeline::index_added_tokens(const Definition& definition) {
     if (!is_added(traits_[id].type)) {
       continue;
     }
-    const auto token = static_cast<Token>(id);
-    const auto given = definition.added_options.find(token);
-    const int options = given == definition.added_options.end() ? 0 : given->second;
-    const bool is_normalized = (options & kNormalized) != 0;
+    const std::string_view spelling = definition.spellings[id];
+    if (spelling.size() > kMaxAddedTokenBytes) {
+      throw InputError(fmt::format("{}: the added token {} has {} bytes, more than the limit of {}",
+                                   definition.origin, id, spelling.size(), kMaxAddedTokenBytes));
+    }
+    const int options = options_of(definition, id);
     std::string text((options & kNeedsSpace) != 0 ? " " : "");
-    text += is_normalized ? normalize(definition.spellings[id]) : definition.spellings[id];
-    (is_normalized ? normalized : raw).push_back({text, token, options, traits_[id].is_marker});
+    (options & kUnescaped) != 0 ? append_unescaped(spelling, text) : void(text += spelling);
+    ((options & kNormalized) != 0 ? normalized : raw)
+        .push_back({text, static_cast<Token>(id), options, traits_[id].is_marker});
   }
   raw_tokens_ = AddedTokens(std::move(raw));
   normalized_tokens_ = AddedTokens(std::move(normalized));

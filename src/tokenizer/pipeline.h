@@ -79,7 +79,7 @@ class Pipeline {
   [[nodiscard]] std::string_view bytes(Token token) const { return (*bytes_)[index_of(token)]; }
   [[nodiscard]] TokenType type(Token token) const { return traits_[index_of(token)].type; }
   [[nodiscard]] bool ends_generation(Token token) const { return traits_[index_of(token)].ends; }
-  // An added token such as <|im_start|> or <think>. Added runs of white space are ordinary text.
+  // An added token such as <|im_start|> or <think>. Added white space and letters are text.
   [[nodiscard]] bool is_marker(Token token) const { return traits_[index_of(token)].is_marker; }
   // Whether the token must never be generated: the file says so, or it is a placeholder such as
   // <unused32>.
@@ -89,7 +89,8 @@ class Pipeline {
 
   // The tokens that the model wants before and after a whole text, if any.
   [[nodiscard]] std::optional<Token> bos() const { return bos_; }
-  [[nodiscard]] std::optional<Token> appended() const { return appended_; }
+  [[nodiscard]] const std::vector<Token>& prepended() const { return prepended_; }
+  [[nodiscard]] const std::vector<Token>& appended() const { return appended_; }
 
   // It has all three markers for filling in or none.
   [[nodiscard]] const NamedTokens& named() const { return named_; }
@@ -130,7 +131,8 @@ class Pipeline {
   SpacePrefix space_prefix_;
   NamedTokens named_;
   std::optional<Token> bos_;
-  std::optional<Token> appended_;
+  std::vector<Token> prepended_;
+  std::vector<Token> appended_;
 };
 
 }  // namespace nextok::tokenizer

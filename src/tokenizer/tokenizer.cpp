@@ -22,8 +22,9 @@ std::vector<Token> Tokenizer::encode(std::string_view text, const EncodeOptions&
   std::vector<Token> tokens = pipeline_->encode(text, {.add_bos = options.add_special,
                                                        .parse_special = options.parse_special,
                                                        .limits = {.cancel = options.cancel}});
-  if (const std::optional<Token> last = pipeline_->appended(); last && options.add_special) {
-    tokens.push_back(*last);
+  if (options.add_special) {
+    tokens.insert(tokens.begin(), pipeline_->prepended().begin(), pipeline_->prepended().end());
+    tokens.insert(tokens.end(), pipeline_->appended().begin(), pipeline_->appended().end());
   }
   return tokens;
 }

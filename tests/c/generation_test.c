@@ -2,12 +2,14 @@
 
 #include "check.h"
 
-enum { kIds = 16, kMaxRows = 5, kReplyTokens = 60 };
+#define IDS 16
+#define MAX_ROWS 5
+#define REPLY_TOKENS 60
 
 static const nextok_token kPrompt[] = {1, 2, 3};
 
 typedef struct {
-  float rows[kMaxRows][kIds];
+  float rows[MAX_ROWS][IDS];
   size_t cached;
   uint32_t mask;
   nextok_generation* reentered;
@@ -18,10 +20,10 @@ typedef struct {
 
 static nextok_logits row_after(Model* model, nextok_token token, size_t index) {
   model->cached += 1;
-  for (size_t id = 0; id < kIds; ++id) {
+  for (size_t id = 0; id < IDS; ++id) {
     model->rows[index][id] = (float)((id * 7 + (size_t)token * 3 + model->cached) % 5);
   }
-  return (nextok_logits){model->rows[index], kIds, NEXTOK_F32};
+  return (nextok_logits){model->rows[index], IDS, NEXTOK_F32};
 }
 
 static nextok_bool forward(void* user, const nextok_token* tokens, size_t count,
@@ -51,8 +53,8 @@ static nextok_bool copy_answer(void* user, const nextok_token* tokens, size_t co
   const Model* model = user;
   CHECK(tokens[0] == kPrompt[0]);
   *draft_count = model->drafts_too_many;
-  for (size_t at = count - 3; *draft_count < limit && at < kReplyTokens; ++at) {
-    drafts[(*draft_count)++] = (model->answer->tokens[at] + (at % 7 == 0 ? 2 : 0)) % kIds;
+  for (size_t at = count - 3; *draft_count < limit && at < REPLY_TOKENS; ++at) {
+    drafts[(*draft_count)++] = (model->answer->tokens[at] + (at % 7 == 0 ? 2 : 0)) % IDS;
   }
   return 1;
 }
@@ -66,7 +68,7 @@ static nextok_reply* run(const nextok_generation_options* options, size_t limit,
   model->cached = *passes = 0;
   do {
     OK(nextok_generation_draft(generation, limit, 1, &state));
-    nextok_logits rows[kMaxRows];
+    nextok_logits rows[MAX_ROWS];
     const size_t first = state->pending_count - state->row_count;
     for (size_t at = 0; at < state->pending_count; ++at) {
       const size_t index = at < first ? 0 : at - first;
@@ -78,7 +80,7 @@ static nextok_reply* run(const nextok_generation_options* options, size_t limit,
     model->cached -= state->rejected;
     *passes += 1;
   } while (!state->finished);
-  CHECK(state->pending_count == 0 && model->cached == 3 + kReplyTokens - 1);
+  CHECK(state->pending_count == 0 && model->cached == 3 + REPLY_TOKENS - 1);
   nextok_reply* reply = NULL;
   nextok_reply* again = NULL;
   OK(nextok_generation_finish(generation, &reply));
@@ -120,12 +122,12 @@ int main(void) {
   OK(nextok_settings_new(&settings));
   OK(nextok_settings_set_float(settings, "temperature", 1));
   OK(nextok_settings_set_int(settings, "seed", 5));
-  OK(nextok_settings_set_int(settings, "max_tokens", kReplyTokens));
+  OK(nextok_settings_set_int(settings, "max_tokens", REPLY_TOKENS));
   const nextok_loop loop = {sizeof loop, forward, &model, kPrompt, 3, settings, .mask = alternate};
   nextok_reply* answer = NULL;
   OK(nextok_decode(&loop, &answer));
-  CHECK(answer->token_count == kReplyTokens);
-  for (size_t at = 0; at < kReplyTokens; ++at) {
+  CHECK(answer->token_count == REPLY_TOKENS);
+  for (size_t at = 0; at < REPLY_TOKENS; ++at) {
     CHECK((size_t)answer->tokens[at] % 2 == at % 2);
   }
 
@@ -135,11 +137,11 @@ int main(void) {
   size_t passes[3];
   for (size_t way = 0; way < 3; ++way) {  // No drafts, those of the lookup, and the callback's.
     options.drafter = way == 2 ? copy_answer : NULL;
-    nextok_reply* reply = run(&options, way == 0 ? 0 : kMaxRows - 1, &passes[way]);
+    nextok_reply* reply = run(&options, way == 0 ? 0 : MAX_ROWS - 1, &passes[way]);
     CHECK(same_tokens(reply, answer));
     nextok_reply_free(reply);
   }
-  CHECK(passes[0] == kReplyTokens && passes[2] < kReplyTokens / 2);
+  CHECK(passes[0] == REPLY_TOKENS && passes[2] < REPLY_TOKENS / 2);
   test_failures(options);
   nextok_reply_free(answer);
   nextok_settings_free(settings);

@@ -4,7 +4,9 @@
 
 #include "check.h"
 
-enum { kBos = 1, kEos = 2, kThink = 261 };
+#define BOS 1
+#define EOS 2
+#define THINK 261
 
 static void test_encoding(const nextok_tokenizer* tokenizer) {
   const char text[] = "a\0<think></s>";
@@ -19,8 +21,8 @@ static void test_encoding(const nextok_tokenizer* tokenizer) {
 
   const nextok_encode_options options = {sizeof options, .add_special = 1, .parse_special = 1};
   OK(nextok_tokenizer_encode(tokenizer, text, sizeof text - 1, &options, &tokens));
-  CHECK(tokens->count == 5 && tokens->data[0] == kBos);
-  CHECK(tokens->data[3] == kThink && tokens->data[4] == kEos);
+  CHECK(tokens->count == 5 && tokens->data[0] == BOS);
+  CHECK(tokens->data[3] == THINK && tokens->data[4] == EOS);
   nextok_tokens_free(tokens);
 
   const nextok_token outside = 263;
@@ -42,7 +44,7 @@ int main(int argc, char** argv) {
   OK(nextok_tokenizer_vocabulary(tokenizer, NULL, &vocabulary));
   nextok_tokenizer_free(tokenizer);
   nextok_token_info end;
-  OK(nextok_vocabulary_token(vocabulary, kEos, &end));
+  OK(nextok_vocabulary_token(vocabulary, EOS, &end));
   CHECK(end.kind == NEXTOK_TOKEN_END && end.byte_count == 4);
   nextok_vocabulary_free(vocabulary);
   if (!nextok_has_llama_cpp()) {

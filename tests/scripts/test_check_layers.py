@@ -34,7 +34,8 @@ SOUND = {
     "src/decode/CMakeLists.txt": "add_library(decode INTERFACE)\n"
     "target_link_libraries(decode INTERFACE sampling)\n",
     "src/decode/loop.h": '#include "nextok/sampling.h"\n',
-    RUNTIME: "add_library(runtime a.cpp)\ntarget_link_libraries(runtime PUBLIC decode llama fmt::fmt)\n",
+    RUNTIME: "add_library(runtime a.cpp)\n"
+    "target_link_libraries(runtime PUBLIC decode llama fmt::fmt)\n",
     "src/runtime/a.cpp": '#include <unistd.h>\n#include "decode/loop.h"\n',
     "src/runtime/llamacpp/a.h": "#include <llama.h>\n",
     "bench/rows.h": '#include "decode/loop.h"\n',

@@ -3,6 +3,7 @@
 import gzip
 import http.client
 import json
+import re
 
 import pytest
 
@@ -110,6 +111,30 @@ def test_a_refused_body_is_not_taken_for_the_next_request(server, path, status):
         origin = "Origin: http://app.test\r\n" if status == 403 else ""
         assert request("POST", path, json.dumps(BODY), origin) == status
         assert request("GET", "/health") == 200
+
+
+TOKENIZE = b"POST /tokenize HTTP/1.1\r\n"
+CONTENT = b'Content-Length: 15\r\n\r\n{"content":"a"}'
+HEALTH = b"GET /health HTTP/1.1\r\n\r\n"
+
+
+@pytest.mark.parametrize(
+    ("sent", "statuses"),
+    [
+        (TOKENIZE + CONTENT + b"\r\n" + HEALTH, [200, 200, 200]),
+        (TOKENIZE + b"Expect: 100-continue\r\n" + CONTENT, [100, 200, 200]),
+        (b"HEAD /%68ealth?a=b HTTP/1.1\r\n\r\n", [200, 200]),
+        (b"GET /health HTTP/1.0\r\n\r\n", [200]),
+        (TOKENIZE + b"Transfer-Encoding: gzip\r\n\r\n" + HEALTH, [400]),
+        (TOKENIZE + b"Cookie: " + b"a" * 40_000 + b"\r\n" + CONTENT, [431]),
+    ],
+    ids=["pipelined", "expect", "head", "http_1_0", "no_length", "large_header"],
+)
+def test_a_connection_goes_on_only_where_the_next_request_is_known(server, sent, statuses):
+    with server.socket() as connection:
+        connection.sendall(sent + b"GET /health HTTP/1.1\r\nConnection: close\r\n\r\n")
+        answers = connection.makefile("rb").read()
+    assert list(map(int, re.findall(rb"HTTP/1.1 (\d+)", answers))) == statuses
 
 
 @pytest.mark.parametrize("runtime", ["native", "llamacpp"])  # The first fails at its cache.

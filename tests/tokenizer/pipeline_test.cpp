@@ -56,6 +56,23 @@ TEST(Tokenizer, KeepsAMarkerThatTouchesAPlainRangeAsText) {
   EXPECT_EQ(encode({{3, 4}, {5, 6}}), (Tokens{tag, 'a', '<', 't', '>'}));
 }
 
+TEST(Tokenizer, TheSpacePrefixDoesNotLetAPlainMarkerThrough) {
+  Metadata metadata = tiny_metadata();
+  std::get<std::vector<std::string>>(metadata["tokenizer.ggml.tokens"])[kThink] = "\u2581<t>";
+  metadata["nextok.tokenizer.added_token_options"] =
+      std::vector<std::int32_t>{kThink, tokenizer::kNormalized | tokenizer::kUnescaped};
+  const auto tokenizer = tokenizer_of(metadata);
+  const std::array<tokenizer::ByteRange, 1> all = {{{0, 3}}};
+  EXPECT_EQ(tokenizer.encode("<t>", {.parse_special = true}), Tokens{kThink});
+  EXPECT_GT(tokenizer.encode("<t>", {.parse_special = true, .plain = all}).size(), 3);
+}
+
+TEST(Tokenizer, RefusesAnAddedTokenPastTheLimit) {
+  ByteBpe tokens;
+  tokens.add(std::string(1025, ' '), TokenType::user_defined);
+  EXPECT_TRUE(throws<InputError>([&] { return tokens.tokenizer(); }, {"1025", "1024"}));
+}
+
 TEST(Tokenizer, KeepsBytesThatAreNotUtf8) {
   EXPECT_EQ(ByteBpe().tokenizer().encode("a\xFF\xE8\xAA b"),
             (Tokens{'a', 0xFF, 0xE8, 0xAA, ' ', 'b'}));

@@ -26,6 +26,7 @@ MARKERS = ["<s>", "</s>", "<think>", "<left>", "<right>", "<late>"]
 ODD = re.compile(r"^<s>|<right>\s*\t\t")
 TEXTS = [text for text in random_texts(4, 1000, words=WORDS + MARKERS) if not ODD.search(text)]
 SIZE = 9000
+INFILL = ["▁<PRE>", "▁<SUF>", "▁<MID>"]
 
 
 @functools.cache
@@ -103,6 +104,19 @@ print(json.dumps([compiled.encode(text).ids for text in json.load(sys.stdin)]))
         assert ours.encode(text, add_special=True, parse_special=True) == ids, text
 
 
+@pytest.mark.parametrize("style", ["gpt2", *SENTENCEPIECE_STYLES])
+def test_words_and_letters_that_a_fine_tune_adds(both, tmp_path, style):
+    theirs = save(tmp_path, style)
+    # In a byte-level vocabulary, the first is the token of a byte of the Chinese text too.
+    theirs.add_tokens(["ä", "zz", "▁xy"])
+    theirs.save(str(tmp_path / "tokenizer.json"))
+    for ours in both(tmp_path):
+        for text in ["a zz b", "zz azz", "a xy b", "中文 你好", "a ä"]:
+            ids = theirs.encode(text, add_special_tokens=False).ids
+            assert ours.encode(text, parse_special=True) == ids, text
+            assert ours.decode(ids) == theirs.decode(ids), text
+
+
 def train_sentencepiece(folder, **options):
     make_checkpoint(folder, vocab_size=2010, bos_token_id=1, eos_token_id=2)
     (folder / "tokenizer.json").unlink()
@@ -124,12 +138,13 @@ def train_sentencepiece(folder, **options):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"add_dummy_prefix": False}, {"user_defined_symbols": ["<think>", "▁▁▁"]}]
+    "options",
+    [{}, {"add_dummy_prefix": False}, {"user_defined_symbols": ["<think>", "▁▁▁", *INFILL]}],
 )
 def test_ids_are_those_of_sentencepiece(both, tmp_path, options):
     theirs = train_sentencepiece(tmp_path, **options)
     for ours in both(tmp_path):
-        for text in random_texts(7, 1000, words=[*WORDS, "<think>"]):
+        for text in random_texts(7, 1000, words=[*WORDS, "<think>", "<PRE>"]):
             ids = theirs.encode(text)
             assert ours.encode(text, add_special=True, parse_special=True) == [1, *ids], text
             assert ours.decode(ids) == text
@@ -193,15 +208,15 @@ def test_a_file_saved_in_another_way_gives_the_same_ids(load, tmp_path, encode):
     assert load(path).encode(text, True, parse_special=True) == theirs.encode(text).ids
 
 
-def test_a_token_that_ends_each_text_is_added_on_request(load, tmp_path):
+def test_the_tokens_around_a_whole_text_are_added_on_request(load, tmp_path):
     theirs = save(tmp_path, "gpt2")
-    end = ("</s>", theirs.token_to_id("</s>"))
-    theirs.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[end])
+    added = [(name, theirs.token_to_id(name)) for name in ("<s>", "<think>", "</s>")]
+    template = "<s> <think> $A </s>"
+    theirs.post_processor = processors.TemplateProcessing(template, special_tokens=added)
     theirs.save(str(tmp_path / "other.json"))
     ours = load(tmp_path / "other.json")
-    assert (
-        ours.encode("a", add_special=True) == theirs.encode("a").ids == [*ours.encode("a"), end[1]]
-    )
+    assert ours.encode("a", add_special=True) == theirs.encode("a").ids
+    assert len(ours.encode("a")) == 1
 
 
 def test_its_vocabulary_drives_a_loop(load, tmp_path):

@@ -20,9 +20,8 @@ using tokenizer::Definition;
 Definition read_tokenizer(const fs::path& folder, std::uint32_t size) {
   try {
     Definition definition = tokenizer::read_checkpoint(folder, size);
-    if (definition.appended) {
-      refuse_import(
-          "a tokenizer whose post-processor or add_eos_token ends each text with a token");
+    if (!definition.prepended.empty() || !definition.appended.empty()) {
+      refuse_import("a tokenizer whose post-processor or add_eos_token adds more than BOS");
     }
     if (definition.end_tokens.empty()) {
       refuse_import("a model that names no end token (eos_token or eos_token_id)");

@@ -196,10 +196,10 @@ Pipeline load_tokenizer(const gguf::File& file, tokenizer::Definition definition
   definition.named.bos = if_named(llama_vocab_bos(vocab));
   definition.named.eos = if_named(llama_vocab_eos(vocab));
   definition.adds_bos = definition.adds_bos || llama_vocab_get_add_bos(vocab);
-  definition.appended = llama_vocab_get_add_eos(vocab) ? definition.named.eos : std::nullopt;
-  if (llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_WPM) {
-    definition.appended = if_named(llama_vocab_sep(vocab));
-  }
+  const bool is_bert = llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_WPM;
+  const Token last = is_bert ? llama_vocab_sep(vocab) : llama_vocab_eos(vocab);
+  definition.appended.assign(last >= 0 && (is_bert || llama_vocab_get_add_eos(vocab)) ? 1 : 0,
+                             last);
   definition.space_prefix =
       encoder->adds_space() ? tokenizer::SpacePrefix::always : tokenizer::SpacePrefix::none;
   for (Token token = 0; token < llama_vocab_n_tokens(vocab); ++token) {

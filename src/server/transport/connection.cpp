@@ -62,6 +62,11 @@ class Connection {
 
   void serve(const std::string& client_address) {
     while (!unparsed_.empty() || (wait_for_bytes() && receive())) {
+      // Some clients send a line break after a body.
+      unparsed_.remove_prefix(std::min(unparsed_.find_first_not_of("\r\n"), unparsed_.size()));
+      if (unparsed_.empty()) {
+        continue;
+      }
       parser_.emplace();
       parser_->header_limit(kMaxHeaderBytes);
       parser_->body_limit(std::numeric_limits<std::uint64_t>::max());
@@ -70,7 +75,7 @@ class Connection {
         break;
       }
     }
-    if (parser_ && !parser_->is_done()) {
+    if (parser_ && (!parser_->is_done() || has_unknown_length())) {
       discard_input();
     }
   }
@@ -87,7 +92,9 @@ class Connection {
   // Adds to the unparsed bytes. False at their end, after a timeout, and if there is no room.
   bool receive() {
     const std::size_t kept = unparsed_.size();
-    std::memmove(input_.data(), unparsed_.data(), kept);
+    if (kept != 0) {
+      std::memmove(input_.data(), unparsed_.data(), kept);
+    }
     ssize_t count = 0;
     while (kept < input_.size() &&
            (count = recv(socket_, &input_[kept], input_.size() - kept, 0)) < 0 && errno == EINTR) {
@@ -110,7 +117,7 @@ class Connection {
     shutdown(socket_, SHUT_WR);
     for (std::size_t total = 0; total < kMaxDiscardedBytes && wait_for_bytes();
          total += unparsed_.size()) {
-      unparsed_ = {input_.data(), 0};
+      unparsed_ = {};
       if (!receive()) {
         return;
       }
@@ -154,6 +161,10 @@ class Connection {
       take({block.data(), block.size() - target.size});
     }
     return true;
+  }
+
+  [[nodiscard]] bool has_unknown_length() const {
+    return !parser_->chunked() && !header("Transfer-Encoding").empty();
   }
 
   // After a refusal, the connection can go on if the unread body is sure to come and to end.
@@ -201,6 +212,9 @@ class Connection {
                    : refusal(400, "the request is not HTTP/1: " + error.message());
       }
     }
+    if (has_unknown_length()) {
+      return refusal(400, "the only Transfer-Encoding is chunked");
+    }
     try {
       return handlers_->handle({.method = string_of(parser_->get().method_string()),
                                 .path = path_of(string_of(parser_->get().target())),
@@ -217,8 +231,8 @@ class Connection {
   bool send_response(const HttpResponse& response) {
     // Many proxies speak HTTP/1.0 by default. It has no chunks, so closing ends a stream.
     const bool has_chunks = parser_->get().version() == 11;
-    const bool stays_open = (parser_->is_done() || can_skip_body()) && parser_->keep_alive() &&
-                            (has_chunks || !response.stream);
+    const bool stays_open = (parser_->is_done() || can_skip_body()) && !has_unknown_length() &&
+                            parser_->keep_alive() && (has_chunks || !response.stream);
     std::string head =
         fmt::format("HTTP/1.1 {} {}\r\nConnection: {}\r\n", response.status,
                     string_of(beast::obsolete_reason(static_cast<beast::status>(response.status))),
@@ -251,7 +265,7 @@ class Connection {
   bool is_writable_ = true;
   bool has_read_body_ = false;
   std::string input_ = std::string(kMaxHeaderBytes + kBlockBytes, '\0');
-  std::string_view unparsed_ = {input_.data(), 0};
+  std::string_view unparsed_;
   std::optional<beast::request_parser<beast::buffer_body>> parser_;
 };
 

@@ -67,10 +67,11 @@ std::string address_of(const std::string& host, std::string_view port) {
 Descriptor listen_on(const std::string& host, const std::string& port) {
   const addrinfo hints = {.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  getaddrinfo(host.c_str(), port.c_str(), &hints, &found);
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, freeaddrinfo);
+  const bool is_known = getaddrinfo(host.c_str(), port.c_str(), &hints, &found) == 0;
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(is_known ? found : nullptr,
+                                                             freeaddrinfo);
   std::string cause = "it is no address of this machine";
-  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
+  for (const addrinfo* each = owned.get(); each != nullptr; each = each->ai_next) {
     Descriptor listener(socket(each->ai_family, each->ai_socktype, each->ai_protocol));
     const int on = 1;
     const int off = 0;

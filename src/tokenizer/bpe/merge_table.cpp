@@ -4,7 +4,6 @@
 
 #include <bit>
 #include <set>
-#include <utility>
 
 namespace nextok::tokenizer {
 namespace {
@@ -121,9 +120,15 @@ void MergeTable::add_merges(const Definition& definition, const std::vector<bool
   visit_entries(merges_.size(), write, [&](std::size_t rank, std::string_view, Entry& entry) {
     if (entry.head == 0) {
       skip(rank);
-    } else {
-      merges_[rank].next = std::exchange(entry.rank, static_cast<std::uint32_t>(rank));
+      return;
     }
+    // Of a merge that is listed twice, the later counts, as in tokenizers.
+    std::uint32_t* link = &entry.rank;
+    while (*link != kNoMerge && merges_[*link].left_size != merges_[rank].left_size) {
+      link = &merges_[*link].next;
+    }
+    merges_[rank].next = *link == kNoMerge ? kNoMerge : merges_[*link].next;
+    *link = static_cast<std::uint32_t>(rank);
   });
 }
 

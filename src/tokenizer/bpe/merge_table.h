@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -97,7 +98,7 @@ class MergeTable {
 
   static std::uint64_t head_of(std::string_view bytes) {
     const std::size_t bits = 8 * std::min(bytes.size(), kHeadBytes);
-    return (load_eight(bytes.data()) & ((std::uint64_t{1} << bits) - 1)) |
+    return (load_eight(std::to_address(bytes.begin())) & ((std::uint64_t{1} << bits) - 1)) |
            std::min<std::uint64_t>(bytes.size(), 255) << 56U;
   }
 

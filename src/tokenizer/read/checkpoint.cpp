@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "json/file.h"
 #include "tokenizer/read/formats.h"
@@ -81,12 +82,17 @@ void name_tokens(const CheckpointFile& file, const json::Json& settings, TokenLi
     const std::optional<Token> token = tokens.find(token_text(json::member(settings, key)));
     *role = token ? token : *role;
   }
-  for (const auto& [id, role] :
-       {std::pair(file.leading_id, &named.bos), std::pair(file.trailing_id, &out.appended)}) {
-    *role = id ? tokens.token_at(*id) : *role;
-    if (id && !*role) {
-      throw Unsupported("a post-processor that adds the unknown id " + std::to_string(*id));
-    }
+  const auto known = [&](std::int64_t id) {
+    const std::optional<Token> token = tokens.token_at(id);
+    return token ? *token
+                 : throw Unsupported("a post-processor that adds the unknown id " +
+                                     std::to_string(id));
+  };
+  std::ranges::transform(file.trailing_ids, std::back_inserter(out.appended), known);
+  if (file.leading_ids.size() == 1) {
+    named.bos = known(file.leading_ids[0]);
+  } else {
+    std::ranges::transform(file.leading_ids, std::back_inserter(out.prepended), known);
   }
   if (named.eos) {
     out.end_tokens.push_back(*named.eos);
@@ -150,10 +156,10 @@ Definition read_checkpoint(const fs::path& given, std::size_t size) {
   add_from_settings(settings, file.normalized_options, tokens);
   name_tokens(file, settings, tokens, out);
   out.adds_bos =
-      is_json ? file.leading_id.has_value() : json::member(settings, "add_bos_token") != false;
+      is_json ? file.leading_ids.size() == 1 : json::member(settings, "add_bos_token") != false;
   out.settings_add_bos = asks_for_bos(settings);
-  if (!is_json && json::member(settings, "add_eos_token") == true) {
-    out.appended = out.named.eos;
+  if (!is_json && out.named.eos && json::member(settings, "add_eos_token") == true) {
+    out.appended = {*out.named.eos};
   }
   if (has_settings) {
     read_end_tokens(folder, tokens, out.end_tokens);

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "tokenizer/definition.h"
 #include "tokenizer/read/token_list.h"
@@ -18,8 +18,8 @@ struct CheckpointFile {
   std::shared_ptr<const void> texts;     // Owns what the list's tokens point to.
   int normalized_options = kNormalized;  // As for TokenList::add().
   // What the file puts before and after each text.
-  std::optional<std::int64_t> leading_id = {};
-  std::optional<std::int64_t> trailing_id = {};
+  std::vector<std::int64_t> leading_ids = {};
+  std::vector<std::int64_t> trailing_ids = {};
   std::map<std::string, std::string> roles = {};  // As in {"eos_token": "</s>"}.
 };
 

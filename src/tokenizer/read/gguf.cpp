@@ -109,7 +109,9 @@ void read_roles(const gguf::File& file, Definition& out) {
                .infill_prefix = either("fim_pre", "prefix"),
                .infill_suffix = either("fim_suf", "suffix"),
                .infill_middle = either("fim_mid", "middle")};
-  out.appended = file.boolean(key_of("add_eos_token")) == true ? out.named.eos : std::nullopt;
+  if (out.named.eos && file.boolean(key_of("add_eos_token")) == true) {
+    out.appended = {*out.named.eos};
+  }
   for (const char* role : {"eot", "eom", "fim_pad", "fim_rep", "fim_sep"}) {
     if (const std::optional<Token> token = named_token(file, role)) {
       out.end_tokens.push_back(*token);

@@ -169,7 +169,7 @@ void read_model(const Json& model, Definition& out) {
   }
 }
 
-// The template for one text may have one token before the text, and one after it.
+// The template for one text may have tokens before the text and after it.
 void read_template(const Json& step, CheckpointFile& out) {
   const Json& pieces = member(step, "single");
   bool has_text = false;
@@ -183,11 +183,10 @@ void read_template(const Json& step, CheckpointFile& out) {
         member(member(step, "special_tokens"), name.is_string() ? name.get<std::string>() : "");
     // Format 2.0 has the ids in the template itself.
     const Json& ids = member(piece.contains("ids") ? piece : entry, "ids");
-    std::optional<std::int64_t>& place = has_text ? out.trailing_id : out.leading_id;
-    if (place || ids.size() != 1 || !ids.front().is_number_integer()) {
+    if (ids.size() != 1 || !ids.front().is_number_integer()) {
       refuse_stage("post-processor", pieces);
     }
-    place = ids.front().get<std::int64_t>();
+    (has_text ? out.trailing_ids : out.leading_ids).push_back(ids.front().get<std::int64_t>());
   }
   if (!has_text) {
     refuse_stage("post-processor", pieces);
@@ -212,10 +211,13 @@ CheckpointFile read_json_pipeline(const Json& tokenizer, Definition& out) {
   read_model(member(tokenizer, "model"), out);
   read_spaces(tokenizer, out);
   CheckpointFile file;
+  for (const Json& step : steps_of(member(tokenizer, "normalizer"), "normalizers")) {
+    file.normalized_options |= replaces(step, " ", kMetaspace) ? kUnescaped : 0;
+  }
   // The normalizer puts its prefix before a normalized token's own text too.
   file.normalized_options |= out.space_prefix == SpacePrefix::always ? kNeedsSpace : 0;
   for (const Json& step : steps_of(member(tokenizer, "post_processor"), "processors")) {
-    if (member(step, "type") == "TemplateProcessing") {
+    if (member(step, "type") == "TemplateProcessing" && file.leading_ids.empty()) {
       read_template(step, file);
     } else if (member(step, "type") != "ByteLevel") {  // ByteLevel adjusts only offsets.
       refuse_stage("post-processor", step);

@@ -19,7 +19,7 @@ bool is_checkpoint(const std::filesystem::path& path);
 
 // Reads a tokenizer.json or a tokenizer.model, or a folder's, with what the configuration files
 // beside it add. If `size` is not 0, the vocabulary is padded to it and may not pass it.
-Definition read_checkpoint(const std::filesystem::path& path, std::size_t size = 0);
+Definition read_checkpoint(const std::filesystem::path& given, std::size_t size = 0);
 
 // A folder's tokenizer_config.json, with what special_tokens_map.json adds to it.
 nlohmann::json read_settings(const std::filesystem::path& folder);

@@ -114,7 +114,7 @@ void read_piece(const ProtoReader& reader, std::string_view message, TokenList& 
   tokens.set(token, text, static_cast<TokenType>(type));
   out.scores.push_back(score);
   if (static_cast<TokenType>(type) == TokenType::user_defined) {
-    out.added_options[token] = kNormalized;
+    out.added_options[token] = kNormalized | kUnescaped;
   }
 }
 

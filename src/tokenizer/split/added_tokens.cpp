@@ -14,10 +14,13 @@ bool is_allowed(const AddedToken& added, std::size_t at, const MarkerFilter& fil
   if (!added.is_marker || !filter.finds_any) {
     return !added.is_marker;
   }
-  // The space before a marker may be anyone's.
-  const std::size_t start = at + filter.offset + ((added.options & kNeedsSpace) != 0 ? 1 : 0);
-  const auto next = std::ranges::upper_bound(filter.plain, start, {}, &ByteRange::end);
-  return next == filter.plain.end() || next->start >= at + filter.offset + added.text.size();
+  // The space before a marker may be anyone's. A space prefix lies before the text's start.
+  const std::ptrdiff_t start = static_cast<std::ptrdiff_t>(at) + filter.offset;
+  const auto first = static_cast<std::size_t>(
+      std::max<std::ptrdiff_t>(start + ((added.options & kNeedsSpace) != 0 ? 1 : 0), 0));
+  const auto next = std::ranges::upper_bound(filter.plain, first, {}, &ByteRange::end);
+  return next == filter.plain.end() ||
+         std::cmp_greater_equal(next->start, start + std::ssize(added.text));
 }
 
 }  // namespace

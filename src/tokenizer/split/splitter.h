@@ -55,7 +55,7 @@ class Splitter {
     };
     while (!text.empty()) {
       if (const std::size_t size = takes_shortcut ? plain_word_size(text) : 0; size != 0) {
-        take({text.data(), size});
+        take(text.substr(0, size));
         text.remove_prefix(size);
         continue;
       }
