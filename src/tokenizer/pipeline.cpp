@@ -23,7 +23,7 @@ bool is_added(TokenType type) {
 }
 
 // A text is compared with each added token at each of its bytes.
-constexpr std::size_t kMaxAddedTokenBytes = 1024;
+constexpr std::size_t kMaxAddedTokenBytes = 4096;
 
 int options_of(const Definition& definition, std::size_t id) {
   const auto found = definition.added_options.find(static_cast<Token>(id));

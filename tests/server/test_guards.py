@@ -152,7 +152,8 @@ def test_a_broken_model_is_the_fault_of_the_server(serve, small_model, runtime):
 def test_what_is_not_http(server):
     with server.socket() as connection:
         connection.sendall(b"hello\r\n")
-        answer = connection.recv(4096)
+        with connection.makefile("rb") as response:
+            answer = response.read()
     assert answer.startswith(b"HTTP/1.1 400")
     assert b'"error"' in answer
 

@@ -69,8 +69,8 @@ TEST(Tokenizer, TheSpacePrefixDoesNotLetAPlainMarkerThrough) {
 
 TEST(Tokenizer, RefusesAnAddedTokenPastTheLimit) {
   ByteBpe tokens;
-  tokens.add(std::string(1025, ' '), TokenType::user_defined);
-  EXPECT_TRUE(throws<InputError>([&] { return tokens.tokenizer(); }, {"1025", "1024"}));
+  tokens.add(std::string(4097, ' '), TokenType::user_defined);
+  EXPECT_TRUE(throws<InputError>([&] { return tokens.tokenizer(); }, {"4097", "4096"}));
 }
 
 TEST(Tokenizer, KeepsBytesThatAreNotUtf8) {
