@@ -24,7 +24,7 @@ long_tests+='|OnLargeRows$|^recorded_logits_on_|^LongText\.|/LongRuns\.'
 long_tests+='|LogitsDoNotDependOnTheRoute/'
 
 test_under_asan() {
-  build_sanitized asan unit_tests c_decode_test c_sampler_test bin/nextok make_tiny_model
+  build_sanitized asan unit_tests c_{decode,generation,sampler}_test bin/nextok make_tiny_model
   run_ctest "C++ under ASan and UBSan" asan --exclude-regex "^(Example|Fuzz)\.|$long_tests"
   run_pytest "HTTP under ASan and UBSan" asan 'not full' \
     tests/server/test_{chat_completions,guards,routes}.py
