@@ -9,6 +9,8 @@ function(nextok_copy_libraries folder)
   file(RELATIVE_PATH from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/nextok)
   set_property(TARGET ${ARGN} APPEND PROPERTY INSTALL_RPATH ${origin}/${from_bin} ${origin}/nextok)
   string(REGEX REPLACE "([][+.*?()^$|\\\\])" "\\\\\\1" pattern ${folder})
+  # The install script has policies of its own, and this one warns for each path with a "..".
+  install(CODE "if(POLICY CMP0207)\n    cmake_policy(SET CMP0207 NEW)\n  endif()")
   install(RUNTIME_DEPENDENCY_SET nextok_loaded POST_INCLUDE_REGEXES ^${pattern}/
           POST_EXCLUDE_REGEXES . LIBRARY DESTINATION ${private})
   # conda-forge's llama.cpp multiplies with MKL, which loads these by name as it runs.
