@@ -14,7 +14,8 @@ if(TARGET nextok::engine)
   nextok_program(events SOURCES events.cpp LIBRARIES nextok::engine)
   nextok_program(keystrokes SOURCES keystrokes.cpp LIBRARIES nextok::engine)
   nextok_tests_need(engine events keystrokes)
-  # tests/packages/test_packages.py runs it.
+  # tests/packages/test_packages.py runs them.
+  nextok_program(masks SOURCES masks.cpp LIBRARIES nextok::grammar)
   nextok_program(token_ids SOURCES token_ids.cpp LIBRARIES nextok::tokenizer)
 endif()
 

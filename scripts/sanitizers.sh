@@ -33,9 +33,10 @@ test_under_asan() {
 # These programs link no llama.cpp, whose own locks TSan would not see. Outside the engine, a test
 # that starts threads must say so in its name, or be listed here.
 test_under_tsan() {
-  build_sanitized tsan arithmetic_test decode_test engine_core_test kv_test thread_pool_test \
-    tokenizer_test
+  build_sanitized tsan arithmetic_test decode_test engine_core_test grammar_test kv_test \
+    thread_pool_test tokenizer_test
   run_ctest "Engine under TSan" tsan --label-regex '^engine$'
-  run_ctest "Other threaded code under TSan" tsan --label-regex '^(decode|kv|runtime|tokenizer)$' \
+  run_ctest "Other threaded code under TSan" tsan \
+    --label-regex '^(decode|grammar|kv|runtime|tokenizer)$' \
     --tests-regex 'Thread|Executor|^Sharing\.|Trace|^RecordedLogits\.HoldForALongText$'
 }

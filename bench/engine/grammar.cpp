@@ -14,7 +14,7 @@
 namespace nextok::bench {
 namespace {
 
-constexpr std::uint64_t kGrammarRounds = 3;
+constexpr std::uint64_t kGrammarRounds = 5;
 constexpr std::int64_t kGrammarTokens = 64;
 
 constexpr std::string_view kSchema = R"({"type": "array", "minItems": 8, "items": {
@@ -24,6 +24,25 @@ constexpr std::string_view kSchema = R"({"type": "array", "minItems": 8, "items"
     "role": {"enum": ["engineer", "teacher", "doctor"]},
     "biography": {"type": "string"},
     "hobbies": {"type": "array", "items": {"type": "string"}, "maxItems": 3}}}})";
+
+// Each token of these two strings leads to a new count.
+constexpr std::string_view kMaxLength = R"({"type": "array", "minItems": 50,
+  "items": {"type": "string", "minLength": 60, "maxLength": 100}})";
+constexpr std::string_view kPattern = R"({"type": "array", "minItems": 50,
+  "items": {"type": "string", "minLength": 60, "maxLength": 100, "pattern": "^[A-Za-z ,.]*$"}})";
+
+constexpr std::string_view kLongKeys = R"({"type": "array", "minItems": 8, "items": {
+  "additionalProperties": {"type": "boolean"}, "required": ["has_a_valid_driving_licence",
+    "is_willing_to_relocate_abroad", "has_completed_a_university_degree",
+    "agrees_to_the_terms_of_service", "wants_to_receive_the_newsletter"]}})";
+
+struct Case {
+  std::string_view name;
+  std::string_view schema;
+  SamplingSettings sampling;
+  // Most cases have no drafts, since the two texts would draft differently.
+  DraftSource drafts = DraftSource::none;
+};
 
 struct Totals {
   void add(const Reply& reply) {
@@ -37,23 +56,25 @@ struct Totals {
   std::chrono::duration<double, std::micro> picking = {};
 };
 
-// The rate of decoding under a JSON schema, against the rate with none: when greedy, at top_k 40,
-// and with top_k off. The model needs a chat template.
+// The rate of decoding under a JSON schema, against the rate with none. The model needs a chat
+// template.
 Figures time_grammar(const Engine& engine) {
   const std::array<ChatMessage, 1> messages = {
       {{.role = "user",
         .content = "List eight people in JSON, with name, age, role, biography and hobbies."}}};
   Request free = Chat(engine).turn(messages, R"({"reasoning_effort": "none"})").request;
   free.settings = {.max_tokens = kGrammarTokens, .ignore_eos = true};
-  free.draft = DraftOptions{.source = DraftSource::none};  // The two texts would draft differently.
-  Request constrained = free;
-  constrain(engine, constrained, Grammar::from_json_schema(kSchema));
 
+  const SamplingSettings unfiltered = {.temperature = 0.8};
   Figures figures;
-  for (auto [name, sampling] :
-       {std::pair("greedy", SamplingSettings()),
-        std::pair("top_k_40", SamplingSettings{.temperature = 0.8, .top_k = 40}),
-        std::pair("top_k_off", SamplingSettings{.temperature = 0.8})}) {
+  for (auto [name, schema, sampling, drafts] :
+       {Case{"greedy", kSchema, {}}, Case{"top_k_40", kSchema, {.temperature = 0.8, .top_k = 40}},
+        Case{"top_k_off", kSchema, unfiltered}, Case{"max_length", kMaxLength, unfiltered},
+        Case{"pattern", kPattern, unfiltered},
+        Case{"long_keys", kLongKeys, unfiltered, DraftSource::lookup}}) {
+    free.draft = DraftOptions{.source = drafts};
+    Request constrained = free;
+    constrain(engine, constrained, Grammar::from_json_schema(schema));
     Totals without;
     Totals with;
     for (std::uint64_t round = 0; round < kGrammarRounds; ++round) {

@@ -4,8 +4,8 @@ add_library(nextok::c ALIAS nextok_c)
 nextok_set_options(nextok_c)
 set_target_properties(nextok_c PROPERTIES OUTPUT_NAME nextok VERSION ${PROJECT_VERSION} SOVERSION 0
                                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-set(headers base.h decode.h engine.h generation.h llama.h reply.h sampler.h settings.h text.h
-            tokenizer.h)
+set(headers base.h decode.h engine.h generation.h grammar.h llama.h reply.h sampler.h settings.h
+            text.h tokenizer.h)
 list(TRANSFORM headers PREPEND include/nextok/c/)
 target_sources(nextok_c PUBLIC FILE_SET HEADERS BASE_DIRS include
                                FILES include/nextok.h include/CNextok/module.modulemap ${headers})
@@ -16,8 +16,8 @@ set_property(SOURCE base.cpp PROPERTY COMPILE_DEFINITIONS NEXTOK_VERSION="${PROJ
 target_compile_definitions(nextok_c PRIVATE NEXTOK_HAS_ENGINE=$<NOT:$<BOOL:${NEXTOK_CORE_ONLY}>>)
 
 if(NOT NEXTOK_CORE_ONLY)
-  target_sources(nextok_c PRIVATE complete.cpp engine.cpp request.cpp sequence.cpp session.cpp
-                                  tokenizer.cpp)
+  target_sources(nextok_c PRIVATE complete.cpp engine.cpp grammar.cpp request.cpp sequence.cpp
+                                  session.cpp tokenizer.cpp)
   target_link_libraries(nextok_c PRIVATE nextok::engine)
 endif()
 if(NEXTOK_LLAMACPP)

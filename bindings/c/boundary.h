@@ -117,6 +117,9 @@ enum class Kind : std::uint64_t {
   sequence,
   generation,
   tokenizer,
+  grammar,
+  token_index,
+  matcher,
 };
 
 template <Kind kKind>

@@ -2,6 +2,7 @@
 
 // What nextok_decode and a nextok_generation have in common.
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,6 +10,16 @@
 #include "nextok/decode/output_state.h"
 #include "settings.h"
 #include "views.h"
+
+namespace nextok {
+class Matcher;
+}
+
+struct nextok_matcher : nextok::c::Handle<nextok::c::Kind::matcher> {
+  std::shared_ptr<nextok::Matcher> matcher;
+  // Through this, the loops need not link the grammar library, which a core build lacks.
+  std::function<std::shared_ptr<nextok::Constraint>()> for_a_loop;
+};
 
 namespace nextok::c {
 
@@ -33,6 +44,9 @@ DecodeRequest decode_request_of(const Given& given, std::vector<std::string>& wa
   }
   if (given.mask != nullptr) {
     request.constraints.push_back(mask_constraint(given.mask, given.user));
+  }
+  if (given.matcher != nullptr) {
+    request.constraints.push_back(handle_of(given.matcher, "matcher").for_a_loop());
   }
   heal(request);
   return request;

@@ -1,3 +1,5 @@
+#include "tokenizer.h"
+
 #include <utility>
 
 #include "nextok/engine/model.h"
@@ -5,10 +7,6 @@
 #include "views.h"
 
 namespace c = nextok::c;
-
-struct nextok_tokenizer : c::Handle<c::Kind::tokenizer> {
-  nextok::Tokenizer tokenizer;
-};
 
 namespace {
 
@@ -24,6 +22,8 @@ class StringView : public nextok_string, c::Immovable {
 };
 
 }  // namespace
+
+nextok_string* c::new_string(std::string text) { return new StringView(std::move(text)); }
 
 void nextok_string_free(nextok_string* string) { delete static_cast<StringView*>(string); }
 
@@ -53,7 +53,7 @@ nextok_status nextok_tokenizer_encode(const nextok_tokenizer* tokenizer, const c
 nextok_status nextok_tokenizer_decode(const nextok_tokenizer* tokenizer, const nextok_token* tokens,
                                       size_t count, nextok_string** out) {
   return c::guard_out(out, [&] {
-    return new StringView(
+    return c::new_string(
         c::handle_of(tokenizer, "tokenizer").tokenizer.decode(c::span_of(tokens, count, "tokens")));
   });
 }

@@ -52,7 +52,10 @@ struct LoopRequest {
     warnings = options.check();
     request.sampling = options.part<SamplingSettings>();
     request.settings = options.part<DecodeSettings>();
-    if (!mask.is_none()) {
+    if (nb::hasattr(mask, "_constraint")) {
+      request.constraints.push_back(
+          nb::cast<SharedConstraint>(mask.attr("_constraint")()).constraint);
+    } else if (!mask.is_none()) {
       request.constraints.push_back(std::make_shared<CallbackMask>(mask));
     }
     heal(request);
@@ -247,6 +250,7 @@ class PyGeneration {
 }  // namespace
 
 void bind_loops(nb::module_& module) {
+  const nb::class_<SharedConstraint> constraint(module, "_Constraint");
   nb::class_<PyGeneration>(module, "Generation")
       .def(nb::init<nb::handle, const Vocabulary*, nb::handle, nb::handle, const nb::kwargs&>(),
            nb::arg("prompt"), nb::kw_only(), none_arg("vocabulary"), none_arg("mask"),

@@ -30,6 +30,7 @@ void bind(nb::module_& module) {
   bind_cache(module);
 #ifdef NEXTOK_HAS_ENGINE
   bind_tokenizer(module);
+  bind_grammar(module);
   bind_engine(module);
 #endif
 }

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -55,6 +56,9 @@ class Tokenizer {
 
   // What the token loops need. Each call builds it anew, so keep the result.
   [[nodiscard]] Vocabulary vocabulary(const RegionMarkers& markers = {}) const;
+
+  // For a TokenIndex: encodes a text that continues another, so with no BOS, space or markers.
+  [[nodiscard]] std::function<std::vector<Token>(std::string_view)> continuation_encoder() const;
 
  private:
   std::shared_ptr<const tokenizer::Pipeline> pipeline_;

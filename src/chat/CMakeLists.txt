@@ -5,6 +5,6 @@ nextok_library(chat
           formats/json_call.cpp formats/known_formats.cpp formats/xml_call.cpp formats/xml_schema.cpp
           prompt/chat_template.cpp prompt/messages.cpp prompt/reasoning.cpp prompt/renderer.cpp
           prompt/tools.cpp
-          reply/automaton.cpp reply/constraints.cpp reply/format_constraint.cpp reply/parser.cpp
+          reply/answer.cpp reply/automaton.cpp reply/constraints.cpp reply/format_constraint.cpp reply/parser.cpp
           reply/schemas.cpp reply/segmenter.cpp
   PUBLIC nextok::grammar nextok::jinja nextok::json PRIVATE fmt::fmt)

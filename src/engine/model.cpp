@@ -85,17 +85,17 @@ ModelData::ModelData(const std::filesystem::path& gguf,
 ModelData::ModelData(const gguf::File& file, const std::optional<std::string>& chat_template)
     : contents_(model::read_contents(file)),
       card_(model::read_card(file)),
-      tokenizer_(runtime::load_tokenizer(file)),
-      info_(read_info(file, contents_, tokenizer_, chat_template)),
-      templates_(read_templates(file, tokenizer_, info_, chat_template.has_value())),
-      vocabulary_(tokenizer_.vocabulary(templates_.markers, chat::inner_markers())),
-      constraints_(vocabulary_, templates_.markers) {
+      tokenizer_(std::make_shared<const tokenizer::Pipeline>(runtime::load_tokenizer(file))),
+      info_(read_info(file, contents_, *tokenizer_, chat_template)),
+      templates_(read_templates(file, *tokenizer_, info_, chat_template.has_value())),
+      vocabulary_(tokenizer_->vocabulary(templates_.markers, chat::inner_markers())),
+      constraints_(vocabulary_, templates_.markers, tokenizer::continuation_encoder(tokenizer_)) {
   json::read_options(std::as_const(card_.settings), settings_, Source::model);
-  for (Token token = 0; std::cmp_less(token, tokenizer_.size()); ++token) {
-    if (tokenizer_.is_suppressed(token) && vocabulary_.kind(token) == TokenKind::text) {
+  for (Token token = 0; std::cmp_less(token, tokenizer_->size()); ++token) {
+    if (tokenizer_->is_suppressed(token) && vocabulary_.kind(token) == TokenKind::text) {
       card_.warnings.push_back(fmt::format(
           "the model's suppress_tokens has no effect on {}, which marks reasoning or a tool call",
-          tokenizer_.bytes(token)));
+          tokenizer_->bytes(token)));
     }
   }
 }

@@ -30,7 +30,7 @@ class ModelData {
   [[nodiscard]] const model::Card& card() const { return card_; }
   // The card's sampling settings, whose source is Source::model.
   [[nodiscard]] const PickSettings& settings() const { return settings_; }
-  [[nodiscard]] const tokenizer::Pipeline& tokenizer() const { return tokenizer_; }
+  [[nodiscard]] const tokenizer::Pipeline& tokenizer() const { return *tokenizer_; }
   [[nodiscard]] const chat::RendererOptions& templates() const { return templates_; }
   [[nodiscard]] const Vocabulary& vocabulary() const { return vocabulary_; }
   [[nodiscard]] const chat::ConstraintFactory& constraints() const { return constraints_; }
@@ -45,7 +45,7 @@ class ModelData {
   model::Contents contents_;
   model::Card card_;
   PickSettings settings_;
-  tokenizer::Pipeline tokenizer_;
+  std::shared_ptr<const tokenizer::Pipeline> tokenizer_;  // A request's constraints share it.
   ModelInfo info_;
   chat::RendererOptions templates_;
   Vocabulary vocabulary_;

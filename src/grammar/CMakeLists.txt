@@ -1,8 +1,14 @@
 nextok_library(grammar
-  SOURCES compiler.cpp
-          matcher/constraint.cpp matcher/parser_states.cpp matcher/token_trie.cpp
-          rules/chars.cpp rules/compiled_grammar.cpp rules/rules.cpp
-          schema/containers.cpp schema/numbers.cpp schema/reader.cpp schema/strings.cpp
-          schema/writer.cpp
-          syntax/gbnf.cpp syntax/regex.cpp
+  SOURCES compiler.cpp grammar.cpp
+          automata/chars.cpp automata/dfa.cpp automata/numbers.cpp automata/regex.cpp
+          automata/regex_syntax.cpp
+          gbnf/flat_rules.cpp gbnf/parser_states.cpp gbnf/reader.cpp gbnf/rules.cpp gbnf/writer.cpp
+          matcher/byte_matcher.cpp matcher/forced_tokens.cpp matcher/matcher.cpp
+          matcher/parser_masks.cpp matcher/token_group.cpp matcher/token_tables.cpp
+          matcher/token_trie.cpp
+          parser/containers.cpp parser/parser.cpp parser/prune.cpp parser/terminals.cpp
+          parser/text_lexer.cpp
+          schema/algebra.cpp schema/build_arrays.cpp schema/build_objects.cpp schema/builder.cpp
+          schema/document.cpp schema/formats.cpp schema/reader.cpp schema/sets.cpp
+          schema/value_set.cpp
   PUBLIC nextok::json PRIVATE fmt::fmt)

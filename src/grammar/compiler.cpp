@@ -3,104 +3,113 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "grammar/matcher/constraint.h"
-#include "grammar/matcher/parser_states.h"
-#include "grammar/syntax/gbnf.h"
-#include "nextok/error.h"
-#include "nextok/grammar.h"
+#include "grammar/automata/regex.h"
+#include "grammar/gbnf/reader.h"
 
-namespace nextok {
-namespace grammar {
+namespace nextok::grammar {
 namespace {
 
 constexpr std::size_t kMaxSchemaWarnings = 64;
 
-[[noreturn]] void fail_in(std::string_view field, std::string_view cause) {
-  throw InputError(field, fmt::format("{}: {}", field, cause));
-}
-
-// Gives the field to any InputError of the call, and starts its message with it.
-template <class Call>
-auto in_field(std::string_view field, const Call& call) {
-  try {
-    return call();
-  } catch (const InputError& error) {
-    fail_in(field, error.what());
+void check_utf8(std::string_view text) {
+  if (!base::is_utf8(text)) {
+    throw InputError("it is not UTF-8");
   }
 }
 
 }  // namespace
 
-std::uint32_t Compiler::add_gbnf(const std::string& field, std::string_view text) {
-  return add_root(field, in_field(field, [&] { return read_gbnf(text, rules_); }));
+NodeId write_json(Builder& builder, SetId schema) { return builder.json(schema); }
+
+NodeId write_json_object(Builder& builder, SetId schema) {
+  return builder.json(ValueSet{.objects = builder.sets().values(schema).objects});
 }
 
-std::uint32_t Compiler::add_schema(const std::string& field, Unenforced unenforced,
-                                   const std::function<SchemaRules(Rules&)>& write) {
-  const SchemaRules written = in_field(field, [&] { return write(rules_); });
-  if (!written.unenforced.empty() && unenforced == Unenforced::breaks_strict) {
-    fail_in(field, fmt::format("strict is on, and {}", fmt::join(written.unenforced, "; ")));
+std::uint32_t Compiler::add_gbnf(const std::string& field, std::string_view text) {
+  return add_root(field, [&] {
+    Rules rules;
+    const Symbol root = read_gbnf(text, rules);
+    auto flat = std::make_shared<const FlatRules>(rules, root);
+    flat->check_recursion(rules);
+    if (!flat->matches_any()) {
+      return kNone;
+    }
+    budget_.spend(flat->symbols().size());
+    program_.gbnf = std::make_shared<const SharedGbnf>(std::move(flat));
+    return program_.add(Text());
+  });
+}
+
+std::uint32_t Compiler::add_regex(const std::string& field, std::string_view pattern) {
+  return add_root(field, [&] {
+    check_utf8(pattern);
+    const auto lexer = std::make_shared<const TextLexer>(
+        dfa_of_regex(pattern, Anchoring::whole, budget_), Count(), Quoting::none, budget_);
+    return lexer->is_empty() ? kNone : program_.add(Text{lexer});
+  });
+}
+
+std::uint32_t Compiler::add_choices(const std::string& field, std::span<const std::string> texts) {
+  return add_root(field, [&] {
+    Words words;
+    for (const std::string& text : texts) {
+      budget_.spend(8 + text.size());
+      check_utf8(text);
+      words.words.push_back({text});
+    }
+    sort_unique(words.words);
+    return texts.empty() ? kNone : program_.add(std::move(words));
+  });
+}
+
+std::uint32_t Compiler::add_schema(const std::string& field, const Node& schema,
+                                   SchemaOptions options, Unenforced unenforced,
+                                   const SchemaWriter& write) {
+  return add_root(field, [&] {
+    Builder builder(schema, options, program_, budget_);
+    const NodeId root = write(builder, builder.sets().schema(schema));
+    const bool has_text = builder.finish(root);
+    report(field, unenforced, builder.sets().document().unenforced());
+    return has_text ? root : kNone;
+  });
+}
+
+void Compiler::report(const std::string& field, Unenforced unenforced,
+                      std::span<const std::string> sentences) {
+  if (!sentences.empty() && unenforced == Unenforced::breaks_strict) {
+    throw InputError(fmt::format("strict is on, and {}", fmt::join(sentences, "; ")));
   }
-  if (!written.unenforced.empty() && unenforced == Unenforced::needs_consent) {
-    fail_in(field, fmt::format("{}. An answer could break the schema; to accept that, give "
-                               "allow_unenforced (--allow-unenforced)",
-                               fmt::join(written.unenforced, "; ")));
+  if (!sentences.empty() && unenforced == Unenforced::needs_consent) {
+    throw InputError(
+        fmt::format("{}. An answer could break the schema; to accept that, give "
+                    "allow_unenforced (--allow-unenforced)",
+                    fmt::join(sentences, "; ")));
   }
-  for (const std::string& sentence : written.unenforced) {
+  for (const std::string& sentence : sentences) {
     if (warnings_.size() < kMaxSchemaWarnings) {
       warnings_.push_back(fmt::format("{}: {}", field, sentence));
     } else if (warnings_.size() == kMaxSchemaWarnings) {
       warnings_.emplace_back("more schemas have keywords that are not enforced");
     }
   }
-  return add_root(field, written.root);
 }
 
-std::uint32_t Compiler::add_root(const std::string& field, Symbol root) {
-  roots_.push_back(root);
-  fields_.push_back(field);
-  return static_cast<std::uint32_t>(roots_.size() - 1);
-}
-
-std::shared_ptr<const CompiledGrammar> Compiler::finish() const {
-  auto compiled = std::make_shared<const CompiledGrammar>(rules_, roots_, fields_);
-  in_field(fields_.at(0), [&] { compiled->check_recursion(rules_); });
-  // A root that is too ambiguous to start is refused now, and not at the first pick.
-  ParserStates parser(*compiled);
-  parser.set_budget(kMaxWorkPerPick);
-  for (std::size_t root = 0; root < roots_.size(); ++root) {
-    if (!compiled->matches_any(root)) {
-      fail_in(fields_[root], "no text can meet it");
+std::uint32_t Compiler::add_root(const std::string& field, const std::function<NodeId()>& build) {
+  try {
+    const NodeId node = build();
+    if (node == kNone) {
+      throw InputError("no text can meet it");
     }
-    in_field(fields_[root], [&] { parser.start(root); });
+    program_.roots.push_back({node, field});
+    return static_cast<std::uint32_t>(program_.roots.size() - 1);
+  } catch (const InputError& error) {
+    throw InputError(field, fmt::format("{}: {}", field, error.what()));
   }
-  return compiled;
 }
 
-}  // namespace grammar
-
-Grammar::Grammar(const grammar::Compiler& compiler)
-    : compiled_(compiler.finish()), warnings_(compiler.warnings()) {}
-
-Grammar Grammar::from_gbnf(std::string_view text) {
-  grammar::Compiler compiler;
-  compiler.add_gbnf("grammar", text);
-  return Grammar(compiler);
+std::shared_ptr<const Program> Compiler::finish() {
+  program_.size = budget_.spent();
+  return std::make_shared<const Program>(std::move(program_));
 }
 
-Grammar Grammar::from_json_schema(std::string_view schema, bool strict) {
-  using enum grammar::Unenforced;
-  grammar::Compiler compiler;
-  compiler.add_schema("json_schema", strict ? breaks_strict : warns, [&](grammar::Rules& rules) {
-    return grammar::write_schema(json::parse_ordered(schema), /*only_objects=*/false, rules);
-  });
-  return Grammar(compiler);
-}
-
-std::string Grammar::gbnf() const { return compiled_->gbnf(0); }
-
-const std::shared_ptr<const grammar::CompiledGrammar>& compiled_of(const Grammar& given) {
-  return given.compiled_;
-}
-
-}  // namespace nextok
+}  // namespace nextok::grammar

@@ -135,4 +135,11 @@ class Pipeline {
   std::vector<Token> appended_;
 };
 
+// Encodes texts that continue another. It keeps the tokenizer alive.
+inline auto continuation_encoder(std::shared_ptr<const Pipeline> pipeline) {
+  return [pipeline = std::move(pipeline)](std::string_view text) {
+    return pipeline->encode(text, {.starts_text = false});
+  };
+}
+
 }  // namespace nextok::tokenizer

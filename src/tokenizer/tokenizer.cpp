@@ -41,4 +41,8 @@ Vocabulary Tokenizer::vocabulary(const RegionMarkers& markers) const {
   return pipeline_->vocabulary(markers);
 }
 
+std::function<std::vector<Token>(std::string_view)> Tokenizer::continuation_encoder() const {
+  return tokenizer::continuation_encoder(pipeline_);
+}
+
 }  // namespace nextok

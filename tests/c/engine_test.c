@@ -212,12 +212,12 @@ static void test_structured_output(nextok_engine* engine) {
                             .grammar = "root ::= \"yes\""};
   nextok_reply* reply = NULL;
   check_answer(engine, &request, "yes", NULL);
-  request.json_schema = "{\"const\": 42, \"multipleOf\": 2}";
+  request.json_schema = "{\"const\": 42, \"pattern\": \"(?i)\"}";
   FAILS(INPUT, "cannot go with", nextok_engine_generate(engine, &request, NULL, NULL, &reply));
   request.grammar = NULL;
   FAILS(INPUT, "allow_unenforced", nextok_engine_generate(engine, &request, NULL, NULL, &reply));
   request.allow_unenforced = 1;
-  check_answer(engine, &request, "42", "multipleOf");
+  check_answer(engine, &request, "42", "pattern");
   request.allow_unenforced = 0;
   request.json_schema = "{";
   FAILS(INPUT, "json_schema", nextok_engine_generate(engine, &request, NULL, NULL, &reply));

@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
     [
         *((name, runtime) for name in ["engine", "unload"] for runtime in ["native", "llamacpp"]),
         ("tokenizer", "native"),
+        ("grammar", "native"),
         ("llama", "llamacpp"),
     ],
 )

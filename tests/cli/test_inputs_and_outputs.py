@@ -48,7 +48,9 @@ def test_input_that_has_no_text_or_another_use_adds_nothing(prompt_of, tmp_path)
     assert prompt_of("generate", input=b"x") == alone
     assert prompt_of("generate", "x", input=b"") == alone
     assert prompt_of("generate", "x", preexec_fn=lambda: os.close(0)) == alone
-    assert prompt_of("generate", "x", "--json-schema=-", input=b"{}") == alone
+    assert (
+        prompt_of("generate", "x", "--json-schema=-", "--show-schema=false", input=b"{}") == alone
+    )
     keys, terminal = pty.openpty()
     with os.fdopen(keys), os.fdopen(terminal) as opened:
         assert prompt_of("generate", "x", stdin=opened) == alone

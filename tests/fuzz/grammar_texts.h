@@ -1,58 +1,63 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "fuzz/fuzz.h"
-#include "grammar/matcher/constraint.h"
-#include "grammar/matcher/parser_states.h"
 #include "nextok/grammar.h"
 #include "support/random.h"
 
 namespace nextok::fuzz {
 
-// Expands the rules at random. Nothing if that goes on for too long.
-inline std::optional<std::u32string> random_text(const Grammar& given, test::Random& random) {
-  using Kind = grammar::Symbol::Kind;
-  const grammar::CompiledGrammar& compiled = *compiled_of(given);
-  const auto any_of = [&](const auto& list) { return list[random.below(list.size())]; };
-  std::vector<std::uint32_t> positions = {any_of(compiled.starts(compiled.rule_of(0)))};
-  std::u32string text;
-  for (int step = 0; step < 1000 && !positions.empty(); ++step) {
-    const grammar::Symbol symbol = compiled.symbols()[positions.back()++];
-    if (symbol.kind == Kind::end) {
-      positions.pop_back();
-    } else if (symbol.kind == Kind::rule) {
-      positions.push_back(any_of(compiled.starts(symbol.index)));
-    } else {
-      const grammar::Range range = any_of(compiled.set(symbol));
-      text += random.one_of({range.first, range.last});
+// Each byte is a token, and the end token comes after them.
+inline const TokenIndex& byte_tokens() {
+  static const TokenIndex index = [] {
+    std::vector<TokenInfo> tokens(257, {.kind = TokenKind::end});
+    for (std::size_t byte = 0; byte < 256; ++byte) {
+      tokens[byte] = {std::string(1, static_cast<char>(byte))};
     }
-  }
-  return positions.empty() ? std::optional(text) : std::nullopt;
+    return TokenIndex(Vocabulary(tokens));
+  }();
+  return index;
 }
 
-inline bool matches(const Grammar& given, const std::u32string& text) {
-  grammar::ParserStates states(*compiled_of(given));
-  states.set_budget(grammar::kMaxWorkPerPick / 20);
-  grammar::ParserStates::State state = states.start(0);
-  for (const char32_t character : text) {
-    state = states.step(state, character);
+// Picks at random under the masks. Nothing if that goes on for too long.
+inline std::optional<std::string> random_text(const Grammar& given, test::Random& random) {
+  Matcher matcher(given, byte_tokens());
+  std::string text;
+  for (std::array<std::uint32_t, 9> mask = {}; text.size() < 60;) {
+    matcher.fill_mask(mask);
+    std::vector<Token> allowed;
+    for (std::size_t token = 0; token <= 256; ++token) {
+      const bool closes = token == 256 || token == '"' || token == ']' || token == '}';
+      allowed.insert(allowed.end(), (allows(mask, token) ? 1U : 0U) * (closes ? 30U : 1U),
+                     static_cast<Token>(token));
+    }
+    require(!allowed.empty(), "a grammar has no dead end");
+    const Token token = allowed[random.below(allowed.size())];
+    if (token == 256) {
+      return text;
+    }
+    require(matcher.allows(token), "a matcher takes what its mask allows");
+    matcher.advance(token);
+    text += static_cast<char>(token);
   }
-  return states.is_accepting(state);
+  return std::nullopt;
 }
 
 // Returns some texts of the grammar, having checked that it matches them, also by way of its GBNF.
-inline std::vector<std::u32string> checked_texts(const Grammar& given) {
+inline std::vector<std::string> checked_texts(const Grammar& given, bool has_exact_gbnf = true) {
   const Grammar reread = Grammar::from_gbnf(given.gbnf());
   test::Random random(1);
-  std::vector<std::u32string> texts;
+  std::vector<std::string> texts;
   for (int count = 0; count < 3; ++count) {
     if (const auto text = random_text(given, random)) {
-      require(matches(given, *text), "a grammar matches what its rules give");
-      require(matches(reread, *text), "a grammar's GBNF matches what the grammar does");
+      require(given.accepts(*text), "a grammar matches what its masks give");
+      require(!has_exact_gbnf || reread.accepts(*text),
+              "a grammar's GBNF matches what the grammar does");
       texts.push_back(*text);
     }
   }

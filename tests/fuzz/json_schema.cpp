@@ -7,7 +7,7 @@
 namespace nextok::fuzz {
 namespace {
 
-bool is_json(const std::u32string& text) {
+bool is_json(const std::string& text) {
   try {
     return !nlohmann::json::parse(text).is_discarded();
   } catch (const nlohmann::json::parse_error&) {
@@ -31,12 +31,21 @@ std::vector<std::string> seeds() {
       R"({"allOf": [{"type": "integer", "multipleOf": 10}, {"oneOf": [{"maximum": 5}, false]}]})",
       R"({"anyOf": [{"type": "string", "format": "date-time"}, {"format": "uuid", "not": {}}]})",
       R"({"type": "string", "pattern": "^(?:[a-f\\d]{2,3}|\\w+?\\.)*[^\"\\s]\\u00e9\\x41.$"})",
-      R"({"type": "string", "pattern": "(?<name>a|b)?\\D{2,}", "maxLength": 9})"};
+      R"({"type": "string", "pattern": "(?<name>a|b)?\\D{2,}", "maxLength": 9})",
+      R"({"items": {"properties": {"a": {"enum": [1, []]}}, "maxProperties": 1}, "uniqueItems": true,
+          "contains": {"required": ["a"]}, "minItems": 2})",
+      R"({"patternProperties": {"^(?!b)": {"$id": "a", "nullable": true}}, "minProperties": 1,
+          "if": {"propertyNames": {"const": "a"}}, "then": false, "dependencies": {"a": ["b"]}})"};
 }
 
 void run(std::string_view input) {
-  for (const std::u32string& text : checked_texts(Grammar::from_json_schema(input, false))) {
-    require(is_json(text), "a schema's grammar gives JSON");
+  for (const bool is_open : {false, true}) {
+    const Grammar given = Grammar::from_json_schema(input, false, is_open);
+    // GBNF has keys in one order, even those that patterns or negations ask for.
+    const bool has_exact_gbnf = !is_open && !given.gbnf().starts_with('#');
+    for (const std::string& text : checked_texts(given, has_exact_gbnf)) {
+      require(is_json(text), "a schema's grammar gives JSON");
+    }
   }
 }
 

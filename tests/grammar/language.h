@@ -6,32 +6,19 @@
 #include <string>
 #include <string_view>
 
-#include "base/utf8.h"
-#include "grammar/matcher/constraint.h"
-#include "grammar/matcher/parser_states.h"
 #include "nextok/grammar.h"
 
 namespace nextok::test {
 
 using Texts = std::initializer_list<std::string_view>;
 
-inline bool matches(const Grammar& given, std::string_view text) {
-  grammar::ParserStates parser(*compiled_of(given));
-  parser.set_budget(grammar::kMaxWorkPerPick);
-  grammar::ParserStates::State state = parser.start(0);
-  while (!text.empty()) {
-    state = parser.step(state, base::take_char(text));
-  }
-  return parser.is_accepting(state);
-}
-
 inline void expect_language(const Grammar& given, Texts in, Texts out) {
   for (const Grammar& each : {given, Grammar::from_gbnf(given.gbnf())}) {
     for (const std::string_view text : in) {
-      EXPECT_TRUE(matches(each, text)) << text;
+      EXPECT_TRUE(each.accepts(text)) << text;
     }
     for (const std::string_view text : out) {
-      EXPECT_FALSE(matches(each, text)) << text;
+      EXPECT_FALSE(each.accepts(text)) << text;
     }
   }
 }

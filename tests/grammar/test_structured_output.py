@@ -3,12 +3,15 @@
 import json
 import re
 from contextlib import closing
+from pathlib import Path
+from typing import Annotated
 
 import jsonschema
 import openai
+import pydantic
 import pytest
 
-from grammar_schemas import MODELS, SCHEMAS, XML_SCHEMAS, Person, record
+from grammar_schemas import MODELS, SCHEMAS, SHORT, XML_SCHEMAS, Person, Short, record
 from support.served import Served, strict_json
 
 CHAT = "/v1/chat/completions"
@@ -18,6 +21,7 @@ THINK, END = 261, 2
 # The small model's weights are random, so it tries everything. This helps it to come to an end.
 CLOSERS = {3 + ord(byte): 4 for byte in '"]}'} | {END: 4, THINK: -100, 3 + ord("<"): -100}
 RANDOM = ASK | {"temperature": 1.5, "seed": 1, "n": 8, "max_tokens": 500, "logit_bias": CLOSERS}
+RANDOM |= {"show_schema": False}  # The small model has a token for each byte, and a short context.
 CALLS = {
     "hermes": '<tool_call>\n{"name": "{{ f.name }}", "arguments": {{ f.arguments | tojson }}}'
     "\n</tool_call>",
@@ -25,7 +29,11 @@ CALLS = {
     "xml": "<tool_call>\n<function={{ f.name }}>\n{% for k, v in f.arguments.items() %}"
     "<parameter={{ k }}>\n{{ v }}\n</parameter>\n{% endfor %}</function>\n</tool_call>",
 }
-UNIQUE = {"type": "array", "items": {"const": 1}, "maxItems": 2, "uniqueItems": True}
+BOUNDARY = {
+    "type": "string",
+    "maxLength": 2,
+    "pattern": "\\b",
+}  # No automaton here has that escape.
 
 
 def template(call):
@@ -124,19 +132,57 @@ def test_the_real_model_s_replies_are_valid(real, name):
         check(message["content"], SCHEMAS[name])
 
 
-def test_the_parse_helper_of_openai(real):
+class Account(pydantic.BaseModel):
+    tags: Annotated[set[Short], pydantic.Field(min_length=2, max_length=3)]
+    minutes: Annotated[int, pydantic.Field(multiple_of=15, le=1000)]
+    identifier: pydantic.UUID4
+    password: Annotated[pydantic.SecretStr, pydantic.Field(max_length=12)]
+    home: Path
+    address: pydantic.IPvAnyAddress
+
+
+@pytest.mark.parametrize("model", [Person, Account])
+def test_the_parse_helper_of_openai(real, model):
     with openai.OpenAI(base_url=real.url + "/v1", api_key="none", max_retries=0) as client:
-        reply = client.chat.completions.parse(model="any", response_format=Person, **ASK)
-    assert isinstance(reply.choices[0].message.parsed, Person)
+        reply = client.chat.completions.parse(model="any", response_format=model, seed=1, **ASK)
+    assert isinstance(reply.choices[0].message.parsed, model)
 
 
-def test_the_whole_mask_gives_the_same_reply(nextok, real_model, tmp_path):
-    (tmp_path / "schema.json").write_text(json.dumps(SCHEMAS["Person"]))
+def test_forced_text_is_drafted_and_leaves_the_reply_as_it_was(nextok, real_model, tmp_path):
+    schema = record(has_a_valid_driving_licence={"type": "boolean"}, name=SHORT)
+    (tmp_path / "schema.json").write_text(json.dumps(schema))
     command = ["generate", "Invent a person.", "-m", real_model, "--threads", 1, "--seed", 3]
-    command += ["--temperature", 1, "--top-k", 40, "--json-schema", tmp_path / "schema.json"]
-    text = nextok(*command).stdout
-    check(text, SCHEMAS["Person"])
-    assert nextok(*command, "--dump-masks", tmp_path / "masks.npy").stdout == text
+    command += ["--temperature", 1, "--json", "--json-schema", tmp_path / "schema.json"]
+    drafted = strict_json(nextok(*command, "--show-schema=false").stdout)
+    plain = strict_json(nextok(*command, "--show-schema=false", "--draft", "none").stdout)
+    check(drafted["text"], schema)
+    assert drafted["tokens"] == plain["tokens"]
+    assert drafted["speculation"]["accepted"] >= 7
+    assert plain["speculation"]["drafted"] == 0
+
+
+def test_the_model_sees_the_schema_unless_it_is_told_not_to(nextok, small_model, small):
+    schema = {"const": 1, "description": "é"}
+    described = held_to(schema)
+    described["response_format"]["json_schema"]["description"] = "Only one."
+    command = ["generate", "-m", small_model("hermes"), "--max-tokens=0", "--json"]
+
+    def prompt(text, fields, *flags):
+        flags += ("--response-format", json.dumps(fields["response_format"])) if fields else ()
+        return strict_json(nextok(*command, text, *flags).stdout)["prompt_tokens"]
+
+    shown = 'Answer in JSON that matches this schema:\n{"const":1,"description":"é"}'
+    assert prompt("b", held_to(schema)) == prompt(f"{shown}\n\nb", {})
+    assert prompt("b", described) == prompt(f"{shown}\nOnly one.\n\nb", {})
+    assert prompt("b", described, "--show-schema=false") == prompt("b", {})
+    assert prompt("b", {"response_format": {"type": "json_object"}}) == prompt("b", {})
+    for fields, cause in [
+        (described | {"show_schema": False}, "description has no effect: show_schema is false"),
+        ({"show_schema": True}, "show_schema has no effect"),
+        ({"open_objects": True}, "open_objects has no effect"),
+    ]:
+        (warning,) = small.ok(CHAT, ASK | fields | {"max_tokens": 0})["nextok"]["warnings"]
+        assert cause in warning
 
 
 def test_the_command_takes_a_grammar_and_names_a_fault(nextok, small_model, tmp_path):
@@ -148,19 +194,27 @@ def test_the_command_takes_a_grammar_and_names_a_fault(nextok, small_model, tmp_
     assert "--json-schema: " in nextok.refuses(*command, "--json-schema", file)
     file.write_text("root ::= root")
     assert "grammar: no text can meet it" in nextok.refuses(*command, "--grammar", file)
-    file.write_text(json.dumps(UNIQUE))
+    file.write_text(json.dumps(BOUNDARY))
     command += ["--json-schema", file]
     assert "--allow-unenforced" in nextok.refuses(*command)
-    assert "uniqueItems at # is not enforced" in nextok(*command, "--allow-unenforced").stderr
+    assert "pattern at # is not enforced" in nextok(*command, "--allow-unenforced").stderr
 
 
 def test_each_field_on_both_routes(small):
-    raw = {key: value for key, value in RANDOM.items() if key != "messages"}
+    raw = {key: value for key, value in RANDOM.items() if key not in {"messages", "show_schema"}}
     for fields, schema in [
         ({"response_format": {"type": "json_object"}}, {"type": "object"}),
         ({"response_format": {"type": "json_object", "schema": {"const": 1}}}, {"const": 1}),
         ({"json_schema": {"const": "é"}, "grammar": ""}, {"const": "é"}),
         ({"grammar": 'root ::= "[" [1-9] "]"'}, {"type": "array"}),
+        ({"regex": "[1-3]0"}, {"enum": [10, 20, 30]}),
+        ({"choices": ["1", "true"]}, {"enum": [1, True]}),
+        ({"structured_outputs": {"regex": "[1-3]", "json": None}}, {"enum": [1, 2, 3]}),
+        ({"structured_outputs": {"choice": ["7"], "disable_fallback": False}}, {"const": 7}),
+        ({"structured_outputs": {"json": {"const": 2}}}, {"const": 2}),
+        ({"structured_outputs": {"json": '{"const": 3}'}}, {"const": 3}),
+        ({"structured_outputs": {"grammar": 'root ::= "4"'}}, {"const": 4}),
+        ({"structured_outputs": {"json_object": True}}, {"type": "object"}),
     ]:
         for message in finished(small.ok(CHAT, RANDOM | fields)):
             check(message["content"], schema)
@@ -191,12 +245,12 @@ def test_a_stop_cannot_cut_json_but_applies_to_a_grammar(small):
 
 
 def test_what_is_not_enforced_is_an_error_or_a_warning(small):
-    assert "uniqueItems" in small.refuses(CHAT, RANDOM | held_to(UNIQUE))["message"]
+    assert "pattern" in small.refuses(CHAT, RANDOM | held_to(BOUNDARY))["message"]
     allowed = {"allow_unenforced": True}
-    assert "strict is on" in small.refuses(CHAT, RANDOM | held_to(UNIQUE) | allowed)["message"]
-    (warning,) = small.ok(CHAT, RANDOM | held_to(UNIQUE, False) | allowed)["nextok"]["warnings"]
-    assert warning == "response_format.json_schema.schema: uniqueItems at # is not enforced"
-    text = {"response_format": held_to(UNIQUE)["response_format"] | {"type": "text"}}
+    assert "strict is on" in small.refuses(CHAT, RANDOM | held_to(BOUNDARY) | allowed)["message"]
+    (warning,) = small.ok(CHAT, RANDOM | held_to(BOUNDARY, False) | allowed)["nextok"]["warnings"]
+    assert warning.startswith("response_format.json_schema.schema: pattern at # is not enforced: ")
+    text = {"response_format": held_to(BOUNDARY)["response_format"] | {"type": "text"}}
     (warning,) = small.ok(CHAT, ASK | text | {"max_tokens": 1})["nextok"]["warnings"]
     assert "json_schema" in warning
 
@@ -204,19 +258,19 @@ def test_what_is_not_enforced_is_an_error_or_a_warning(small):
 @pytest.mark.parametrize(
     "fields",
     [
-        held_to(UNIQUE, False),
-        {"json_schema": UNIQUE},
-        {"response_format": {"type": "json_object", "schema": UNIQUE}},
+        held_to(BOUNDARY, False),
+        {"json_schema": BOUNDARY},
+        {"response_format": {"type": "json_object", "schema": BOUNDARY}},
     ],
 )
 def test_an_answer_that_could_break_its_schema_needs_consent(small, fields):
     for path, body in [(CHAT, ASK), (COMPLETIONS, {"prompt": "a"})]:
         message = small.refuses(path, body | fields)["message"]
-        assert "uniqueItems" in message
+        assert "pattern" in message
         assert "allow_unenforced" in message
         allowed = small.ok(path, body | fields | {"allow_unenforced": True, "max_tokens": 1})
         (warning,) = allowed["nextok"]["warnings"]
-        assert "uniqueItems" in warning
+        assert "pattern" in warning
 
 
 @pytest.mark.parametrize(
@@ -248,6 +302,15 @@ def test_a_tool_that_is_not_strict_refuses_no_request(caller, broken, copies):
         ({"grammar": "root ::= ("}, "grammar: line 1"),
         ({"grammar": 1}, "grammar must be"),
         ({"grammar": "root ::= [a]", "json_schema": {}}, "grammar cannot go with json_schema"),
+        ({"regex": "("}, "regex: a group is not closed"),
+        ({"regex": "a", "choices": ["a"]}, "choices cannot go with regex"),
+        ({"choices": []}, "choices: no text"),
+        ({"choices": ["a", 1]}, "choices[1] must be"),
+        (
+            {"structured_outputs": {"regex": "a", "choice": ["a"]}},
+            "structured_outputs.choice cannot",
+        ),
+        ({"structured_outputs": {"whitespace_pattern": " "}}, 'structured_outputs has "white'),
         ({"json_schema": "{}"}, "json_schema must be"),
         ({"response_format": "json"}, "response_format must be"),
         ({"response_format": {"type": "json_schema"}}, "response_format.json_schema must be"),
@@ -271,6 +334,20 @@ def test_the_arguments_of_a_required_call_are_valid(caller, choice):
     for message in finished(response, "tool_calls"):
         for call in message["tool_calls"]:
             check(call["function"]["arguments"], schemas[call["function"]["name"]])
+
+
+def test_the_arguments_of_a_call_come_in_any_order(caller):
+    schema = {"properties": {key: {"const": 1} for key in ["path", "offset", "limit"]}}
+    fields = {"tools": [tool("f", schema | {"required": ["path"]})], "tool_choice": "required"}
+    fields |= {"logit_bias": {END: 9}, "reasoning_budget": 0, "n": 48, "temperature": 5}
+    messages = finished(
+        caller.ok(CHAT, RANDOM | fields | {"parallel_tool_calls": False}), "tool_calls"
+    )
+    orders = {
+        tuple(json.loads(each["tool_calls"][0]["function"]["arguments"])) for each in messages
+    }
+    assert any(keys[0] == "limit" and "offset" in keys for keys in orders)
+    assert all("path" in keys for keys in orders)
 
 
 def test_a_reply_is_an_answer_or_calls_to_strict_tools(caller):
@@ -302,15 +379,10 @@ def test_random_xml_arguments_are_valid(xml, name):
 @pytest.mark.parametrize(
     ("schema", "cause"),
     [
-        (record(a=UNIQUE), "uniqueItems at #/properties/a is not enforced"),
+        (record(a=BOUNDARY), "pattern at #/properties/a is not enforced"),
         (record(a={"enum": ["1", 2]}), 'the value "1" cannot come'),
         (record(a={"enum": ["</parameter>", "b"]}), 'the value "</parameter>" cannot come'),
         ({"properties": {"a>b": {}}}, 'the key "a>b" cannot come'),
-        ({"const": {"a": 1}}, "const at # is not enforced: Qwen XML"),
-        (
-            record(a={"type": ["string", "number"], "maxLength": 9000}),
-            "maxLength at #/properties/a is not enforced",
-        ),
     ],
 )
 def test_what_xml_cannot_hold_is_an_error_or_a_warning(xml, schema, cause):
@@ -332,7 +404,7 @@ def test_a_required_key_that_xml_cannot_write_is_an_error(xml):
 def test_bench_grammar_gives_both_rates_of_each_case(nextok, small_model):
     result = nextok("bench", "grammar", "-m", small_model("hermes"), "--threads", 1, "--json")
     figures = {figure["name"]: figure["value"] for figure in strict_json(result.stdout)}
-    for case in ["greedy", "top_k_40", "top_k_off"]:
+    for case in ["greedy", "top_k_40", "top_k_off", "max_length", "pattern", "long_keys"]:
         share = figures[f"{case}_schema"] / figures[f"{case}_free"]
         assert figures[f"{case}_share"] == pytest.approx(share)
         assert figures[f"{case}_pick"] > 0

@@ -65,6 +65,20 @@ def test_the_tokenizer_is_found_and_needs_no_llama_cpp(
     assert run(program, real_checkpoint, "Hello, world") == "19556 28 905 \nHello, world\n"
 
 
+def test_the_grammar_library_is_found_and_needs_no_engine(
+    run, build_app, examples, installed, dependencies
+):
+    project = ask_for(examples / "installed", "grammar", "masks")
+    unneeded = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ["llama", "simdjson", "CURL"]]
+    assert run(build_app(project, [installed, dependencies], *unneeded)).splitlines() == [
+        "After [ may come ] true false",
+        "After true may come ] ,",
+        "After , may come false",
+        "After false may come ]",
+        "After ] may come </s>",
+    ]
+
+
 def test_the_installed_command_finds_its_benchmarks(run, installed):
     assert "sampler" in run(installed / "bin/nextok", "bench", "--help")
 

@@ -104,11 +104,13 @@ def test_a_schema_or_a_grammar_holds_the_answer(engine, prompt, raw):
     with pytest.warns(nextok.NextokWarning, match="stop has no effect"):
         assert answer(json_schema=schema, stop=",") == answer(json_schema=schema)
     assert answer(grammar='root ::= "yes" | "no"') in {"yes", "no"}
+    assert answer(choices=["yes", "no"]) in {"yes", "no"}
+    assert answer(regex=r"\d{3}").isdigit()
     assert engine.sequence(prompt, **given, grammar='root ::= "yes"').run().text == "yes"
-    loose = {"type": "integer", "maximum": 9, "minimum": 9, "multipleOf": 3}
+    loose = {"const": "a", "pattern": r"\b"}
     with pytest.raises(nextok.InputError, match="allow_unenforced"):
         answer(json_schema=loose)
-    with pytest.warns(nextok.NextokWarning, match="multipleOf"):
+    with pytest.warns(nextok.NextokWarning, match="pattern"):
         assert answer(json_schema=loose, allow_unenforced=True)
     with pytest.raises(nextok.InputError, match="grammar cannot go with json_schema"):
         answer(json_schema=schema, grammar='root ::= "yes"')

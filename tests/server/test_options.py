@@ -41,7 +41,7 @@ def test_flags_are_defaults_that_a_request_overrides(serve, small_model, tmp_pat
     answer, tokens = ask(user)
     assert answer == ask(user, grammar="")[0] == "yes"
     assert ask({"role": "system", "content": "b"}, user) == ("yes", tokens - 3)
-    assert ask(user, system="bb", json_schema={"const": 7}) == ("7", tokens - 2)
+    assert ask(user, system="bb", json_schema={"const": 7}, show_schema=False) == ("7", tokens - 2)
 
 
 def test_a_default_never_fails_a_request_that_is_valid_without_it(serve, tmp_path):

@@ -10,7 +10,7 @@ def logged(server):
 def test_each_kind_is_logged_once_with_none_of_the_request(serve):
     server = serve()
     for word in ("hush", "psst"):
-        schema = {"properties": {word: {"type": "integer", "multipleOf": 2}}}
+        schema = {"properties": {word: {"pattern": "(?i)"}}}
         answer = server.complete(
             word, max_tokens=1, json_schema=schema, allow_unenforced=True, top_p=0.5, **{word: 1}
         )

@@ -7,6 +7,7 @@
 #include "nextok/c/decode.h"
 #include "nextok/c/engine.h"
 #include "nextok/c/generation.h"
+#include "nextok/c/grammar.h"
 #include "nextok/c/llama.h"
 #include "nextok/c/reply.h"
 #include "nextok/c/sampler.h"

@@ -29,6 +29,7 @@ from nextok.errors import (
     SettingError,
     SnapshotError,
 )
+from nextok.grammar import Grammar, Matcher, TokenIndex
 from nextok.results import (
     Alternative,
     Candidate,
@@ -61,11 +62,13 @@ __all__ = [
     "EngineOptions",
     "Error",
     "Generation",
+    "Grammar",
     "History",
     "InputError",
     "LogitsError",
     "LogprobReport",
     "LogprobSummary",
+    "Matcher",
     "NextokWarning",
     "Piece",
     "Reply",
@@ -78,6 +81,7 @@ __all__ = [
     "SnapshotError",
     "Step",
     "Stream",
+    "TokenIndex",
     "TokenRecord",
     "TokenScores",
     "Tokenizer",

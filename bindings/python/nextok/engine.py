@@ -33,8 +33,8 @@ class _CompleteOptions(Settings, total=False):
 def require_engine() -> None:
     if not HAS_ENGINE:
         raise Error(
-            "this build of nextok has only the core. For Engine and Tokenizer, run pip install"
-            " again without NEXTOK_CORE_ONLY"
+            "this build of nextok has only the core. For Engine, Grammar and Tokenizer, run pip"
+            " install again without NEXTOK_CORE_ONLY"
         )
 
 

@@ -124,6 +124,14 @@ class RequestOptions(Settings, total=False):
     grammar: str | None
     # Takes a schema with keywords that are not enforced, which the answer may break.
     allow_unenforced: bool | None
+    # Lets keys come in any order, along with the undeclared ones that a schema allows.
+    open_objects: bool | None
+    # Constrains the whole answer to this regular expression.
+    regex: str | None
+    # Constrains the answer to one text of this JSON list.
+    choices: Json | None
+    # Constrains the answer, in the shape of vLLM's field.
+    structured_outputs: Json | None
     # A system message, which goes before the others.
     system: str | None
     # The functions that the model may call, as a JSON list in OpenAI's shape.
@@ -142,6 +150,8 @@ class RequestOptions(Settings, total=False):
     add_generation_prompt: bool | None
     # Makes the reply the rest of the last message, which must be the assistant's.
     continue_final_message: bool | None
+    # With false, the answer's schema is not added to the prompt.
+    show_schema: bool | None
 
 
 class EngineOptions(TypedDict, total=False):

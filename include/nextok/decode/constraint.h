@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -66,6 +67,12 @@ class Constraint {
   // A stateful constraint overrides these to follow the reply as tokens are added and undone.
   virtual void advance(Token /*token*/) {}
   virtual void rollback(std::size_t /*reply_size*/) {}
+
+  // Where only one text may follow, the token that should spell its start. restrict() must allow
+  // it. The loop picks it unless a setting or another constraint forbids it, and drafts it.
+  [[nodiscard]] virtual std::optional<Token> forced_token(const ReplySoFar& /*reply*/) {
+    return std::nullopt;
+  }
 
   // If the full mask is slow to compute, return true from would_sift() to test only the best few
   // candidates. sift() must then erase exactly those that restrict() would forbid, so the pick is

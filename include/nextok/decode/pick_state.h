@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -62,6 +63,9 @@ class PickState {
 
   // Whether mask() has this token.
   [[nodiscard]] bool allows_next(Token token, std::size_t row_size);
+
+  // The token that a constraint forces next, if any. mask() then has no other.
+  [[nodiscard]] std::optional<Token> forced_token(std::size_t row_size);
 
   // The two halves of pick(), for a runtime that picks on its own device. The mask stays valid
   // until the next call of mask() or pick().

@@ -25,6 +25,10 @@ struct RequestOptions {
   JsonValue json_schema = {};
   std::string grammar = {};
   bool allow_unenforced = false;
+  bool open_objects = false;
+  std::string regex = {};
+  JsonValue choices = {};
+  JsonValue structured_outputs = {};
 };
 
 // For a prompt of messages. chat_options() says what each means.
@@ -38,6 +42,7 @@ struct ChatOptions {
   JsonValue chat_template_kwargs = {};
   bool add_generation_prompt = true;
   bool continue_final_message = false;
+  bool show_schema = true;
 };
 
 template <class Part>

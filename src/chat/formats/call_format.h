@@ -15,8 +15,7 @@
 #include "nextok/json/text.h"
 
 namespace nextok::grammar {
-class Rules;
-struct SchemaRules;
+class Builder;
 }  // namespace nextok::grammar
 
 namespace nextok::chat {
@@ -62,9 +61,8 @@ struct ArgumentState {
 struct ArgumentSyntax {
   // Takes the next byte, only to find where the arguments end.
   CallStatus (*step)(ArgumentState& state, char byte);
-  // Adds the rules for arguments that meet a schema. It may update the types in `tool`.
-  grammar::SchemaRules (*write_rules)(const json::OrderedJson& schema, grammar::Rules& rules,
-                                      Tool& tool);
+  // Adds the node for arguments in a schema's set of values. It may update the types in `tool`.
+  std::uint32_t (*write_grammar)(grammar::Builder& builder, std::uint32_t schema, Tool& tool);
   // The format must outlive the parser. `is_bare` is for a call that has no opener.
   std::unique_ptr<CallParser> (*make_parser)(const ReplyFormat& format, bool is_bare);
   // The bytes at which free text can start or end. Only tokens that hold one need testing there.

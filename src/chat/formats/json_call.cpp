@@ -5,7 +5,7 @@
 
 #include "chat/formats/call_format.h"
 #include "chat/formats/scanners.h"
-#include "grammar/schema/writer.h"
+#include "grammar/compiler.h"
 #include "nextok/error.h"
 #include "nextok/json/text.h"
 
@@ -143,9 +143,9 @@ CallStatus step_json(ArgumentState& state, char byte) {
   return byte == '}' ? CallStatus::complete : CallStatus::malformed;
 }
 
-grammar::SchemaRules write_json_rules(const json::OrderedJson& schema, grammar::Rules& rules,
-                                      Tool& /*tool*/) {
-  return grammar::write_schema(schema, /*only_objects=*/true, rules);
+grammar::NodeId write_json_grammar(grammar::Builder& builder, grammar::SetId schema,
+                                   Tool& /*tool*/) {
+  return grammar::write_json_object(builder, schema);
 }
 
 std::unique_ptr<CallParser> make_json_parser(const ReplyFormat& format, bool is_bare) {
@@ -155,7 +155,7 @@ std::unique_ptr<CallParser> make_json_parser(const ReplyFormat& format, bool is_
 }  // namespace
 
 const ArgumentSyntax kJsonArguments = {.step = step_json,
-                                       .write_rules = write_json_rules,
+                                       .write_grammar = write_json_grammar,
                                        .make_parser = make_json_parser,
                                        .edge_bytes = "{}]",
                                        .starts_in_head = true};

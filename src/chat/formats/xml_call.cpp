@@ -1,5 +1,5 @@
 // Calls in Qwen XML: <function=NAME>, then <parameter=KEY>VALUE</parameter> for each argument, then
-// </function>. xml_schema.cpp writes the rules for them.
+// </function>. xml_schema.cpp writes the grammar for them.
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -24,7 +24,7 @@ std::string escaped(std::string_view text) {
 }
 
 // The JSON for a value's text. A text that is of none of the allowed types becomes a string. In a
-// constrained call, a container that cannot be parsed has a key twice or is too deep. As a string
+// constrained call, a container that cannot be parsed is too deep. As a string
 // it would break the schema, so there is no result.
 std::optional<std::string> typed(const std::string& text, grammar::JsonTypes types,
                                  bool is_constrained) {
@@ -177,7 +177,7 @@ std::unique_ptr<CallParser> make_xml_parser(const ReplyFormat& format, bool /*is
 }  // namespace
 
 const ArgumentSyntax kXmlArguments = {.step = step_xml,
-                                      .write_rules = xml::write_rules,
+                                      .write_grammar = xml::write_arguments,
                                       .make_parser = make_xml_parser,
                                       .edge_bytes = ">"};
 

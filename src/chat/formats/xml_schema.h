@@ -4,9 +4,9 @@
 #include <string_view>
 
 #include "chat/reply_format.h"
-#include "grammar/schema/writer.h"
+#include "grammar/schema/builder.h"
 
-// What the parser and the rules of Qwen XML share.
+// What the parser and the grammar of Qwen XML share.
 namespace nextok::chat::xml {
 
 inline constexpr std::string_view kParameterOpen = "\n<parameter=";
@@ -25,12 +25,11 @@ inline constexpr auto kKeywords = std::to_array<Keyword>({{"true", "True", gramm
                                                           {"false", "False", grammar::kBoolean},
                                                           {"null", "None", grammar::kNull}});
 
-// Adds rules for a call's arguments, from after <function=NAME> up to the call's closer.
+// Adds the grammar of a call's arguments, from after <function=NAME> up to the call's closer.
 //
 // A string has no quotes, and any other value is JSON. The parser reads a value as JSON if that
 // gives one of the argument's types, and otherwise as a string. So this stores those types in
-// `tool`, and the rules allow no string that would be misread as another type.
-grammar::SchemaRules write_rules(const json::OrderedJson& schema, grammar::Rules& rules,
-                                 Tool& tool);
+// `tool`, and the grammar allows no string that would be misread as another type.
+grammar::NodeId write_arguments(grammar::Builder& builder, grammar::SetId schema, Tool& tool);
 
 }  // namespace nextok::chat::xml

@@ -6,6 +6,7 @@
 
 #include "chat/formats/scanners.h"
 #include "chat/prompt/request.h"
+#include "chat/reply/answer.h"
 
 namespace nextok::chat {
 namespace {
@@ -139,15 +140,18 @@ Prompt PromptRenderer::render(const OrderedJson& body, const std::atomic<bool>* 
   if (resumes) {
     mark_end(resume, messages);
   }
-  if (chat_template.needs_parts) {
-    split_into_parts(messages);
-  }
 
   OrderedJson data =
       state.read_kwargs(request.member("chat_template_kwargs"), chat_template.jinja, ignored);
   read_reasoning(request, chat_template.jinja, data, prompt.format, ignored);
   data["tools"] =
       read_tools(request, chat_template, prompt.format, ignored) ? tools.value() : nullptr;
+  if (prompt.format.tool_choice != ToolChoice::required) {
+    show_schema(request, messages, ignored);
+  }
+  if (chat_template.needs_parts) {
+    split_into_parts(messages);
+  }
   data["messages"] = std::move(messages);
   data.emplace("documents", nullptr);  // As transformers does.
   OrderedJson trusted = state.tokens;

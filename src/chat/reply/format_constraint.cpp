@@ -1,9 +1,11 @@
 #include "chat/reply/format_constraint.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
-#include <span>
 #include <utility>
+
+#include "grammar/matcher/token_tables.h"
 
 namespace nextok::chat {
 namespace {
@@ -16,7 +18,7 @@ constexpr std::size_t kMaxKnownStates = 256;
 class FormatConstraint final : public Constraint {
  public:
   FormatConstraint(std::shared_ptr<const ReplyAutomaton> automaton,
-                   std::shared_ptr<const TokenIndex> index)
+                   std::shared_ptr<const MarkerIndex> index)
       : automaton_(std::move(automaton)),
         index_(std::move(index)),
         history_{{automaton_->start()}} {}
@@ -52,7 +54,7 @@ class FormatConstraint final : public Constraint {
   };
 
   bool take(State& state, Token token) const {
-    return std::ranges::all_of(index_->trie->vocabulary.text(token),
+    return std::ranges::all_of(index_->tokens.vocabulary().text(token),
                                [&](char byte) { return automaton_->step(state, byte); });
   }
 
@@ -68,7 +70,7 @@ class FormatConstraint final : public Constraint {
     const bool is_free = automaton_->is_free(state);
     Tokens tokens = is_free ? banned(state) : allowed(state);
     if (is_free != automaton_->may_end(state)) {
-      tokens.insert(tokens.end(), index_->end_tokens.begin(), index_->end_tokens.end());
+      std::ranges::copy(tables_of(index_->tokens).end_tokens(), std::back_inserter(tokens));
     }
     return known_[state] = std::move(tokens);
   }
@@ -87,7 +89,7 @@ class FormatConstraint final : public Constraint {
   // part of it are left out, unless the model has already begun to spell it.
   [[nodiscard]] Tokens allowed(const State& state) const {
     Tokens tokens;
-    collect(index_->trie->sorted, 0, state, tokens);
+    collect(tables_of(index_->tokens).trie().root(), state, tokens);
     if (!splits_marker(state)) {
       std::erase_if(tokens, [&](Token token) {
         State next = state;
@@ -104,38 +106,27 @@ class FormatConstraint final : public Constraint {
            (state.call_matched == 0 || whole.contains(automaton_->call_marker(state)));
   }
 
-  // Collects the accepted tokens of a subtree: those that share their first `depth` bytes, which
-  // lead to `state`.
-  void collect(std::span<const grammar::TokenTrie::Entry> subtree, std::size_t depth,
-               const State& state, Tokens& out) const {
-    const auto bytes = [&](const auto& entry) {
-      return index_->trie->vocabulary.bytes(entry.token);
-    };
-    for (; !subtree.empty() && bytes(subtree[0]).size() == depth; subtree = subtree.subspan(1)) {
-      out.push_back(subtree[0].token);
-    }
-    while (!subtree.empty()) {
-      const char byte = bytes(subtree[0])[depth];
-      const auto end = std::ranges::partition_point(
-          subtree, [&](const auto& entry) { return bytes(entry)[depth] == byte; });
-      if (State next = state; automaton_->step(next, byte)) {
-        collect({subtree.begin(), end}, depth + 1, next, out);
+  // Collects the accepted tokens below a node, whose bytes lead to `state`.
+  void collect(const grammar::TokenTrie::Node& node, const State& state, Tokens& out) const {
+    const grammar::TokenTrie& trie = tables_of(index_->tokens).trie();
+    for (const grammar::TokenTrie::Node& child : trie.children(node)) {
+      if (State next = state; automaton_->step(next, child.byte)) {
+        std::ranges::copy(trie.tokens_at(child), std::back_inserter(out));
+        collect(child, next, out);
       }
-      subtree = {end, subtree.end()};
     }
   }
 
   std::shared_ptr<const ReplyAutomaton> automaton_;
-  std::shared_ptr<const TokenIndex> index_;
+  std::shared_ptr<const MarkerIndex> index_;
   std::vector<Checkpoint> history_;  // Before each token of the reply, and after the last.
   std::map<State, Tokens> known_;
 };
 
 }  // namespace
 
-TokenIndex::TokenIndex(std::shared_ptr<const grammar::TokenTrie> given,
-                       const RegionMarkers& markers)
-    : trie(std::move(given)) {
+MarkerIndex::MarkerIndex(TokenIndex given, const RegionMarkers& markers)
+    : tokens(std::move(given)) {
   std::set<std::string_view> all_markers = {markers.reasoning_open, markers.reasoning_close};
   std::string edge_bytes;
   for (const CallFormat& format : call_formats()) {
@@ -148,12 +139,10 @@ TokenIndex::TokenIndex(std::shared_ptr<const grammar::TokenTrie> given,
   for (const std::string_view marker : all_markers) {
     edge_bytes += marker.back();
   }
-  const Vocabulary& vocabulary = trie->vocabulary;
+  const Vocabulary& vocabulary = tokens.vocabulary();
   for (Token token = 0; std::cmp_less(token, vocabulary.size()); ++token) {
     const std::string_view text = vocabulary.text(token);
-    if (vocabulary.kind(token) == TokenKind::end) {
-      end_tokens.push_back(token);
-    } else if (text.find_first_of(edge_bytes) != std::string_view::npos) {
+    if (text.find_first_of(edge_bytes) != std::string_view::npos) {
       edge_tokens.push_back(token);
       if (all_markers.contains(text)) {
         whole_markers.emplace(text);
@@ -163,7 +152,7 @@ TokenIndex::TokenIndex(std::shared_ptr<const grammar::TokenTrie> given,
 }
 
 std::shared_ptr<Constraint> make_format_constraint(std::shared_ptr<const ReplyAutomaton> automaton,
-                                                   std::shared_ptr<const TokenIndex> index) {
+                                                   std::shared_ptr<const MarkerIndex> index) {
   return std::make_shared<FormatConstraint>(std::move(automaton), std::move(index));
 }
 

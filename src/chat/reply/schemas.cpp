@@ -5,7 +5,9 @@
 #include <span>
 #include <utility>
 
+#include "chat/reply/answer.h"
 #include "grammar/compiler.h"
+#include "nextok/json/options.h"
 
 namespace nextok::chat {
 namespace {
@@ -13,46 +15,45 @@ namespace {
 using grammar::Compiler;
 using grammar::Unenforced;
 
-// A schema that is not given allows any object.
-std::uint32_t add_json_schema(Compiler& compiler, const Field& schema, Unenforced unenforced) {
+constexpr std::size_t kMaxKeyBytes = std::size_t{1} << 20U;
+
+std::uint32_t add_json_schema(Compiler& compiler, const Answer& answer, const Field& request) {
   static const OrderedJson kAnything = true;
+  const Field& schema = answer.value;
+  const bool is_open = request.member("open_objects").boolean(false);
+  const bool consents = request.member("allow_unenforced").boolean(false);
+  const Unenforced lenient = consents ? Unenforced::warns : Unenforced::needs_consent;
+  const auto add = [&](const OrderedJson& tree) {
+    return compiler.add_schema(schema.name(), tree, {.any_order = is_open, .allows_all = is_open},
+                               answer.is_strict ? Unenforced::breaks_strict : lenient,
+                               schema.given() ? grammar::write_json : grammar::write_json_object);
+  };
+  if (answer.field == "structured_outputs" && schema.value().is_string()) {  // vLLM takes text too.
+    return add(json::to_tree(JsonValue::parse(schema.string(), schema.name())));
+  }
   if (schema.given() && !schema.value().is_object() && !schema.value().is_boolean()) {
     schema.refuse("a JSON schema");
   }
-  return compiler.add_schema(schema.name(), unenforced, [&](grammar::Rules& rules) {
-    return grammar::write_schema(schema.given() ? schema.value() : kAnything,
-                                 /*only_objects=*/!schema.given(), rules);
-  });
+  return add(schema.given() ? schema.value() : kAnything);
 }
 
-std::uint32_t add_answer(Compiler& compiler, const Field& field, Unenforced unenforced,
-                         IgnoredFields& ignored) {
-  if (field.name() == "grammar") {
-    return compiler.add_gbnf(field.name(), field.string());
+std::uint32_t add_answer(Compiler& compiler, const Answer& answer, const Field& request) {
+  const Field& value = answer.value;
+  switch (answer.kind) {
+    case Answer::Kind::schema:
+      return add_json_schema(compiler, answer, request);
+    case Answer::Kind::gbnf:
+      return compiler.add_gbnf(value.name(), value.string());
+    case Answer::Kind::regex:
+      return compiler.add_regex(value.name(), value.string());
+    case Answer::Kind::choices:
+      break;
   }
-  if (field.name() == "json_schema") {
-    return add_json_schema(compiler, field, unenforced);
+  std::vector<std::string> texts;
+  for (std::size_t index = 0; index < value.list_size(); ++index) {
+    texts.push_back(value.element(index).string());
   }
-  const Field type = field.member("type");
-  if (type.value() == "json_object") {
-    ignored.add_other_keys(field, {"type", "schema"});  // llama.cpp's clients give a schema here.
-    return add_json_schema(compiler, field.member("schema"), unenforced);
-  }
-  if (type.value() != "json_schema") {
-    type.refuse("text, json_object or json_schema");
-  }
-  const Field named = field.member("json_schema");
-  ignored.add_other_keys(field, {"type", "json_schema"});
-  ignored.add_other_keys(named.object(), {"name", "description", "schema", "strict"});
-  if (named.member("description").given()) {
-    ignored.add(named.member("description"), "the model sees only the messages");
-  }
-  const Field schema = named.member("schema");
-  if (!schema.given()) {
-    schema.refuse("a JSON schema");
-  }
-  const bool is_strict = named.member("strict").boolean(false);
-  return add_json_schema(compiler, schema, is_strict ? Unenforced::breaks_strict : unenforced);
+  return compiler.add_choices(value.name(), texts);
 }
 
 struct ToolSchema {
@@ -76,75 +77,50 @@ std::vector<ToolSchema> schemas_to_enforce(const Field& tools, const ReplyFormat
   return schemas;
 }
 
-void add_tool(Compiler& compiler, const ToolSchema& schema, ReplyFormat& format,
-              ReplyRoots& roots) {
-  const auto tool = format.tools.find(schema.name);
-  const OrderedJson& parameters = schema.parameters.object().value();
-  const auto write = [&](grammar::Rules& rules) {
-    return format.call_format->arguments->write_rules(parameters, rules, tool->second);
+// A tool's arguments may come in any order, or one that the model writes early would skip others.
+void add_tool(Compiler& compiler, const ToolSchema& schema, const ReplyFormat& format, bool is_open,
+              ReplyGrammar& result) {
+  const auto tool = result.tools.find(schema.name);
+  const auto write = [&](grammar::Builder& builder, grammar::SetId values) {
+    return format.call_format->arguments->write_grammar(builder, values, tool->second);
   };
-  roots.tools.at(static_cast<std::size_t>(std::distance(format.tools.begin(), tool))) =
-      compiler.add_schema(schema.parameters.name(),
+  result.roots.tools.at(static_cast<std::size_t>(std::distance(result.tools.begin(), tool))) =
+      compiler.add_schema(schema.parameters.name(), schema.parameters.object().value(),
+                          {.any_order = true, .allows_all = is_open},
                           schema.is_strict ? Unenforced::breaks_strict : Unenforced::warns, write);
   tool->second.is_constrained = true;
 }
 
-// After an error, `format` and `warnings` are as they were.
 ReplyGrammar try_compile(const Field& request, std::span<const ToolSchema> tools,
-                         ReplyFormat& format, Warnings& warnings) {
+                         const ReplyFormat& format, Warnings warnings) {
   Compiler compiler;
   IgnoredFields ignored;
-  ReplyGrammar result;
+  ReplyGrammar result = {.tools = format.tools};
   result.roots.tools.resize(format.tools.size());
-  const Unenforced unenforced = request.member("allow_unenforced").boolean(false)
-                                    ? Unenforced::warns
-                                    : Unenforced::needs_consent;
-  if (const std::optional<Field> field = answer_field(request)) {
+  if (const std::optional<Answer> answer = read_answer(request, ignored)) {
     if (format.tool_choice == ToolChoice::required) {
-      ignored.add(*field, "tool_choice asks for a call");
+      ignored.add(request.member(answer->field), "tool_choice asks for a call");
     } else {
-      result.roots.answer = add_answer(compiler, *field, unenforced, ignored);
+      result.roots.answer = add_answer(compiler, *answer, request);
     }
   }
-  if (const Field plain = request.member("response_format");
-      plain.member("type").value() == "text") {
-    ignored.add_other_keys(plain, {"type"});
-  }
-  ReplyFormat updated = format;
   for (const ToolSchema& tool : tools) {
-    add_tool(compiler, tool, updated, result.roots);
+    add_tool(compiler, tool, format, request.member("open_objects").boolean(false), result);
   }
-  result.compiled = compiler.empty() ? nullptr : compiler.finish();
-  format = std::move(updated);
+  result.program = compiler.empty() ? nullptr : compiler.finish();
   warnings.insert(warnings.end(), ignored.warnings().begin(), ignored.warnings().end());
   warnings.insert(warnings.end(), compiler.warnings().begin(), compiler.warnings().end());
+  result.warnings = std::move(warnings);
   return result;
-}
-
-}  // namespace
-
-std::optional<Field> answer_field(const Field& request) {
-  std::optional<Field> found;
-  for (const std::string_view key : {"response_format", "json_schema", "grammar"}) {
-    const Field field = request.member(key);
-    if (!field.given() || (key == "grammar" && field.string().empty()) ||
-        (key == "response_format" && field.object().member("type").value() == "text")) {
-      continue;
-    }
-    if (found) {
-      field.fail("cannot go with " + found->name());
-    }
-    found = field;
-  }
-  return found;
 }
 
 // The schema of a tool that is not strict never fails a request. If it cannot be compiled, that
 // tool's arguments are left free, with a warning.
-ReplyGrammar compile_schemas(const Field& request, ReplyFormat& format, Warnings& warnings) {
+ReplyGrammar compile_schemas(const Field& request, const ReplyFormat& format) {
   // Each try compiles every schema again, so after this many all such tools are left free at once.
   constexpr int kMaxTries = 3;
   std::vector<ToolSchema> tools = schemas_to_enforce(request.member("tools"), format);
+  Warnings warnings;
   for (int tries = 1;; ++tries) {
     try {
       return try_compile(request, tools, format, warnings);
@@ -162,6 +138,58 @@ ReplyGrammar compile_schemas(const Field& request, ReplyFormat& format, Warnings
       }
     }
   }
+}
+
+// Whether the JSON of a value is sure to be small. It gives up at once on a large one.
+bool fits(const OrderedJson& value, std::size_t& room) {
+  const std::size_t own = 8 + (value.is_string() ? value.get_ref<const std::string&>().size() : 0);
+  bool is_small = own <= room;
+  room -= is_small ? own : 0;
+  for (auto each = value.begin(); is_small && value.is_structured() && each != value.end();
+       ++each) {
+    room -= value.is_object() ? std::min(room, each.key().size()) : 0;
+    is_small = fits(*each, room);
+  }
+  return is_small;
+}
+
+// All that compile_schemas() reads, or nothing if that is too much to keep. The scope is part of
+// it, so that a quick answer tells no other scope that a schema has been used.
+std::optional<std::string> key_of(const Field& request, const ReplyFormat& format) {
+  std::string key = fmt::format("{} {} {}", fmt::ptr(format.call_format),
+                                static_cast<int>(format.tool_choice), format.tools.size());
+  std::vector<std::string_view> names = {"allow_unenforced", "open_objects", "cache_scope", "tools",
+                                         "tool_choice"};
+  names.insert(names.end(), kAnswerFields.begin(), kAnswerFields.end());
+  std::size_t room = request.member("cache_prompt").boolean(true) ? kMaxKeyBytes : 0;
+  for (const std::string_view name : names) {
+    const OrderedJson& value = request.member(name).value();
+    if (!fits(value, room)) {
+      return std::nullopt;
+    }
+    OrderedJson::to_cbor(value, key);  // Unlike dump(), it keeps bytes that are not UTF-8.
+  }
+  return key;
+}
+
+}  // namespace
+
+std::size_t ReplyGrammar::bytes() const {
+  constexpr std::size_t kBytesPerStep = 32;
+  // Its GBNF lexer grows as replies explore it.
+  const std::size_t lexer = program && program->gbnf ? grammar::SharedGbnf::kMaxSharedBytes : 0;
+  return sizeof(*this) + 4 * key_bytes + lexer + (program ? program->size * kBytesPerStep : 0);
+}
+
+std::shared_ptr<const ReplyGrammar> SchemaCache::compile(const Field& request,
+                                                         const ReplyFormat& format) {
+  const std::optional<std::string> key = key_of(request, format);
+  const auto make = [&] {
+    ReplyGrammar made = compile_schemas(request, format);
+    made.key_bytes = key ? key->size() + 256 : 0;
+    return made;
+  };
+  return key ? compiled_.get(*key, make) : std::make_shared<const ReplyGrammar>(make());
 }
 
 }  // namespace nextok::chat

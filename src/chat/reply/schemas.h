@@ -1,25 +1,37 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
-#include <optional>
+#include <string>
 
+#include "base/lru_cache.h"
 #include "chat/fields.h"
 #include "chat/reply/segmenter.h"
-#include "grammar/rules/compiled_grammar.h"
+#include "grammar/parser/program.h"
 
 namespace nextok::chat {
 
-// The one of response_format, json_schema and grammar that constrains the answer, if any. Throws
-// InputError if there are two.
-std::optional<Field> answer_field(const Field& request);
-
+// All that a request's schemas and grammar come to.
 struct ReplyGrammar {
-  std::shared_ptr<const grammar::CompiledGrammar> compiled = {};  // Null if all is free.
+  // Its memory, roughly.
+  [[nodiscard]] std::size_t bytes() const;
+
+  std::shared_ptr<const grammar::Program> program = {};  // Null if all is free.
   ReplyRoots roots = {};
+  Tools tools = {};  // Those of the format, which now say whether they are constrained.
+  Warnings warnings = {};
+  std::size_t key_bytes = 0;
 };
 
-// Compiles that field, and the schemas of the tools that are strict or required. `format` is told
-// which tools are constrained. Throws InputError.
-ReplyGrammar compile_schemas(const Field& request, ReplyFormat& format, Warnings& warnings);
+// Compiles the answer's field, and the schemas of the tools that are strict or required. Requests
+// that give the same share one result. Threads may share it.
+class SchemaCache {
+ public:
+  // Throws InputError.
+  std::shared_ptr<const ReplyGrammar> compile(const Field& request, const ReplyFormat& format);
+
+ private:
+  base::LruCache<std::string, ReplyGrammar> compiled_{grammar::kMaxCachedGrammarBytes};
+};
 
 }  // namespace nextok::chat

@@ -13,28 +13,8 @@ class ReplySegmenter final : public grammar::Segmenter {
       : automaton_(std::move(automaton)), roots_(std::move(roots)) {}
 
   State start(Region region) override {
-    return intern({.phase = region == Region::reasoning ? Phase::reasoning : Phase::start});
-  }
-
-  Transition step(State from, char byte) override {
-    const ReplyState before = states_[from];
-    ReplyState after = before;
-    if (!automaton_->step(after, byte)) {
-      return {};
-    }
-    if (before.phase == Phase::arguments ||
-        (after.phase == Phase::arguments &&
-         automaton_->format().call_format->arguments->starts_in_head)) {
-      const std::optional<std::uint32_t> root = roots_.tools.at(after.tool);
-      if (!root) {
-        return {Role::free, intern(after)};
-      }
-      // To the rules NUL is the delimiter, so a real one must not reach them.
-      return {byte == '\0' ? Role::rejected : Role::constrained, intern(after), *root,
-              before.arguments.in_unquoted_value && !after.arguments.in_unquoted_value};
-    }
-    const Role role = roots_.answer ? role_in_answer(before, after, byte) : Role::free;
-    return {role, intern(after), roots_.answer.value_or(0)};
+    const Phase visible = roots_.may_reason ? Phase::start : Phase::text;
+    return intern({.phase = region == Region::reasoning ? Phase::reasoning : visible});
   }
 
   Transition end(State from) override {
@@ -53,6 +33,27 @@ class ReplySegmenter final : public grammar::Segmenter {
 
   // Line breaks that separate the answer from the reasoning, or one call from the next.
   static constexpr std::uint8_t kMaxBreaks = 2;
+
+  Transition find_step(State from, char byte) override {
+    const ReplyState before = states_[from];
+    ReplyState after = before;
+    if (!automaton_->step(after, byte)) {
+      return {};
+    }
+    if (before.phase == Phase::arguments ||
+        (after.phase == Phase::arguments &&
+         automaton_->format().call_format->arguments->starts_in_head)) {
+      const std::optional<std::uint32_t> root = roots_.tools.at(after.tool);
+      if (!root) {
+        return {Role::free, intern(after)};
+      }
+      // To the grammar NUL is the delimiter, so a real one must not reach it.
+      return {byte == '\0' ? Role::rejected : Role::constrained, intern(after), *root,
+              before.arguments.in_unquoted_value && !after.arguments.in_unquoted_value};
+    }
+    const Role role = roots_.answer ? role_in_answer(before, after, byte) : Role::free;
+    return {role, intern(after), roots_.answer.value_or(0)};
+  }
 
   // Not inside reasoning or a call, as far as is known yet.
   static bool is_visible(const ReplyState& state) {

@@ -89,13 +89,37 @@ struct PickState::State {
     deferred.clear();
     const ReplySoFar so_far = reply();
     masks.restrict(so_far, allowed);
+    const auto [forcing, token] = find_forced();
     for (const auto& constraint : constraints) {
-      if (may_defer && constraint->would_sift(so_far)) {
+      if (constraint.get() == forcing) {
+        continue;
+      }
+      if (may_defer && forcing == nullptr && constraint->would_sift(so_far)) {
         deferred.push_back(constraint.get());
       } else {
         constraint->restrict(so_far, allowed);
       }
     }
+    // If the forced token is forbidden, the model may still spell its text in other tokens.
+    const auto id = static_cast<std::size_t>(token);
+    forced.reset();
+    if (forcing != nullptr && id < row_size && allows(allowed.mask(), id) &&
+        !decoding::is_banned(sampler.settings(), token) &&
+        !std::ranges::binary_search(ending_tokens, token)) {
+      allowed.keep_only({&forced.emplace(token), 1});
+    } else if (forcing != nullptr) {
+      forcing->restrict(so_far, allowed);
+    }
+  }
+
+  // The first constraint that forces a token, and that token.
+  [[nodiscard]] std::pair<Constraint*, Token> find_forced() const {
+    for (const auto& constraint : constraints) {
+      if (const std::optional<Token> token = constraint->forced_token(reply())) {
+        return {constraint.get(), *token};
+      }
+    }
+    return {nullptr, 0};
   }
 
   void sift(std::vector<Token>& candidates) const {
@@ -156,6 +180,7 @@ struct PickState::State {
   const decoding::Shortlist* shortlist = nullptr;
   std::vector<Constraint*> deferred;
   AllowedTokens allowed;
+  std::optional<Token> forced;  // The only one in `allowed`, if it is set.
   std::chrono::nanoseconds picking_time = {};
 };
 
@@ -216,6 +241,14 @@ bool PickState::allows_next(Token token, std::size_t row_size) {
   std::vector<Token> candidates = {token};
   state_->sift(candidates);
   return !candidates.empty();
+}
+
+std::optional<Token> PickState::forced_token(std::size_t row_size) {
+  if (state_->find_forced().first == nullptr) {
+    return std::nullopt;
+  }
+  state_->restrict(row_size, false);
+  return state_->forced;
 }
 
 TokenMask PickState::mask(std::size_t row_size) { return context(row_size).mask; }

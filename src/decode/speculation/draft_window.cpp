@@ -41,10 +41,15 @@ void Drafts::make(std::size_t limit, std::size_t row_size, std::size_t sequences
   limit_ = speculation_.drafter ? std::min(limit, speculation_.tokens) : 0;
   row_size_ = row_size;
   planner_.begin_window(sequences);
+  const std::size_t checkpoint = picks_->checkpoint();
+  draft_forced();
+  if (!drafts_.empty()) {
+    picks_->rollback(checkpoint);
+    return;
+  }
   if (!wants_more()) {
     return;
   }
-  const std::size_t checkpoint = picks_->checkpoint();
   const auto start = std::chrono::steady_clock::now();
   try {
     speculation_.drafter->draft(*this);
@@ -55,6 +60,21 @@ void Drafts::make(std::size_t limit, std::size_t row_size, std::size_t sequences
   }
   picks_->rollback(checkpoint);
   planner_.record_drafting(std::chrono::steady_clock::now() - start, offers_.size());
+}
+
+// Forced tokens are sure to be accepted, so they need no plan, and are picked as with no drafts.
+void Drafts::draft_forced() try {
+  while (drafts_.size() < limit_) {
+    const std::optional<Token> token = picks_->forced_token(row_size_);
+    if (!token) {
+      return;
+    }
+    Picked picked = {.token = *token};
+    picks_->advance(picked);
+    drafts_.push_back(*token);
+  }
+} catch (const InputError&) {
+  limit_ = 0;  // Should the target get here, its own pick will fail.
 }
 
 void Drafts::clear() {

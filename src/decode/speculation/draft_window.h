@@ -18,7 +18,8 @@ class Drafts final : public DraftWindow {
   // Throws SettingError.
   Drafts(Speculation speculation, PickState& picks, const SharedSettings& shared);
 
-  // Asks the drafter for up to `limit` drafts. Leaves the pick state as it was.
+  // Makes up to `limit` drafts: the tokens that a constraint forces, or else the drafter's. Leaves
+  // the pick state as it was.
   void make(std::size_t limit, std::size_t row_size, std::size_t sequences);
   void clear();
   // Releases the drafter, and so the memory that it holds for this reply.
@@ -45,6 +46,7 @@ class Drafts final : public DraftWindow {
     Weights weights = {};  // What it was drawn from, in rejection mode.
   };
 
+  void draft_forced();
   Offer pick_draft(Logits logits);
   bool is_allowed(Token token);
   void consider(Offer offer);
@@ -58,7 +60,8 @@ class Drafts final : public DraftWindow {
   std::size_t limit_ = 0;
   std::size_t row_size_ = 0;
   std::vector<Token> drafts_;
-  std::vector<Offer> offers_;  // The drafts, and perhaps one more that the planner turned down.
+  // The drafter's drafts, and perhaps one more that the planner turned down.
+  std::vector<Offer> offers_;
 };
 
 }  // namespace nextok::decoding

@@ -1,10 +1,10 @@
 #include "engine/request/defaults.h"
 
 #include <algorithm>
-#include <array>
 #include <type_traits>
 
 #include "chat/prompt/renderer.h"
+#include "chat/reply/answer.h"
 #include "nextok/sampling/sampler.h"
 
 namespace nextok::engine {
@@ -12,9 +12,6 @@ namespace {
 
 using json::OrderedJson;
 using FieldOptions = OptionSet<RequestOptions, ChatOptions>;
-
-// A request has one of these at most.
-constexpr std::array kAnswerFormats = {"response_format", "json_schema", "grammar"};
 
 template <class Set>
 OrderedJson take_given(Set& options) {
@@ -42,8 +39,9 @@ OrderedJson take_fields(Options& options, const Options& defaults) {
   FieldOptions copy;
   copy.fill_from(defaults);
   OrderedJson weaker = take_given(copy);
-  if (std::ranges::any_of(kAnswerFormats, [&](const char* key) { return fields.contains(key); })) {
-    std::ranges::for_each(kAnswerFormats, [&](const char* key) { weaker.erase(key); });
+  if (std::ranges::any_of(chat::kAnswerFields,
+                          [&](const char* key) { return fields.contains(key); })) {
+    std::ranges::for_each(chat::kAnswerFields, [&](const char* key) { weaker.erase(key); });
   }
   if (fields.contains("tools")) {
     weaker.erase("tool_choice");  // It may name a tool that the request lacks.

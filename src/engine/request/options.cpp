@@ -51,6 +51,23 @@ constexpr auto kRequestOptions = std::to_array<Setting<OptionField<RequestOption
      .field = &RequestOptions::allow_unenforced,
      .valid = "true or false",
      .help = "Takes a schema with keywords that are not enforced, which the answer may break"},
+    {.name = "open_objects",
+     .field = &RequestOptions::open_objects,
+     .valid = "true or false",
+     .help = "Lets keys come in any order, along with the undeclared ones that a schema allows"},
+    {.name = "regex",
+     .field = &RequestOptions::regex,
+     .valid = "a string",
+     .help = "Constrains the whole answer to this regular expression",
+     .value_name = "PATTERN"},
+    {.name = "choices",
+     .field = &RequestOptions::choices,
+     .valid = "a list of strings",
+     .help = "Constrains the answer to one text of this JSON list"},
+    {.name = "structured_outputs",
+     .field = &RequestOptions::structured_outputs,
+     .valid = "an object",
+     .help = "Constrains the answer, in the shape of vLLM's field"},
 });
 
 constexpr auto kChatOptions = std::to_array<Setting<OptionField<ChatOptions>>>({
@@ -93,6 +110,10 @@ constexpr auto kChatOptions = std::to_array<Setting<OptionField<ChatOptions>>>({
      .field = &ChatOptions::continue_final_message,
      .valid = "true or false",
      .help = "Makes the reply the rest of the last message, which must be the assistant's"},
+    {.name = "show_schema",
+     .field = &ChatOptions::show_schema,
+     .valid = "true or false",
+     .help = "With false, the answer's schema is not added to the prompt"},
 });
 
 void check_is_utf8(std::string_view name, std::string_view text) {
@@ -110,6 +131,7 @@ std::span<const Setting<OptionField<ChatOptions>>> chat_options() { return kChat
 void validate(const RequestOptions& options) {
   base::check_ranges(options, request_options());
   check_is_utf8("grammar", options.grammar);
+  check_is_utf8("regex", options.regex);
 }
 
 void validate(const ChatOptions& options) {

@@ -84,6 +84,14 @@ class Preparation {
         !chat::json_field(fields)) {
       warn("allow_unenforced has no effect: the answer has no schema");
     }
+    if (options_.source("show_schema") == Source::request && !chat::json_field(fields) &&
+        options_.get(&ChatOptions::show_schema)) {
+      warn("show_schema has no effect: the answer has no schema");
+    }
+    if (options_.source("open_objects") == Source::request && own.open_objects &&
+        !chat::json_field(fields) && !fields.contains("tools")) {
+      warn("open_objects has no effect: the request has no schema");
+    }
   }
 
   // A stop inside JSON would leave an answer that does not parse.

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "nextok/decode/vocabulary.h"
 
@@ -37,10 +40,25 @@ class Segmenter {
   virtual ~Segmenter() = default;
 
   virtual State start(Region region) = 0;
-  virtual Transition step(State from, char byte) = 0;
+
+  Transition step(State from, char byte) {
+    if (from >= known_.size()) {
+      known_.resize(from + 1);
+    }
+    std::optional<Transition>& known = known_[from][static_cast<std::uint8_t>(byte)];
+    if (!known) {
+      known = find_step(from, byte);
+    }
+    return *known;
+  }
 
   // The role of the reply's end. A constrained end is allowed once its root has matched.
   virtual Transition end(State from) = 0;
+
+ private:
+  virtual Transition find_step(State from, char byte) = 0;
+
+  std::vector<std::array<std::optional<Transition>, 256>> known_;  // By state and byte.
 };
 
 }  // namespace nextok::grammar

@@ -3,391 +3,477 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <map>
+#include <span>
+#include <unordered_map>
+#include <utility>
 
-#include "base/utf8.h"
-#include "nextok/error.h"
+#include "grammar/automata/numbers.h"
+#include "grammar/schema/formats.h"
 
 namespace nextok::grammar {
 namespace {
 
-constexpr std::size_t kMaxReported = 32;
-constexpr const char* kTooMany = "more keywords are not enforced, and are too many to name";
+constexpr JsonTypes kSchema = kObject | kBoolean;
+constexpr std::size_t kMaxCount = 1'000'000'000;  // No reply is this long.
 
-// Annotations, and keywords that only hold or point to other schemas.
-constexpr auto kNonAssertions = std::to_array<std::string_view>(
-    {"$ref", "allOf", "$defs", "definitions", "$schema", "$comment", "title", "description",
-     "default", "examples", "example", "deprecated", "readOnly", "writeOnly", "discriminator",
-     "contentEncoding", "contentMediaType"});
+struct Keyword {
+  JsonTypes takes = kAnyType;
+  JsonTypes applies_to = 0;
+};
 
-// The keywords that are enforced, with the types of value that each applies to.
-const std::map<std::string_view, JsonTypes>& assertions() {
-  static const std::map<std::string_view, JsonTypes> table = {{"type", 0},
-                                                              {"enum", 0},
-                                                              {"const", 0},
-                                                              {"anyOf", 0},
-                                                              {"oneOf", 0},
-                                                              {"minimum", kNumber},
-                                                              {"maximum", kNumber},
-                                                              {"multipleOf", kNumber},
-                                                              {"exclusiveMinimum", kNumber},
-                                                              {"exclusiveMaximum", kNumber},
-                                                              {"minLength", kString},
-                                                              {"maxLength", kString},
-                                                              {"pattern", kString},
-                                                              {"format", kString},
-                                                              {"items", kArray},
-                                                              {"prefixItems", kArray},
-                                                              {"additionalItems", kArray},
-                                                              {"minItems", kArray},
-                                                              {"maxItems", kArray},
-                                                              {"uniqueItems", kArray},
-                                                              {"properties", kObject},
-                                                              {"required", kObject},
-                                                              {"additionalProperties", kObject},
-                                                              {"propertyNames", kObject},
-                                                              {"minProperties", kObject},
-                                                              {"maxProperties", kObject}};
+const std::unordered_map<std::string_view, Keyword>& assertions() {
+  static const std::unordered_map<std::string_view, Keyword> table = {
+      {"type", {kString | kArray}},
+      {"enum", {kArray}},
+      {"const", {}},
+      {"$ref", {}},
+      {"$dynamicRef", {}},
+      {"$recursiveRef", {}},
+      {"allOf", {kArray}},
+      {"anyOf", {kArray}},
+      {"oneOf", {kArray}},
+      {"not", {}},
+      {"if", {}},
+      {"then", {}},
+      {"else", {}},
+      {"nullable", {}},
+      {"minimum", {kNumber, kNumber}},
+      {"maximum", {kNumber, kNumber}},
+      {"exclusiveMinimum", {kNumber | kBoolean, kNumber}},
+      {"exclusiveMaximum", {kNumber | kBoolean, kNumber}},
+      {"multipleOf", {kNumber, kNumber}},
+      {"minLength", {kInteger, kString}},
+      {"maxLength", {kInteger, kString}},
+      {"pattern", {kString, kString}},
+      {"format", {kString, kString}},
+      {"items", {kSchema | kArray, kArray}},
+      {"prefixItems", {kArray, kArray}},
+      {"additionalItems", {kAnyType, kArray}},
+      {"unevaluatedItems", {kAnyType, kArray}},
+      {"contains", {kAnyType, kArray}},
+      {"minContains", {kInteger, kArray}},
+      {"maxContains", {kInteger, kArray}},
+      {"minItems", {kInteger, kArray}},
+      {"maxItems", {kInteger, kArray}},
+      {"uniqueItems", {kBoolean, kArray}},
+      {"properties", {kObject, kObject}},
+      {"patternProperties", {kObject, kObject}},
+      {"additionalProperties", {kAnyType, kObject}},
+      {"unevaluatedProperties", {kAnyType, kObject}},
+      {"propertyNames", {kAnyType, kObject}},
+      {"required", {kArray, kObject}},
+      {"dependencies", {kObject, kObject}},
+      {"dependentRequired", {kObject, kObject}},
+      {"dependentSchemas", {kObject, kObject}},
+      {"minProperties", {kInteger, kObject}},
+      {"maxProperties", {kInteger, kObject}}};
   return table;
 }
 
-constexpr auto kTypeNames =
-    std::to_array<std::pair<std::string_view, JsonTypes>>({{"null", kNull},
-                                                           {"boolean", kBoolean},
-                                                           {"integer", kInteger},
-                                                           {"number", kNumber},
-                                                           {"string", kString},
-                                                           {"array", kArray},
-                                                           {"object", kObject}});
+// Of some sets: the values that are in any, and those that are in exactly one.
+struct Coverage {
+  ValueSet any;
+  ValueSet once;
+};
 
-bool find_path(const Node& from, const Node& wanted, std::string& path) {
-  std::size_t index = 0;
-  for (auto each = from.begin(); from.is_structured() && each != from.end(); ++each, ++index) {
-    if (&*each == &wanted || find_path(*each, wanted, path)) {
-      path = fmt::format("/{}{}",
-                         from.is_object() ? each.key().substr(0, 64) : std::to_string(index), path);
-      return true;
-    }
+Coverage coverage_of(std::span<const ValueSet> branches, Sets& sets) {
+  if (branches.size() <= 1) {
+    return branches.empty() ? Coverage() : Coverage{branches[0], branches[0]};
   }
-  return false;
+  Coverage first = coverage_of(branches.first(branches.size() / 2), sets);
+  Coverage second = coverage_of(branches.subspan(branches.size() / 2), sets);
+  ValueSet once = sets.unite({sets.subtract(std::move(first.once), second.any),
+                              sets.subtract(std::move(second.once), first.any)});
+  return {sets.unite({std::move(first.any), std::move(second.any)}), std::move(once)};
 }
 
-// Decodes one step of a JSON pointer in a URI's fragment.
-std::string unescaped(std::string_view step) {
-  std::string key;
-  while (!step.empty()) {
-    const char byte = step.front();
-    if (take_prefix(step, "~0") || take_prefix(step, "~1")) {
-      key += *(step.data() - 1) == '0' ? '~' : '/';
-      continue;
-    }
-    step.remove_prefix(1);
-    key += byte == '%' ? static_cast<char>(take_hex(step, 2).value_or('%')) : byte;
-  }
-  return key;
-}
-
-// Gives equal values the same text, whatever the order of their keys.
-std::string canonical(const Node& value) {
-  if (value.is_number_float() && type_of(value) == kInteger) {
-    return fmt::format("{:.0f}", value.get<double>() + 0.0);
-  }
-  if (!value.is_structured()) {
-    return value.dump();
-  }
-  std::map<std::string, std::string> members;
-  for (const auto& entry : value.items()) {
-    members[Node(entry.key()).dump()] = canonical(entry.value());
-  }
-  std::string text = value.type_name();
-  for (const auto& [key, member] : members) {
-    text.append(key).append(member);
-  }
-  return text + ';';
-}
-
-}  // namespace
-
-JsonTypes types_named(std::string_view name) {
-  const auto* found =
-      std::ranges::find_if(kTypeNames, [&](auto each) { return each.first == name; });
-  return found == kTypeNames.end() ? 0 : found->second;
-}
-
-JsonTypes type_of(const Node& value) {
-  if (value.is_number()) {
-    return std::floor(value.get<double>()) == value.get<double>() ? kInteger : kFraction;
-  }
-  return types_named(value.type_name());
-}
-
-void SchemaReader::add(AllOf& all, const Node& schema, std::size_t depth) {
-  if (schema.is_boolean()) {
-    all.is_false = all.is_false || !schema.get<bool>();
-    return;
-  }
-  if (!schema.is_object()) {
-    refuse(schema, "a schema");
-  }
-  if (depth > kMaxNesting) {
-    throw InputError(fmt::format("{} refers to itself, or lies behind more than {} references",
-                                 path_of(schema), kMaxNesting));
-  }
-  rules_->spend(1 + all.schemas.size());
-  if (has_assertions(schema) && std::ranges::count(all.schemas, &schema) == 0) {
-    all.schemas.push_back(&schema);
-  }
-  const AllOf own = {.schemas = {&schema}};
-  for (const Node* reference : find(own, "$ref", kString)) {
-    add(all, resolve(*reference), depth + 1);
-  }
-  for (const Node* list : find(own, "allOf", kArray)) {
-    for (const Node& each : *list) {
-      add(all, each, depth + 1);
-    }
-  }
-}
-
-bool SchemaReader::has_assertions(const Node& schema) {
-  rules_->spend(schema.size());
-  bool found = false;
-  for (auto entry = schema.begin(); entry != schema.end(); ++entry) {
-    const std::string& key = entry.key();
-    if (assertions().contains(key)) {
-      found = true;
-    } else if (std::ranges::count(kNonAssertions, key) == 0 && !key.starts_with("x-") &&
-               (key != "$id" || &schema != root_)) {
-      mark_unenforced(*entry);
-    }
-  }
-  return found;
-}
-
-const Node* SchemaReader::member(const Node& object, std::string_view key) {
-  rules_->spend(1 + object.size() / 16);
-  const auto found = object.find(key);
-  return found == object.end() ? nullptr : &*found;
-}
-
-const Node& SchemaReader::resolve(const Node& reference) {
-  std::string_view rest = reference.get_ref<const std::string&>();
-  rules_->spend(rest.size() / 8);
-  const Node* node = take_prefix(rest, "#") ? root_ : nullptr;
-  while (node != nullptr && take_prefix(rest, "/")) {
-    std::string_view step = rest.substr(0, rest.find('/'));
-    rest.remove_prefix(step.size());
-    if (node->is_array()) {
-      const std::size_t index = take_count(step).value_or(node->size());
-      node = step.empty() && index < node->size() ? &(*node)[index] : nullptr;
-    } else {
-      node = member(*node, unescaped(step));
-    }
-  }
-  if (node == nullptr || !rest.empty()) {
-    refuse(reference, "a pointer to a part of this schema, such as #/$defs/Name");
-  }
-  return *node;
-}
-
-std::vector<const Node*> SchemaReader::find(const AllOf& all, std::string_view keyword,
-                                            JsonTypes types) {
-  std::vector<const Node*> found;
-  for (const Node* schema : all.schemas) {
-    if (const Node* value = member(*schema, keyword)) {
-      if ((type_of(*value) & types) == 0) {
-        refuse(*value, "of another type");
+class SchemaReader {
+ public:
+  SchemaReader(const Node& schema, Sets& sets) : sets_(&sets), document_(&sets.document()) {
+    sets.budget().spend(8 + schema.size());
+    for (auto entry = schema.begin(); entry != schema.end(); ++entry) {
+      const auto known = assertions().find(entry.key());
+      if (known == assertions().end()) {
+        continue;
       }
-      found.push_back(value);
-    }
-  }
-  return found;
-}
-
-AllOf SchemaReader::under(const AllOf& all, std::string_view keyword) {
-  AllOf inner;
-  for (const Node* schema : find(all, keyword, kAnyType)) {
-    add(inner, *schema);
-  }
-  return inner;
-}
-
-AllOf SchemaReader::property(const AllOf& all, const std::string& key) {
-  AllOf inner;
-  for (const Node* schema : all.schemas) {
-    const Node* properties = member(*schema, "properties");
-    const Node* own = properties == nullptr ? nullptr : member(*properties, key);
-    if (const Node* found = own != nullptr ? own : member(*schema, "additionalProperties")) {
-      add(inner, *found);
-    }
-  }
-  return inner;
-}
-
-std::vector<std::string> SchemaReader::required(const AllOf& all) {
-  std::vector<std::string> keys;
-  for (const Node* list : find(all, "required", kArray)) {
-    for (const Node& key : *list) {
-      if (!key.is_string()) {
-        refuse(key, "a string");
+      if ((type_of(*entry) & known->second.takes) == 0) {
+        document_->refuse(*entry, "of another type");
       }
-      rules_->spend(1 + keys.emplace_back(key.get<std::string>()).size() / 8);
+      implied_ |= known->second.applies_to;
+      keywords_.emplace_back(known->first, &*entry);
     }
   }
-  return keys;
-}
 
-JsonTypes SchemaReader::types(const AllOf& all) {
-  JsonTypes common = all.is_false ? 0 : kAnyType;
-  for (const Node* type : find(all, "type", kString | kArray)) {
-    rules_->spend(type->size());
-    JsonTypes allowed = 0;
+  ValueSet read() {
+    read_type();
+    read_numbers();
+    read_strings();
+    read_arrays();
+    read_objects();
+    read_constants();
+    read_references();
+    read_unions();
+    read_conditions();
+    read_dependencies();
+    read_unevaluated();
+    if (is_nullable() && find("type") == nullptr && find("enum") == nullptr) {
+      set_ = sets_->unite({std::move(set_), only(kNull)});
+    }
+    return std::move(set_);
+  }
+
+ private:
+  static ValueSet only(JsonTypes types) {
+    ValueSet set = ValueSet::of_types(types);
+    set.mean(types);
+    return set;
+  }
+
+  [[nodiscard]] const Node* find(std::string_view keyword) const {
+    const auto found = std::ranges::find(keywords_, keyword, &Entry::first);
+    return found == keywords_.end() ? nullptr : found->second;
+  }
+
+  // Applies a keyword if the schema has it. If that is too complex, the set stays as it was.
+  template <class Apply>
+  void with(std::string_view keyword, const Apply& apply) {
+    if (const Node* value = find(keyword)) {
+      try {
+        apply(*value);
+      } catch (const Unenforceable& error) {
+        document_->mark_unenforced(*value, error.what());
+      }
+    }
+  }
+
+  const ValueSet& values(const Node& schema) { return sets_->values(sets_->schema(schema)); }
+  SetId schema_under(std::string_view keyword) {
+    return find(keyword) == nullptr ? kAnything : sets_->schema(*find(keyword));
+  }
+  void narrow(const ValueSet& other) { set_ = sets_->intersect(set_, other); }
+
+  template <class Shape>
+  void narrow(std::vector<Shape>& shapes, const Shape& other) {
+    std::optional<Shape> shape = shapes.empty() ? std::nullopt : sets_->intersect(shapes[0], other);
+    shapes.clear();
+    if (shape) {
+      shapes.push_back(std::move(*shape));
+    }
+  }
+
+  Count count(std::string_view min, std::string_view max) {
+    const auto size = [&](const Node& value) {
+      if (value < 0) {
+        document_->refuse(value, "0 or more");
+      }
+      return value > kMaxCount ? kMaxCount : value.get<std::size_t>();
+    };
+    Count counted = {find(min) == nullptr ? 0 : size(*find(min))};
+    if (find(max) != nullptr && size(*find(max)) < kMaxCount) {
+      counted.max = size(*find(max));
+    }
+    return counted;
+  }
+
+  [[nodiscard]] bool is_nullable() const {
+    return find("nullable") != nullptr && *find("nullable") == true;
+  }
+
+  void read_type() {
+    const Node* type = find("type");
+    if (type == nullptr) {
+      set_ = ValueSet::of_types(kAnyType);
+      if (implied_ != 0) {
+        set_.mean(implied_);
+      }
+      return;
+    }
+    JsonTypes types = is_nullable() ? kNull : 0;
     for (const Node& name : *type) {  // A lone string iterates as itself.
       const JsonTypes named =
           name.is_string() ? types_named(name.get_ref<const std::string&>()) : 0;
       if (named == 0) {
-        refuse(name, "the name of a JSON type");
+        document_->refuse(name, "the name of a JSON type");
       }
-      allowed |= named;
+      types |= named;
     }
-    common &= allowed;
+    set_ = only(types);
   }
-  return common;
-}
 
-JsonTypes SchemaReader::implied_types(const AllOf& all) {
-  JsonTypes implied = 0;
-  for (const auto& [keyword, applies_to] : assertions()) {
-    implied |= find(all, keyword, kAnyType).empty() ? 0 : applies_to;
-  }
-  return implied;
-}
-
-Count SchemaReader::count(const AllOf& all, std::string_view min, std::string_view max) {
-  Count counted;
-  for (const std::string_view keyword : {min, max}) {
-    for (const Node* value : find(all, keyword, kInteger)) {
-      if (value->get<double>() < 0) {
-        refuse(*value, "0 or more");
+  void read_numbers() {
+    if (set_.numbers.empty()) {
+      return;
+    }
+    Budget& budget = sets_->budget();
+    const auto read_bound = [&](std::string_view keyword, std::string_view exclusive, bool is_min) {
+      const auto keep = [&](const Node& bound, bool may_equal) {
+        narrow(set_.numbers,
+               {numbers_compared({!is_min, may_equal, is_min}, decimal_of(bound), budget)});
+      };
+      // In draft 4, the exclusive keyword is a boolean beside the other.
+      with(keyword, [&](const Node& bound) {
+        keep(bound, find(exclusive) == nullptr || *find(exclusive) != true);
+      });
+      with(exclusive, [&](const Node& bound) {
+        if (bound.is_number()) {
+          keep(bound, false);
+        }
+      });
+    };
+    read_bound("minimum", "exclusiveMinimum", true);
+    read_bound("maximum", "exclusiveMaximum", false);
+    with("multipleOf", [&](const Node& step) {
+      if (step <= 0) {
+        document_->refuse(step, "more than 0");
       }
-      if (value->get<double>() > kMaxRepeats) {
-        mark_unenforced(*value, fmt::format("it is more than {}", kMaxRepeats));
-      } else if (keyword == min) {
-        counted.min = std::max(counted.min, value->get<std::size_t>());
-      } else {
-        counted.max = std::min(counted.max.value_or(kMaxRepeats), value->get<std::size_t>());
-      }
-    }
-  }
-  return counted;
-}
-
-std::pair<const Node*, bool> SchemaReader::bound(const AllOf& all, bool from_below) {
-  std::pair<const Node*, bool> tightest = {nullptr, false};
-  const auto offer = [&](const Node* value, bool is_exclusive) {
-    const Node* best = tightest.first;
-    if (best == nullptr || (from_below ? *value > *best : *value < *best) ||
-        (*value == *best && is_exclusive)) {
-      tightest = {value, is_exclusive};
-    }
-  };
-  for (const Node* schema : all.schemas) {
-    const AllOf own = {.schemas = {schema}};
-    bool is_exclusive = false;  // In draft 4, a boolean beside `minimum` or `maximum` says this.
-    for (const Node* value :
-         find(own, from_below ? "exclusiveMinimum" : "exclusiveMaximum", kNumber | kBoolean)) {
-      if (value->is_boolean()) {
-        is_exclusive = value->get<bool>();
-      } else {
-        offer(value, true);
-      }
-    }
-    for (const Node* value : find(own, from_below ? "minimum" : "maximum", kNumber)) {
-      offer(value, is_exclusive);
-    }
-  }
-  return tightest;
-}
-
-std::optional<std::vector<const Node*>> SchemaReader::values(const AllOf& all) {
-  std::vector<std::vector<const Node*>> lists;
-  for (const Node* value : find(all, "const", kAnyType)) {
-    lists.push_back({value});
-  }
-  for (const Node* list : find(all, "enum", kArray)) {
-    lists.emplace_back();
-    for (const Node& value : *list) {
-      lists.back().push_back(&value);
-    }
-  }
-  if (lists.empty()) {
-    return std::nullopt;
-  }
-  std::vector<const Node*> common = lists.front();
-  const JsonTypes allowed = types(all);
-  for (const std::vector<const Node*>& list : lists) {
-    std::set<std::string> listed;
-    for (const Node* value : list) {
-      rules_->spend(4 + listed.insert(canonical(*value)).first->size() / 4);
-    }
-    std::erase_if(common, [&](const Node* value) {
-      return (type_of(*value) & allowed) == 0 || !listed.contains(canonical(*value));
+      narrow(set_.numbers, {step == 1 ? any_integer() : multiples_of(decimal_of(step), budget)});
     });
   }
-  return common;
-}
 
-bool SchemaReader::are_disjoint(const AllOf& one, const AllOf& other, bool looks_inside) {
-  AllOf both = one;
-  both.is_false = one.is_false || other.is_false;
-  both.schemas.insert(both.schemas.end(), other.schemas.begin(), other.schemas.end());
-  const JsonTypes common = types(both);
-  if (const auto shared = values(both); common == 0 || (shared && shared->empty())) {
-    return true;
+  void read_strings() {
+    if (set_.strings.empty()) {
+      return;
+    }
+    narrow(set_.strings, {.length = count("minLength", "maxLength")});
+    with("format", [&](const Node& name) {
+      narrow(set_.strings, strings_of_format(name.get_ref<const std::string&>()));
+    });
+    with("pattern", [&](const Node& text) {
+      narrow(set_.strings, {sets_->pattern(text.get_ref<const std::string&>())});
+    });
   }
-  return looks_inside && common == kObject &&
-         std::ranges::any_of(required(both), [&](const std::string& key) {
-           return are_disjoint(property(one, key), property(other, key), false);
-         });
-}
 
-void SchemaReader::mark_unenforced(const Node& value, std::string_view cause) {
-  if (unenforced_.size() > kMaxReported || !marked_.insert(&value).second) {
-    return;
+  void read_arrays() {
+    if (set_.arrays.empty() || (implied_ & kArray) == 0) {
+      return;
+    }
+    // Before draft 2020-12, a tuple is a list under `items`.
+    const bool is_old = find("items") != nullptr && find("items")->is_array();
+    const std::string_view others = is_old ? "additionalItems" : "items";
+    ArrayShape shape = {.others = schema_under(others), .count = count("minItems", "maxItems")};
+    with(is_old ? "items" : "prefixItems", [&](const Node& tuple) {
+      for (const Node& item : tuple) {
+        shape.tuple.push_back(sets_->schema(item));
+      }
+    });
+    shape.evaluated = find(others) != nullptr ? SIZE_MAX : shape.tuple.size();
+    with("uniqueItems",
+         [&](const Node& is_on) { shape.unique = is_on == true ? &is_on : nullptr; });
+    with("contains", [&](const Node& wanted) {
+      Count matches = count("minContains", "maxContains");
+      matches.min = find("minContains") == nullptr ? 1 : matches.min;
+      shape.contains.push_back({0, sets_->schema(wanted), matches, &wanted});
+      shape.matched.push_back(shape.contains.back().value);
+    });
+    narrow(set_.arrays, shape);
   }
-  const std::string path = path_of(value);
-  const std::size_t slash = path.rfind('/');
-  unenforced_.push_back(unenforced_.size() == kMaxReported
-                            ? kTooMany
-                            : fmt::format("{} at {} is not enforced{}{}", path.substr(slash + 1),
-                                          path.substr(0, slash), cause.empty() ? "" : ": ", cause));
-}
 
-void SchemaReader::mark_unenforced(const AllOf& all, std::string_view keyword,
-                                   std::string_view cause) {
-  for (const Node* value : find(all, keyword, kAnyType)) {
-    mark_unenforced(*value, cause);
+  void read_objects() {
+    if (set_.objects.empty() || (implied_ & kObject) == 0) {
+      return;
+    }
+    ObjectShape& shape = set_.objects[0];
+    shape.count = count("minProperties", "maxProperties");
+    with("properties", [&](const Node& properties) {
+      for (auto each = properties.begin(); each != properties.end(); ++each) {
+        shape.properties.push_back({each.key(), sets_->schema(*each), false, true});
+      }
+    });
+    with("patternProperties",
+         [&](const Node& patterns) { shape = with_patterns(shape, patterns); });
+    for (ObjectShape::Keys& each : shape.others) {
+      if (!each.is_declared && find("additionalProperties") != nullptr) {
+        each = {each.keys, schema_under("additionalProperties"), true};
+      }
+    }
+    with("required", [&](const Node& keys) { require(shape, keys); });
+    with("propertyNames", [&](const Node& names) {
+      const std::vector<TextSet> allowed = sets_->disjoint_strings(values(names));
+      narrow(set_.objects, split_keys(allowed, {}, {.value = kNothing}));
+    });
   }
-}
 
-void SchemaReader::mark_unreachable(std::string_view what, std::string_view cause) {
-  std::string sentence = fmt::format("{} cannot come: {}", what, cause);
-  if (unenforced_.size() <= kMaxReported && std::ranges::count(unenforced_, sentence) == 0) {
-    unenforced_.push_back(unenforced_.size() == kMaxReported ? kTooMany : std::move(sentence));
+  // A shape that gives `inside` to some keys, and `outside` to the others.
+  ObjectShape split_keys(const std::vector<TextSet>& keys, ObjectShape::Keys inside,
+                         ObjectShape::Keys outside) {
+    ObjectShape shape = {.others = {}};
+    for (const TextSet& each : keys) {
+      inside.keys = each;
+      shape.others.push_back(inside);
+    }
+    for (const TextSet& each : sets_->subtract(std::vector{TextSet()}, keys)) {
+      outside.keys = each;
+      shape.others.push_back(outside);
+    }
+    return shape;
   }
+
+  ObjectShape with_patterns(ObjectShape shape, const Node& patterns) {
+    for (auto each = patterns.begin(); each != patterns.end(); ++each) {
+      const ObjectShape::Keys inside = {
+          .value = sets_->schema(*each), .is_evaluated = true, .is_declared = true};
+      shape = sets_->intersect(shape, split_keys({{sets_->pattern(each.key())}}, inside, {}))
+                  .value_or(shape);
+    }
+    return shape;
+  }
+
+  void require(ObjectShape& shape, const Node& keys) {
+    for (const Node& key : keys) {
+      if (!key.is_string()) {
+        document_->refuse(key, "a string");
+      }
+      sets_->budget().spend(1 + shape.properties.size() / 16);
+      const auto& name = key.get_ref<const std::string&>();
+      auto found = std::ranges::find(shape.properties, name, &ObjectShape::Property::key);
+      if (found == shape.properties.end()) {
+        found = shape.properties.insert(found, shape.property(name));
+      }
+      found->is_required = true;
+      found->is_implied = false;
+    }
+  }
+
+  void read_constants() {
+    with("const", [&](const Node& value) { narrow(sets_->values_of_constant(value)); });
+    with("enum", [&](const Node& list) {
+      std::vector<ValueSet> constants;
+      for (const Node& value : list) {
+        constants.push_back(sets_->values_of_constant(value));
+      }
+      narrow(sets_->unite(std::move(constants)));
+    });
+  }
+
+  void read_references() {
+    with("$ref", [&](const Node& link) { narrow(values(document_->resolve(link))); });
+    for (const std::string_view keyword : {"$dynamicRef", "$recursiveRef"}) {
+      with(keyword, [&](const Node& link) {
+        if (document_->has_dynamic_scopes()) {
+          throw Unenforceable("more than one schema has its anchor");
+        }
+        narrow(values(document_->resolve(link)));
+      });
+    }
+    with("allOf", [&](const Node& list) {
+      for (const Node& each : list) {
+        narrow(values(each));
+      }
+    });
+  }
+
+  std::vector<ValueSet> branches(const Node& list) {
+    std::vector<ValueSet> all;
+    for (const Node& each : list) {
+      all.push_back(sets_->intersect(set_, values(each)));
+    }
+    return all;
+  }
+
+  void read_unions() {
+    with("anyOf", [&](const Node& list) { set_ = sets_->unite(branches(list)); });
+    with("oneOf", [&](const Node& list) {
+      const std::vector<ValueSet> all = branches(list);
+      set_ = sets_->unite(all);  // It stays so if the rest is too complex.
+      set_ = coverage_of(all, *sets_).once;
+    });
+  }
+
+  void read_conditions() {
+    with("not", [&](const Node& other) { set_ = sets_->subtract(set_, values(other)); });
+    with("if", [&](const Node& condition) {
+      const ValueSet& met = values(condition);
+      const ValueSet& then = sets_->values(schema_under("then"));
+      const ValueSet& otherwise = sets_->values(schema_under("else"));
+      set_ = sets_->unite({sets_->intersect(sets_->intersect(set_, met), then),
+                           sets_->intersect(sets_->subtract(set_, met), otherwise)});
+    });
+  }
+
+  // An object lacks the key, or has it and what depends on it.
+  void read_dependency(const std::string& key, const Node& needs) {
+    ValueSet present = {.objects = {{.properties = {{key, kAnything, true}}}}};
+    ValueSet absent = sets_->subtract(set_, present);
+    if (needs.is_array()) {
+      require(present.objects[0], needs);
+    } else {
+      present = sets_->intersect(present, values(needs));
+    }
+    set_.objects = sets_->unite({std::move(absent), sets_->intersect(set_, present)}).objects;
+  }
+
+  void read_dependencies() {
+    for (const std::string_view keyword :
+         {"dependencies", "dependentRequired", "dependentSchemas"}) {
+      with(keyword, [&](const Node& by_key) {
+        for (auto each = by_key.begin(); each != by_key.end(); ++each) {
+          read_dependency(each.key(), *each);
+        }
+      });
+    }
+  }
+
+  // A value that meets two branches of anyOf is evaluated by both. Each shape knows only its own
+  // branch, so it may forbid more than the schema does.
+  void read_unevaluated() {
+    with("unevaluatedProperties", [&](const Node& schema) {
+      const auto apply = [this, id = sets_->schema(schema)](auto& each) {
+        each.value =
+            std::exchange(each.is_evaluated, true) ? each.value : sets_->both(each.value, id);
+      };
+      for (ObjectShape& shape : set_.objects) {
+        std::ranges::for_each(shape.properties, apply);
+        std::ranges::for_each(shape.others, apply);
+      }
+      set_.narrowed = set_.objects.size() > 1 ? &schema : set_.narrowed;
+    });
+    with("unevaluatedItems", [&](const Node& schema) {
+      for (ArrayShape& shape : set_.arrays) {
+        SetId forbidden = sets_->negation(sets_->schema(schema));
+        for (const SetId matched : shape.matched) {
+          forbidden = sets_->both(forbidden, sets_->negation(matched));
+        }
+        const SetId id = sets_->negation(forbidden);
+        for (std::size_t index = shape.evaluated; index < shape.tuple.size(); ++index) {
+          shape.tuple[index] = sets_->both(shape.tuple[index], id);
+        }
+        if (std::exchange(shape.evaluated, SIZE_MAX) != SIZE_MAX) {
+          shape.others = sets_->both(shape.others, id);
+        }
+      }
+      set_.narrowed = set_.arrays.size() > 1 ? &schema : set_.narrowed;
+    });
+  }
+
+  using Entry = std::pair<std::string_view, const Node*>;
+
+  Sets* sets_;
+  Document* document_;
+  std::vector<Entry> keywords_;
+  JsonTypes implied_ = 0;
+  ValueSet set_;
+};
+
+std::size_t count_assertions(const Node& schema) {
+  const auto& members = schema.get_ref<const Node::object_t&>();
+  return static_cast<std::size_t>(std::ranges::count_if(
+      members, [](const auto& member) { return assertions().contains(member.first); }));
 }
 
-std::string SchemaReader::path_of(const Node& value) const {
-  std::string path;
-  find_path(*root_, value, path);
-  std::ranges::replace_if(path, [](char byte) { return byte == '\n' || byte == '\r'; }, ' ');
-  return fmt::format("#{}", base::to_utf8(path));
+}  // namespace
+
+bool has_assertions(const Node& schema) { return count_assertions(schema) != 0; }
+
+const Node* lone_reference(const Node& schema, Sets& sets) {
+  sets.budget().spend(1 + schema.size() / 2);
+  const auto reference = schema.find("$ref");
+  const bool is_alone =
+      reference != schema.end() &&
+      ((sets.document().ignores_beside_references() && !schema.contains("nullable")) ||
+       count_assertions(schema) == 1);
+  return is_alone ? &*reference : nullptr;
 }
 
-void SchemaReader::refuse(const Node& value, std::string_view valid) const {
-  throw InputError(
-      fmt::format("{} must be {}, not {}", path_of(value), valid, json::excerpt(value)));
-}
+ValueSet read_schema(const Node& schema, Sets& sets) { return SchemaReader(schema, sets).read(); }
 
 }  // namespace nextok::grammar

@@ -14,7 +14,6 @@ namespace {
 // Fields of other servers that would change the reply, each with the JSON that turns it off. One
 // that becomes an option, or that a route reads, is no longer looked up here.
 constexpr auto kUnsupported = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"structured_outputs", "null"},
     {"guided_json", "null"},
     {"guided_regex", "null"},
     {"guided_choice", "null"},

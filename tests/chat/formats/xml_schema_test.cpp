@@ -50,14 +50,15 @@ std::string value_of(const std::string& schema, const std::string& text) {
   return read.starts_with('{') ? read.substr(6, read.size() - 7) : read;
 }
 
-TEST(XmlCalls, HaveTheKeysOfTheSchemaInItsOrder) {
+TEST(XmlCalls, HaveTheKeysOfTheSchemaInAnyOrder) {
   const std::string schema = R"({"$ref": "#/$defs/A", "$defs": {"A": {"required": ["b"],
       "properties": {"a": {"type": "string"}, "b": {"type": "string"}}}}})";
   const std::string a = parameter("a", "1");
   const std::string b = parameter("b", "2");
   EXPECT_EQ(outcome(schema, a + b), R"({"a": "1", "b": "2"})");
+  EXPECT_EQ(outcome(schema, b + a), R"({"b": "2", "a": "1"})");
   EXPECT_EQ(outcome(schema, b), R"({"b": "2"})");
-  for (const std::string& wrong : {std::string(), a, b + a, b + b, b + parameter("c", "")}) {
+  for (const std::string& wrong : {std::string(), a, b + b, b + parameter("c", "")}) {
     EXPECT_EQ(outcome(schema, wrong), "refused") << wrong;
   }
 }
@@ -106,11 +107,11 @@ TEST(XmlCalls, NoStringIsReadAsAValueThatIsNotValid) {
   }
 }
 
-TEST(XmlCalls, AKeyThatComesTwiceMakesNoWholeCall) {
+TEST(XmlCalls, NoKeyComesTwice) {
   const std::string schema = R"({"additionalProperties": {"type": "string"}})";
   EXPECT_EQ(outcome(schema, parameter("x y", "1")), R"({"x y": "1"})");
-  EXPECT_EQ(outcome(schema, parameter("x", "1") + parameter("x", "1")), "malformed");
-  EXPECT_EQ(value_of(R"({"type": "object"})", R"({"x": 1, "x": 1})"), "malformed");
+  EXPECT_EQ(outcome(schema, parameter("x", "1") + parameter("x", "1")), "refused");
+  EXPECT_EQ(value_of(R"({"type": "object"})", R"({"x": 1, "x": 1})"), "refused");
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "chat/replies.h"
+#include "chat/reply/schemas.h"
 
 namespace nextok::test::constraints {
 namespace {
@@ -72,6 +73,40 @@ TEST(ConstraintFactory, AGrammarThatFailsDuringAReplyCarriesItsField) {
     }
   };
   EXPECT_EQ(field_at_fault(pick_many), "grammar");
+}
+
+TEST(ConstraintFactory, ARawPromptGetsOnlyTheAnswer) {
+  const Vocabulary vocabulary(std::vector<TokenInfo>{{"<think>"}, {"</think>"}, {"1"}, {"<"}},
+                              {.markers = chat_markers()});
+  const chat::ConstraintFactory own(vocabulary, chat_markers());
+  const json::OrderedJson request = request_of(R"("json_schema": {"const": 1})");
+  std::vector<std::string> warnings;
+  const auto first_mask = [&](const auto& make, std::vector<Token> prompt) {
+    PickState picks({.prompt = std::move(prompt), .vocabulary = vocabulary, .constraints = make()});
+    return picks.mask(4)[0] & 0b1111U;
+  };
+  EXPECT_EQ(first_mask(own.for_raw_prompt(request, warnings), {2}), 0b0100U);
+  EXPECT_EQ(first_mask(own.for_raw_prompt(request, warnings), {0}), 0b1111U);
+  chat::ReplyFormat format = {.markers = chat_markers()};
+  EXPECT_EQ(first_mask(own.for_turn(request, format, warnings), {2}), 0b1101U);
+}
+
+TEST(SchemaCache, SharesWhatIsTheSameWithinAScope) {
+  chat::SchemaCache cache;
+  const auto compile = [&](const std::string& more) {
+    return cache.compile({request_of(R"("json_schema": {"required": ["a"]})" + more), ""}, {});
+  };
+  const auto first = compile("");
+  EXPECT_EQ(compile(R"(, "seed": 1)"), first);
+  for (const char* more :
+       {R"(, "open_objects": true)", R"(, "cache_scope": "b")", R"(, "cache_prompt": false)"}) {
+    EXPECT_NE(compile(more), first) << more;
+  }
+  for (int index = 0; index < 40; ++index) {  // Each may grow, and so counts for much.
+    cache.compile({request_of(R"("grammar": "root ::= [a]{)" + std::to_string(index) + "}\""), ""},
+                  {});
+  }
+  EXPECT_NE(compile(""), first);
 }
 
 TEST(ConstraintFactory, OnlyTheToolWithABadSchemaIsLeftFree) {

@@ -32,8 +32,7 @@ Vocabulary words(bool whole_markers) {
 class FormatConstraint : public testing::TestWithParam<bool> {
  public:
   [[nodiscard]] DecodeRequest request_for(const ReplyFormat& format) const {
-    const auto index = std::make_shared<chat::TokenIndex>(
-        std::make_shared<grammar::TokenTrie>(vocabulary), format.markers);
+    const auto index = std::make_shared<chat::MarkerIndex>(TokenIndex(vocabulary), format.markers);
     return {.settings = {.max_tokens = 200},
             .vocabulary = vocabulary,
             .constraints = {chat::make_format_constraint(

@@ -24,7 +24,7 @@ constexpr const char* kTemplate =
 
 constexpr std::array<const char*, 5> kOptions = {
     R"({"chat_template_kwargs": {"think": true}, "reasoning_budget": 9})",
-    R"({"chat_template_kwargs": {"think": true}, "reasoning_budget": 5,
+    R"({"chat_template_kwargs": {"think": true}, "reasoning_budget": 5, "show_schema": false,
         "json_schema": {"type": "array", "items": {"type": "string", "maxLength": 4}}})",
     R"({"tool_choice": "required", "tools": [{"type": "function", "function": {"name": "f",
         "parameters": {"type": "object", "properties": {"a": {"enum": ["a", "ab"]}}}}}]})",

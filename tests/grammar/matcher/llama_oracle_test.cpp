@@ -47,10 +47,11 @@ TEST(GrammarMasks, AreThoseOfLlamaCppAfterAnyRollback) {
   for (Token token = kFirstByte + 1; std::cmp_less(token, vocabulary.size()); ++token) {
     all.insert(all.end(), token < kFirstByte + 0x80 || token >= kFirstByte + 0x100 ? 1 : 0, token);
   }
+  // With no encoder, no token is forced.
+  const auto matcher =
+      std::make_shared<Matcher>(Grammar::from_json_schema(kSchema), TokenIndex(vocabulary));
   PickState picks(
-      {.prompt = {kFirstByte + 'a'},
-       .vocabulary = vocabulary,
-       .constraints = {constraint_for(R"({"json_schema": )" + std::string(kSchema) + "}")}});
+      {.prompt = {kFirstByte + 'a'}, .vocabulary = vocabulary, .constraints = {matcher}});
   Random random(4);
   for (int step = 0; step < 300; ++step) {
     const TokenMask mask = picks.mask(vocabulary.size());

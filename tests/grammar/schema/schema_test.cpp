@@ -56,7 +56,7 @@ TEST(Schema, NumbersKeepToTheirBounds) {
           Grammar::from_json_schema(R"({"type": "integer", "minimum": )" + std::to_string(least) +
                                     R"(, "exclusiveMaximum": )" + std::to_string(most) + "}");
       for (int value = -1300; value < 1400; ++value) {
-        ASSERT_EQ(matches(integers, std::to_string(value)), value >= least && value < most)
+        ASSERT_EQ(integers.accepts(std::to_string(value)), value >= least && value < most)
             << value << " in " << least << ' ' << most;
       }
     }
@@ -80,17 +80,131 @@ TEST(Schema, KeywordsBesideReferencesAndUnionsHoldToo) {
                 {"null", "[[null],[]]"}, {"[1]"});
 }
 
+// For what GBNF cannot say.
+void expect_accepts(std::string_view schema, bool is_open, Texts in, Texts out) {
+  const Grammar given = Grammar::from_json_schema(schema, true, is_open);
+  for (const auto& [texts, wanted] : {std::pair(in, true), std::pair(out, false)}) {
+    for (const std::string_view text : texts) {
+      EXPECT_EQ(given.accepts(text), wanted) << schema << ' ' << text;
+    }
+  }
+}
+
+TEST(Schema, OpenObjectsTakeAnyOrderAndUndeclaredKeys) {
+  expect_accepts(
+      R"({"properties": {"a": {"const": 1}, "b": {"const": 2}}, "required": ["a"],
+                     "additionalProperties": {"type": "null"}})",
+      true, {R"({"b":2,"ab":null,"a":1})", R"({"":null,"a":1})", "7"},
+      {R"({"b":2})", R"({"a":1,"b":null})", R"({"a":1,"a":1})", R"({"a":1,"\u0061":null})"});
+}
+
+TEST(Schema, AnObjectWithNoNamedKeysGetsThoseThatItAllows) {
+  expect_accepts(R"({"type": "object", "properties": {}})", false, {"{}", R"({"a":1,"b":[]})"},
+                 {R"({"a":1,"a":2})", R"({"\n":1,"\u000a":2})"});
+  expect_accepts(R"({"patternProperties": {"^x": {"const": 1}, "y$": {"type": "integer"}},
+                     "additionalProperties": false, "minProperties": 2})",
+                 false, {R"({"xy":1,"y":2})"},
+                 {R"({"x":1})", R"({"xy":2,"y":2})", R"({"x":1,"z":1})"});
+}
+
+TEST(Schema, UniqueItemsAreComparedAsValues) {
+  expect_accepts(
+      R"({"uniqueItems": true})", true,
+      {R"([1,1.5,"1",true,[1],[[1]],{"a":1},{"a":2},{"a":1,"b":1},[],{}])", "[[1,2],[2,1]]"},
+      {"[1,2,1]", "[1,1.0]", "[0,-0]", R"(["a","\u0061"])", "[[1, 2],[1,2 ]]",
+       R"([{"a":1,"b":[]},{"b":[],"a":1}])"});
+}
+
+TEST(Schema, ContainsIsCounted) {
+  expect_schema(R"({"contains": {"const": 1}, "minContains": 2, "maxContains": 3, "maxItems": 4})",
+                {"[1,1]", R"([1,"a",1,1])"},
+                {"[]", "[1,2]", "[1,1,1,1]", "[1,1,1,1.0]", "[1,1,2,2,2]"});
+  const Grammar any = Grammar::from_json_schema(R"({"contains": {"type": "integer"}})");
+  EXPECT_TRUE(any.accepts("[" + times("1,", 5000) + "1]"));
+}
+
+TEST(Schema, StepsAreDecimal) {
+  expect_schema(R"({"multipleOf": 0.01, "minimum": 0})", {"0.07", "19.990", "3"},
+                {"0.075", "-0.01"});
+  expect_schema(R"({"type": "integer", "multipleOf": 1.5})", {"0", "-3", "12"}, {"1.5", "4"});
+  expect_schema(R"({"multipleOf": 3000000})", {"0", "6000000", "30000000"}, {"300000", "4000000"});
+}
+
+TEST(Schema, LongBoundsAreCounted) {
+  const Grammar given = Grammar::from_json_schema(R"({"maxLength": 100000, "pattern": "^(aé)*$"})");
+  EXPECT_TRUE(given.accepts('"' + times("aé", 50'000) + '"'));
+  EXPECT_FALSE(given.accepts('"' + times("aé", 50'001) + '"'));
+  EXPECT_TRUE(
+      Grammar::from_json_schema(R"({"maxItems": 2147483647, "maxLength": 1e30})").accepts("[1]"));
+}
+
+TEST(Schema, UnionsNegationsAndConditionsAreExact) {
+  expect_schema(R"({"oneOf": [{"type": "integer"}, {"type": "number", "minimum": 2}]})",
+                {"1", "2.5"}, {"2", "1.5", "2.0"});
+  expect_schema(R"({"type": "string", "not": {"anyOf": [{"enum": ["a"]}, {"pattern": "b"}]}})",
+                {R"("")", R"("aa")"}, {R"("a")", R"("\u0061")", R"("cb")"});
+  expect_schema(
+      R"({"properties": {"a": true, "b": true}, "oneOf": [{"required": ["a"]}, {"required": ["b"]}]})",
+      {R"({"a":1})", R"({"b":1})"}, {"{}", R"({"a":1,"b":1})"});
+  expect_schema(
+      R"({"properties": {"a": {"enum": [1, 2]}, "b": true, "c": true}, "dependencies": {"c": ["b"]},
+                    "if": {"properties": {"a": {"const": 1}}}, "else": {"required": ["b"]}})",
+      {R"({"a":1})", R"({"a":2,"b":0,"c":0})"}, {R"({"a":2})", R"({"a":1,"c":0})"});
+}
+
+TEST(Schema, ABranchWithNoTypeKeepsToTheTypesOfItsKeywords) {
+  const std::string_view schema = R"({"anyOf": [{"required": ["a"]}, {"enum": ["x", null]}]})";
+  expect_schema(schema, {R"({"a":1})", R"("x")", "null"}, {R"("y")", "true", "[]"});
+  expect_accepts(schema, true, {R"("y")", "true", "[]"}, {"{}"});
+  expect_schema(R"({"type": ["string", "null"], "allOf": [{"maxLength": 0}]})", {"null"}, {"1"});
+}
+
+TEST(Schema, ManyTitledConstantsAreOneList) {
+  std::string branches;
+  for (int index = 0; index < 5000; ++index) {
+    branches += R"({"title": "t", "const": "v)" + std::to_string(index) + "\"},";
+  }
+  expect_accepts(R"({"oneOf": [)" + branches + R"({"const": "v7"}]})", false, {R"("v4999")"},
+                 {R"("v7")", R"("v")"});
+}
+
+TEST(Schema, NestedUnionsCostTheirSum) {
+  const Grammar given = Grammar::from_json_schema(R"({"anyOf": [{"const": 1},
+      {"type": "array", "items": {"$ref": "#"}}, {"type": "array", "items": {"$ref": "#"}, "maxItems": 5}]})");
+  EXPECT_TRUE(given.accepts(times("[", 200) + "1" + times("]", 200)));
+}
+
+TEST(Schema, ReferencesFollowIdsAndAnchors) {
+  expect_schema(
+      R"({"$id": "https://x.test/a/root", "$defs": {"n": {"const": 1}, "b": {"$anchor": "top", "const": 3},
+      "inner": {"$id": "../b/inner", "$defs": {"n": {"const": 2}}, "$ref": "#/$defs/n"}},
+      "anyOf": [{"$ref": "/b/inner"}, {"$ref": "root#top"}]})",
+      {"2", "3"}, {"1"});
+  expect_schema(R"({"$schema": "http://json-schema.org/draft-04/schema#", "id": "urn:a",
+      "definitions": {"a": {"id": "#a", "minimum": 1, "exclusiveMinimum": true}},
+      "items": {"$ref": "#a", "maximum": 0}})",
+                {"[2]"}, {"[1]"});
+}
+
+TEST(Schema, UnknownKeywordsAndFormatsAreAnnotations) {
+  expect_schema(R"({"type": "string", "format": "colour", "javaType": 1, "nullable": true})",
+                {R"("a")", "null"}, {"1"});
+  expect_schema(R"({"allOf": [{"type": "integer", "format": "int32"}], "nullable": true})",
+                {"1", "null"}, {R"("")"});
+}
+
 TEST(Schema, WhatIsNotEnforcedIsNamed) {
-  for (const auto& [schema, name] :
-       {std::pair(R"({"items": {"uniqueItems": true}})", "uniqueItems at #/items is not enforced"),
-        std::pair(R"({"multipleOf": 2})", "multipleOf"), std::pair(R"({"not": {}})", "not at #"),
-        std::pair(R"({"maxlength": 2})", "maxlength"),
-        std::pair(R"({"format": "password"})", "password"),
-        std::pair(R"({"pattern": "\\bx"})", "pattern"),
-        std::pair(R"({"pattern": "a.{20}$"})", "too complex"),
-        std::pair(R"({"maxLength": 1000000})", "maxLength"),
-        std::pair(R"({"enum": ["a"], "pattern": "b"})", "beside enum"),
-        std::pair(R"({"oneOf": [{"type": "number"}, {"type": "integer"}]})", "oneOf")}) {
+  for (
+      const auto& [schema, name] :
+      {std::pair(R"({"items": {"pattern": "\\bx"}})", "pattern at #/items is not enforced"),
+       std::pair(R"({"pattern": "a.{20}$"})", "too complex"),
+       std::pair(R"({"multipleOf": 0.123456789})", "multipleOf"),
+       std::pair(R"({"not": {"uniqueItems": true}})", "uniqueItems at #/not"),
+       std::pair(
+           R"({"contains": true, "items": true, "prefixItems": [{"const": 1}], "maxItems": 99999})",
+           "contains"),
+       std::pair(R"({"items": {"pattern": "^a$"}, "uniqueItems": true, "minItems": 2})",
+                 "distinct")}) {
     const std::string_view given = schema;
     EXPECT_TRUE(throws<InputError>([&] { return Grammar::from_json_schema(given); }, {name}));
     const Grammar lenient = Grammar::from_json_schema(schema, false);
@@ -105,7 +219,7 @@ TEST(Schema, FaultsAreNamed) {
         std::pair(R"({"minimum": 2, "maximum": 1})", "no text"),
         std::pair(R"({"properties": {"a": {"$ref": "#"}}, "required": ["a"]})", "no text"),
         std::pair(R"({"$ref": "#"})", "refers to itself"),
-        std::pair(R"({"$ref": "other.json"})", "#/$ref must be a pointer"),
+        std::pair(R"({"$ref": "other.json"})", "#/$ref must be a reference"),
         std::pair(R"({"type": "text"})", "#/type must be"),
         std::pair(R"({"properties": {"a": 1}})", "#/properties/a must be a schema"),
         std::pair(R"({"minItems": -1})", "#/minItems must be")}) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "nextok/c/base.h"
+#include "nextok/c/grammar.h"
 #include "nextok/c/reply.h"
 #include "nextok/c/sampler.h"
 #include "nextok/c/settings.h"
@@ -39,8 +40,9 @@ typedef struct nextok_loop {
   // After the prompt, `forward` runs on another thread while those two run, and so may be given a
   // token past the reply's end.
   nextok_bool pipelined;
-  uint32_t choice;            // Which of a request's completions this is.
-  nextok_mask_callback mask;  // It runs on the thread that picks.
+  uint32_t choice;                // Which of a request's completions this is.
+  nextok_mask_callback mask;      // It runs on the thread that picks.
+  const nextok_matcher* matcher;  // One with no tokens yet. The loop works on a copy.
 } nextok_loop;
 
 // No callback is running once it returns.

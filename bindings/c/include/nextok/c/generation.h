@@ -44,6 +44,7 @@ typedef struct nextok_generation_options {
   // nextok_generation_draft to nextok_generation_step shows that they do not pay.
   nextok_bool always_draft;
   uint32_t choice;
+  const nextok_matcher* matcher;
 } nextok_generation_options;
 
 // What the runtime is to do next. It is valid until the generation's next call.

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "grammar/parser/program.h"
+#include "grammar/schema/sets.h"
+
+namespace nextok::grammar {
+
+struct SchemaOptions {
+  bool any_order = false;  // Of an object's keys.
+  // Allows all that the schema does. Otherwise a reply keeps to the keys that it declares, the
+  // types that its keywords apply to, and the usual forms of its formats.
+  bool allows_all = false;
+};
+
+// How an object is written. JSON is one notation, and the arguments of a call may have another.
+struct Notation {
+  std::string_view name = "JSON";
+  Punctuation punctuation;
+  Quoting quoting = Quoting::json;  // Of keys.
+  TextSet keys = {};                // Those that it can write.
+  ByteSet after_key = ByteSet(":");
+  // Makes the node for the value of a named key, or of the others.
+  std::function<NodeId(const std::string* key, SetId value)> value;
+};
+
+// Adds to a program the nodes for the values of one schema. Its calls throw InputError.
+class Builder {
+ public:
+  Builder(const Node& schema, SchemaOptions options, Program& program, Budget& budget);
+
+  Sets& sets() { return sets_; }
+
+  // The values of a set that a reply may write.
+  ValueSet wanted(SetId id);
+  // The JSON for those, or for some values.
+  NodeId json(SetId id, bool is_compared = false);
+  NodeId json(const ValueSet& set, bool is_compared = false);
+
+  // For other notations. A format keeps to its usual forms.
+  NodeId text(const TextSet& set, Quoting quoting, Text traits);
+  NodeId words(std::vector<std::string> texts);
+  NodeId literal(std::string text) { return words({std::move(text)}); }
+  NodeId choice(std::vector<NodeId> nodes) { return program_->add(Choice{std::move(nodes)}); }
+  // Fills in a choice that was added empty.
+  void define(NodeId choice, std::vector<NodeId> nodes) {
+    program_->nodes[choice] = Choice{std::move(nodes)};
+  }
+  std::vector<NodeId> objects(const ObjectShape& shape, const Notation& notation);
+
+  // Builds what is pending, and prunes it. False if the root has no text.
+  bool finish(NodeId root);
+
+ private:
+  std::vector<NodeId> alternatives(const ValueSet& set, bool is_compared);
+  std::shared_ptr<const TextLexer> lexer(const TextSet& set, Quoting quoting);
+  std::vector<NodeId> numbers(const TextSet& set, bool is_compared);
+
+  // build_arrays.cpp and build_objects.cpp.
+  NodeId array(ArrayShape shape, bool is_compared);
+  void add_positions(const ArrayShape& shape, bool is_compared, Array& array);
+  void add_counting_positions(const ArrayShape& shape, bool is_compared, Array& array);
+  void check_supplies();
+  void add_objects(ObjectShape shape, std::vector<ObjectShape::Keys> witnesses,
+                   const Notation& notation, std::vector<NodeId>& nodes);
+  NodeId object(const ObjectShape& shape, const std::vector<ObjectShape::Keys>& witnesses,
+                const Notation& notation);
+  void add_named(const ObjectShape& shape, const Notation& notation, Object& object);
+  bool add_set(const ObjectShape& shape, const ObjectShape::Keys& set, bool is_required,
+               const Notation& notation, Object& object);
+
+  Sets sets_;
+  SchemaOptions options_;
+  Program* program_;
+  Budget* budget_;
+  NodeId first_;
+  Punctuation brackets_;
+  Punctuation braces_;
+  std::map<std::pair<SetId, bool>, NodeId> known_;
+  std::deque<std::pair<SetId, bool>> pending_;
+  std::map<std::tuple<DfaPtr, Count, DfaPtr, Quoting>, std::shared_ptr<const TextLexer>> lexers_;
+  std::map<std::pair<DfaPtr, bool>, std::vector<NodeId>> numbers_;
+  std::vector<std::pair<NodeId, const Node*>> unique_arrays_;
+  bool has_witnesses_ = false;  // Not every way to choose those is tried.
+};
+
+}  // namespace nextok::grammar
