@@ -33,7 +33,8 @@ inline std::optional<std::string> random_text(const Grammar& given, test::Random
     std::vector<Token> allowed;
     for (std::size_t token = 0; token <= 256; ++token) {
       const bool closes = token == 256 || token == '"' || token == ']' || token == '}';
-      allowed.insert(allowed.end(), (allows(mask, token) ? 1U : 0U) * (closes ? 30U : 1U),
+      allowed.insert(allowed.end(),
+                     static_cast<std::size_t>(allows(mask, token)) * (closes ? 30 : 1),
                      static_cast<Token>(token));
     }
     require(!allowed.empty(), "a grammar has no dead end");

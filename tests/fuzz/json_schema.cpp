@@ -34,7 +34,7 @@ std::vector<std::string> seeds() {
       R"({"type": "string", "pattern": "(?<name>a|b)?\\D{2,}", "maxLength": 9})",
       R"({"items": {"properties": {"a": {"enum": [1, []]}}, "maxProperties": 1}, "uniqueItems": true,
           "contains": {"required": ["a"]}, "minItems": 2})",
-      R"({"patternProperties": {"^(?!b)": {"$id": "a", "nullable": true}}, "minProperties": 1,
+      R"({"patternProperties": {"^(?!b).": {"$id": "a", "nullable": true}}, "minProperties": 1,
           "if": {"propertyNames": {"const": "a"}}, "then": false, "dependencies": {"a": ["b"]}})"};
 }
 

@@ -50,6 +50,7 @@ std::uint32_t add_answer(Compiler& compiler, const Answer& answer, const Field& 
       break;
   }
   std::vector<std::string> texts;
+  texts.reserve(value.list_size());
   for (std::size_t index = 0; index < value.list_size(); ++index) {
     texts.push_back(value.element(index).string());
   }

@@ -44,7 +44,8 @@ class Alphabet {
   void finish() {
     starts_.insert(starts_.end(), {0, 0xD800, 0xE000, base::kMaxCodePoint + 1});
     sort_unique(starts_);
-    for (std::uint8_t index = 0, each = 0; each < ascii_.size(); ++each) {
+    std::uint8_t index = 0;
+    for (char32_t each = 0; each < ascii_.size(); ++each) {
       if (starts_[index + 1U] == each) {
         ++index;
       }

@@ -25,7 +25,7 @@ using DfaPtr = std::shared_ptr<const Dfa>;
 // Threads may share it.
 class Dfa {
  public:
-  using State = std::uint16_t;
+  using State = std::uint32_t;
   static constexpr State kDead = 0;
   static constexpr State kStart = 1;
 

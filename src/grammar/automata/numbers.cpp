@@ -59,7 +59,7 @@ struct Comparing {
       is_negative = true;
     } else if (character == '.') {
       *this = {is_negative, true, 0, whole_order(bound)};
-    } else if (is_negative == bound.is_negative && !(is_in_fraction && order != 0)) {
+    } else if (is_negative == bound.is_negative && (!is_in_fraction || order == 0)) {
       const std::string_view part = is_in_fraction ? bound.fraction : bound.whole;
       const char own = digits < part.size() ? part[digits] : '0';
       order = order != 0 ? order : std::clamp(character - own, -1, 1);

@@ -110,7 +110,8 @@ class Nfa {
 
   void spend(std::size_t steps) {
     budget_->spend(steps);
-    if ((*steps_ += steps) > kMaxThreadSteps) {
+    *steps_ += steps;
+    if (*steps_ > kMaxThreadSteps) {
       throw Unenforceable("it is too complex: its automaton takes too long to build");
     }
   }

@@ -54,6 +54,7 @@ class GbnfWriter {
 
   Choices choices_of(NodeId /*node*/, const Words& words) {
     std::vector<std::string> texts;
+    texts.reserve(words.words.size());
     for (const Words::Word& word : words.words) {
       texts.push_back(word.text);
     }

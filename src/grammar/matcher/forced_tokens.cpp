@@ -1,5 +1,6 @@
 #include "grammar/matcher/forced_tokens.h"
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -45,7 +46,8 @@ std::vector<Token> forced_tokens(ByteMatcher& matcher, MatchState state, std::st
       found ? *found : encode_after("", text, tables).value_or(std::vector<Token>());
   std::size_t kept = tokens.size();
   std::size_t start = text.size();
-  for (std::size_t index = tokens.size(); index-- > 0 && tokens.size() - index <= kMaxHeldTokens;) {
+  for (std::size_t back = 1; back <= std::min(tokens.size(), kMaxHeldTokens); ++back) {
+    const std::size_t index = tokens.size() - back;
     start -= tables.vocabulary().text(tokens[index]).size();
     const TokenTrie::Node* node = tables.trie().find(std::string_view(forced).substr(start));
     kept = node != nullptr && matcher.allows_any(state, tables.trie(), *node) ? index : kept;

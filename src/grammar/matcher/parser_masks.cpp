@@ -31,7 +31,7 @@ class MaskMaker {
       auto scan = tables_->scan(parser_->values().lexer(*text), item.terminal.state, *text);
       auto group = std::ranges::find(groups, scan, [](const auto& each) { return each.first; });
       if (group == groups.end()) {
-        group = groups.insert(group, {std::move(scan), {}});
+        group = groups.emplace(group, std::move(scan), Items());
       }
       group->second.push_back(item);
     }

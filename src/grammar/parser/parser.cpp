@@ -33,7 +33,7 @@ Parser::State Parser::expand(State state) {
   }
   const std::uint32_t first = begin_expansion();
   for (std::uint32_t at = state.items.first; at < state.items.last; ++at) {
-    items_.push_back(Item(items_[at]));
+    items_.push_back(items_[at]);
   }
   return end_expansion(first);
 }

@@ -17,14 +17,14 @@ class Pruner {
     for (bool changed = true; std::exchange(changed, false);) {
       // A node's parts are mostly added after it.
       for (std::size_t index = live_.size(); index-- > 0;) {
-        if (!live_[index] && std::visit([this](const auto& node) { return has_text(node); },
+        if (!live_[index] && std::visit([this](const auto& node) { return this->has_text(node); },
                                         program_->nodes[first_ + index])) {
           live_[index] = changed = true;
         }
       }
     }
     for (ProgramNode& each : std::views::drop(program_->nodes, first_)) {
-      std::visit([this](auto& node) { trim(node); }, each);
+      std::visit([this](auto& node) { this->trim(node); }, each);
     }
   }
 
@@ -121,8 +121,8 @@ class ValueCounter {
       return 1;
     }
     ++depth_;
-    const std::size_t found =
-        std::visit([this](const auto& each) { return count_in(each); }, program_->nodes[node]);
+    const std::size_t found = std::visit([this](const auto& each) { return this->count_in(each); },
+                                         program_->nodes[node]);
     --depth_;
     return std::min(found, enough_);
   }

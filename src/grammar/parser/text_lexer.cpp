@@ -36,6 +36,22 @@ const Dfa& loose_escapes() {
   return *dfa;
 }
 
+std::vector<ByteSet> next_bytes_of(const Dfa& dfa) {
+  std::vector<ByteSet> by_state(dfa.size());
+  for (std::uint32_t index = 0; index < dfa.alphabet().size(); ++index) {
+    ByteSet bytes;
+    const Range range = dfa.alphabet().range(index);
+    for (char32_t each = range.first; each <= range.last && each < 0x80; ++each) {
+      bytes.insert(static_cast<char>(each));
+    }
+    bytes = range.last < 0x80 ? bytes : ByteSet::all();
+    for (Dfa::State state = Dfa::kStart; state < dfa.size(); ++state) {
+      by_state[state] |= dfa.next(state, index) == Dfa::kDead ? ByteSet() : bytes;
+    }
+  }
+  return by_state;
+}
+
 }  // namespace
 
 std::string escape_of(char32_t character) {
@@ -66,18 +82,7 @@ TextLexer::TextLexer(DfaPtr dfa, Count length, Quoting quoting, Budget& budget)
     }
   }
   if (quoting == Quoting::none && states <= kMaxStatesWithByteSets) {
-    next_bytes_.resize(states);
-    for (std::uint32_t index = 0; index < classes; ++index) {
-      ByteSet bytes;
-      const Range range = alphabet().range(index);
-      for (char32_t each = range.first; each <= range.last && each < 0x80; ++each) {
-        bytes.insert(static_cast<char>(each));
-      }
-      bytes = range.last < 0x80 ? bytes : ByteSet::all();
-      for (Dfa::State state = Dfa::kStart; state < states; ++state) {
-        next_bytes_[state] |= dfa_->next(state, index) == Dfa::kDead ? ByteSet() : bytes;
-      }
-    }
+    next_bytes_ = next_bytes_of(*dfa_);
   }
 }
 
@@ -168,7 +173,7 @@ bool TextLexer::step_loose_escape(LexState& state, char byte) const {
 }
 
 bool TextLexer::step_char(LexState& state, char32_t character) const {
-  const Dfa::State to = dfa_->step(static_cast<Dfa::State>(state.state), character);
+  const Dfa::State to = dfa_->step(state.state, character);
   state.state = to;
   state.length += max_ != SIZE_MAX || state.length < min_ ? 1U : 0U;
   return can_finish(to, state.length);
@@ -177,7 +182,7 @@ bool TextLexer::step_char(LexState& state, char32_t character) const {
 bool TextLexer::can_continue(const LexState& state, Range characters) const {
   const std::uint32_t last = alphabet().class_of(characters.last);
   for (std::uint32_t index = alphabet().class_of(characters.first); index <= last; ++index) {
-    if (can_finish(dfa_->next(static_cast<Dfa::State>(state.state), index), state.length + 1)) {
+    if (can_finish(dfa_->next(state.state, index), state.length + 1)) {
       return true;
     }
   }
@@ -194,8 +199,7 @@ bool TextLexer::can_finish(Dfa::State state, std::size_t length) const {
 }
 
 bool TextLexer::may_end(const LexState& state) const {
-  return state.partial.missing == 0 && state.length >= min_ &&
-         dfa_->is_accepting(static_cast<Dfa::State>(state.state));
+  return state.partial.missing == 0 && state.length >= min_ && dfa_->is_accepting(state.state);
 }
 
 bool TextLexer::is_accepting(const LexState& state) const {

@@ -37,6 +37,12 @@ std::optional<Item> next_item(const ArrayShape& shape, const Tally& tally, unsig
   return item;
 }
 
+bool has_enough(const ArrayShape& shape, const Tally& tally) {
+  return tally[0] >= shape.count.min &&
+         std::equal(shape.contains.begin(), shape.contains.end(), tally.begin() + 1,
+                    [](const auto& each, std::size_t found) { return found >= each.count.min; });
+}
+
 // From this index on, all items are alike.
 std::size_t last_index(const ArrayShape& shape) {
   std::size_t last = std::max(shape.tuple.size(), shape.count.max.value_or(shape.count.min));
@@ -128,10 +134,7 @@ void Builder::add_counting_positions(const ArrayShape& shape, bool is_compared, 
   }
   for (const auto& [tally, items] : tallies) {
     Array::Position& position = array.positions.emplace_back();
-    position.may_end = tally[0] >= shape.count.min;
-    for (std::size_t index = 0; index < shape.contains.size(); ++index) {
-      position.may_end = position.may_end && tally[index + 1] >= shape.contains[index].count.min;
-    }
+    position.may_end = has_enough(shape, tally);
     for (const Item& item : items) {
       position.moves.push_back({json(item.value, is_compared), numbers.at(item.after)});
     }

@@ -94,7 +94,7 @@ void add_names(Formats& formats) {
     const std::string tail = fmt::format(R"((\?({0}|[:@/?])*)?(#({0}|[:@/?])*)?)", plain);
     const std::string uri =
         fmt::format("{0}:({1}|(?!//)({2}|[:@/])*){3}", scheme, server, plain, tail);
-    formats[name] = {uri, "https?://" + domain + usual_rest};
+    formats[name] = {uri, fmt::format("https?://{}{}", domain, usual_rest)};
     formats[reference] = {
         fmt::format("{0}|({1}|(?!//)({2}|@)*(/({2}|[:@/])*)?){3}", uri, server, plain, tail)};
   }

@@ -130,13 +130,14 @@ ValueSet Sets::work_out(const Term& term) {
       break;
   }
   // Subtracting from what is left is far cheaper than negating first.
-  std::vector<SetId> parts = term.parts;
-  const auto negated = std::ranges::stable_partition(
-      parts, [&](SetId part) { return terms_[part].kind != Term::Kind::negation; });
   ValueSet set = values(kAnything);
-  for (auto part = parts.begin(); part != parts.end() && !set.is_empty(); ++part) {
-    set = part < negated.begin() ? intersect(set, values(*part))
-                                 : subtract(std::move(set), values(negation(*part)));
+  for (const bool negates : {false, true}) {
+    for (const SetId part : term.parts) {
+      if ((terms_[part].kind == Term::Kind::negation) == negates && !set.is_empty()) {
+        set = negates ? subtract(std::move(set), values(negation(part)))
+                      : intersect(set, values(part));
+      }
+    }
   }
   return set;
 }
