@@ -6,8 +6,8 @@ nextok_library(grammar
           matcher/byte_matcher.cpp matcher/forced_tokens.cpp matcher/matcher.cpp
           matcher/parser_masks.cpp matcher/token_group.cpp matcher/token_tables.cpp
           matcher/token_trie.cpp
-          parser/containers.cpp parser/parser.cpp parser/prune.cpp parser/terminals.cpp
-          parser/text_lexer.cpp
+          parser/collect.cpp parser/containers.cpp parser/parser.cpp parser/prune.cpp
+          parser/terminals.cpp parser/text_lexer.cpp
           schema/algebra.cpp schema/build_arrays.cpp schema/build_objects.cpp schema/builder.cpp
           schema/document.cpp schema/formats.cpp schema/reader.cpp schema/sets.cpp
           schema/value_set.cpp

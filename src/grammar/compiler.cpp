@@ -63,14 +63,17 @@ std::uint32_t Compiler::add_choices(const std::string& field, std::span<const st
 }
 
 std::uint32_t Compiler::add_schema(const std::string& field, const Node& schema,
-                                   SchemaOptions options, Unenforced unenforced,
+                                   const SchemaOptions& options, Unenforced unenforced,
                                    const SchemaWriter& write) {
   return add_root(field, [&] {
     Builder builder(schema, options, program_, budget_);
     const NodeId root = write(builder, builder.sets().schema(schema));
     const bool has_text = builder.finish(root);
     report(field, unenforced, builder.sets().document().unenforced());
-    return has_text ? root : kNone;
+    if (!has_text) {
+      throw InputError("no text can meet it" + builder.sets().document().why_empty());
+    }
+    return root;
   });
 }
 

@@ -33,8 +33,9 @@ class Compiler {
   std::uint32_t add_gbnf(const std::string& field, std::string_view text);
   std::uint32_t add_regex(const std::string& field, std::string_view pattern);
   std::uint32_t add_choices(const std::string& field, std::span<const std::string> texts);
-  std::uint32_t add_schema(const std::string& field, const Node& schema, SchemaOptions options,
-                           Unenforced unenforced, const SchemaWriter& write = write_json);
+  std::uint32_t add_schema(const std::string& field, const Node& schema,
+                           const SchemaOptions& options, Unenforced unenforced,
+                           const SchemaWriter& write = write_json);
 
   [[nodiscard]] bool empty() const { return program_.roots.empty(); }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }

@@ -57,10 +57,14 @@ bool Grammar::accepts(std::string_view text) const {
     if (gbnf) {
       gbnf->states().allowance().earn();
     }
-    const grammar::Parser::Mark mark = parser.mark();
+    grammar::Parser::Mark mark = parser.mark();
     state = parser.compact(mark, parser.step(state, byte));
     if (state.items.empty()) {
       return false;
+    }
+    if (parser.should_collect()) {
+      const grammar::Parser::Root root = {&state, &mark};
+      parser.collect({&root, 1});
     }
   }
   return parser.expand(state).is_accepting;

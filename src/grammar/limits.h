@@ -60,7 +60,10 @@ struct Allowance {
 
   void earn() { steps = std::min(steps + kStepsPerToken, kMaxSavedSteps); }
   void spend(std::size_t work) {
-    if (work > steps || bytes > kMaxReplyBytes) {
+    if (bytes > kMaxReplyBytes) {
+      throw InputError("the grammar is too ambiguous: following it takes more than 32 MiB");
+    }
+    if (work > steps) {
       throw InputError("the grammar is too ambiguous: following it takes too much work");
     }
     steps -= work;

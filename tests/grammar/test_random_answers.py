@@ -161,6 +161,8 @@ PYDANTIC_TYPES = {
     "network4": ipaddress.IPv4Network,
     "url": pydantic.AnyUrl,
     "base64": pydantic.Base64Bytes,
+    "base64url": pydantic.Base64UrlBytes,
+    "pairs": Annotated[set[tuple[bool, int]], pydantic.Field(min_length=3)],
     "pattern": re.Pattern,
     "keys": dict[Annotated[str, pydantic.Field(pattern="^[ab]$")], int],
 }

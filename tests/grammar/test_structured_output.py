@@ -236,6 +236,24 @@ def test_reasoning_is_free_whoever_opens_it(small, thinks):
         check(message["content"], schema)
 
 
+def test_a_marker_in_a_grammar_is_no_dead_end(small):
+    schema = record(**{"<think>": {"const": "a <think>"}})
+    for message in finished(small.ok(CHAT, RANDOM | held_to(schema))):
+        check(message["content"], schema)
+    assert "holds <think>" in small.refuses(CHAT, ASK | {"choices": ["<think>"]})["message"]
+    raw = small.complete("a", regex="<think>[a-z]{3}</think>ok", max_tokens=50)
+    assert re.fullmatch("<think>[a-z]{3}</think>ok", raw["choices"][0]["text"])
+
+
+def test_a_schema_that_the_context_cannot_hold_is_not_shown(small):
+    schema = {"oneOf": [{"const": index, "title": "x" * 100} for index in range(700)]}
+    body = ASK | held_to(schema) | {"logit_bias": CLOSERS}
+    response = small.ok(CHAT, body)
+    check(finished(response)[0]["content"], schema)
+    assert "the schema is not shown" in response["nextok"]["warnings"][0]
+    assert small.refuses(CHAT, body | {"show_schema": True})["code"] == "context_length_exceeded"
+
+
 def test_a_stop_cannot_cut_json_but_applies_to_a_grammar(small):
     response = small.ok(CHAT, RANDOM | {"stop": ["b"], "json_schema": {"const": "abc"}})
     assert {message["content"] for message in finished(response)} == {'"abc"'}

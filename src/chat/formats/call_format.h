@@ -67,7 +67,8 @@ struct ArgumentSyntax {
   std::unique_ptr<CallParser> (*make_parser)(const ReplyFormat& format, bool is_bare);
   // The bytes at which free text can start or end. Only tokens that hold one need testing there.
   std::string_view edge_bytes;
-  bool starts_in_head = false;  // The last byte of `after_name` is the first of the arguments.
+  std::string_view delimiter = {};  // It ends a value, even from inside a JSON string.
+  bool starts_in_head = false;      // The last byte of `after_name` is the first of the arguments.
 };
 
 extern const ArgumentSyntax kJsonArguments;  // json_call.cpp

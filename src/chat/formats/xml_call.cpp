@@ -179,6 +179,7 @@ std::unique_ptr<CallParser> make_xml_parser(const ReplyFormat& format, bool /*is
 const ArgumentSyntax kXmlArguments = {.step = step_xml,
                                       .write_grammar = xml::write_arguments,
                                       .make_parser = make_xml_parser,
-                                      .edge_bytes = ">"};
+                                      .edge_bytes = ">",
+                                      .delimiter = xml::kParameterClose};
 
 }  // namespace nextok::chat

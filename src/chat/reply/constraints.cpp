@@ -29,7 +29,15 @@ ConstraintFactory::Maker ConstraintFactory::for_raw_prompt(const OrderedJson& re
   const ReplyFormat format = {.markers = markers_};
   const auto compiled = schemas_->compile({request, ""}, format);
   warnings.insert(warnings.end(), compiled->warnings.begin(), compiled->warnings.end());
-  return make(format, compiled->program, {.answer = compiled->roots.answer, .may_reason = false});
+  IgnoredFields ignored;
+  const Field named = Field(request, "").member("response_format").member("json_schema");
+  if (compiled->program && named.member("description").given()) {
+    ignored.add(named.member("description"), "nothing is added to a raw prompt");
+  }
+  warnings.insert(warnings.end(), ignored.warnings().begin(), ignored.warnings().end());
+  ReplyRoots roots = compiled->roots;
+  roots.may_reason = false;
+  return make(format, compiled->program, std::move(roots));
 }
 
 ConstraintFactory::Maker ConstraintFactory::for_grammar(const Grammar& given) const {

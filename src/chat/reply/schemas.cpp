@@ -17,14 +17,16 @@ using grammar::Unenforced;
 
 constexpr std::size_t kMaxKeyBytes = std::size_t{1} << 20U;
 
-std::uint32_t add_json_schema(Compiler& compiler, const Answer& answer, const Field& request) {
+std::uint32_t add_json_schema(Compiler& compiler, const Answer& answer, const Field& request,
+                              const std::vector<std::string>& markers) {
   static const OrderedJson kAnything = true;
   const Field& schema = answer.value;
   const bool is_open = request.member("open_objects").boolean(false);
   const bool consents = request.member("allow_unenforced").boolean(false);
   const Unenforced lenient = consents ? Unenforced::warns : Unenforced::needs_consent;
   const auto add = [&](const OrderedJson& tree) {
-    return compiler.add_schema(schema.name(), tree, {.any_order = is_open, .allows_all = is_open},
+    return compiler.add_schema(schema.name(), tree,
+                               {.any_order = is_open, .allows_all = is_open, .reserved = markers},
                                answer.is_strict ? Unenforced::breaks_strict : lenient,
                                schema.given() ? grammar::write_json : grammar::write_json_object);
   };
@@ -37,11 +39,12 @@ std::uint32_t add_json_schema(Compiler& compiler, const Answer& answer, const Fi
   return add(schema.given() ? schema.value() : kAnything);
 }
 
-std::uint32_t add_answer(Compiler& compiler, const Answer& answer, const Field& request) {
+std::uint32_t add_answer(Compiler& compiler, const Answer& answer, const Field& request,
+                         const std::vector<std::string>& markers) {
   const Field& value = answer.value;
   switch (answer.kind) {
     case Answer::Kind::schema:
-      return add_json_schema(compiler, answer, request);
+      return add_json_schema(compiler, answer, request, markers);
     case Answer::Kind::gbnf:
       return compiler.add_gbnf(value.name(), value.string());
     case Answer::Kind::regex:
@@ -52,9 +55,24 @@ std::uint32_t add_answer(Compiler& compiler, const Answer& answer, const Field& 
   std::vector<std::string> texts;
   texts.reserve(value.list_size());
   for (std::size_t index = 0; index < value.list_size(); ++index) {
-    texts.push_back(value.element(index).string());
+    const std::string& text = texts.emplace_back(value.element(index).string());
+    for (const std::string& marker : markers) {
+      if (text.find(marker) != std::string::npos) {
+        value.element(index).fail(fmt::format("holds {}, which an answer cannot", marker));
+      }
+    }
   }
   return compiler.add_choices(value.name(), texts);
+}
+
+// The markers that would end an answer.
+std::vector<std::string> openers_of(const ReplyFormat& format) {
+  std::vector<std::string> markers = {format.markers.reasoning_open};
+  if (format.call_format != nullptr) {
+    markers.emplace_back(format.call_format->opener);
+  }
+  std::erase(markers, "");
+  return markers;
 }
 
 struct ToolSchema {
@@ -87,7 +105,9 @@ void add_tool(Compiler& compiler, const ToolSchema& schema, const ReplyFormat& f
   };
   result.roots.tools.at(static_cast<std::size_t>(std::distance(result.tools.begin(), tool))) =
       compiler.add_schema(schema.parameters.name(), schema.parameters.object().value(),
-                          {.any_order = true, .allows_all = is_open},
+                          {.any_order = true,
+                           .allows_all = is_open,
+                           .reserved = {std::string(format.call_format->arguments->delimiter)}},
                           schema.is_strict ? Unenforced::breaks_strict : Unenforced::warns, write);
   tool->second.is_constrained = true;
 }
@@ -102,7 +122,8 @@ ReplyGrammar try_compile(const Field& request, std::span<const ToolSchema> tools
     if (format.tool_choice == ToolChoice::required) {
       ignored.add(request.member(answer->field), "tool_choice asks for a call");
     } else {
-      result.roots.answer = add_answer(compiler, *answer, request);
+      result.roots.answer = add_answer(compiler, *answer, request, openers_of(format));
+      result.roots.is_json = answer->kind == Answer::Kind::schema;
     }
   }
   for (const ToolSchema& tool : tools) {

@@ -13,11 +13,16 @@ class ReplySegmenter final : public grammar::Segmenter {
       : automaton_(std::move(automaton)), roots_(std::move(roots)) {}
 
   State start(Region region) override {
-    const Phase visible = roots_.may_reason ? Phase::start : Phase::text;
-    return intern({.phase = region == Region::reasoning ? Phase::reasoning : visible});
+    if (region == Region::reasoning || roots_.may_reason) {
+      return intern({.phase = region == Region::reasoning ? Phase::reasoning : Phase::start});
+    }
+    return roots_.is_json ? intern({.phase = Phase::text}) : kVerbatim;
   }
 
   Transition end(State from) override {
+    if (from == kVerbatim) {
+      return {Role::constrained, kVerbatim, *roots_.answer};
+    }
     const ReplyState& state = states_[from];
     if (!roots_.answer ||
         (state.has_called && state.phase == Phase::text && state.call_matched == 0)) {
@@ -31,10 +36,15 @@ class ReplySegmenter final : public grammar::Segmenter {
   using ReplyState = ReplyAutomaton::State;
   using Phase = ReplyAutomaton::Phase;
 
+  // After a raw prompt, a grammar that is not JSON says all, markers included.
+  static constexpr State kVerbatim = 0;
   // Line breaks that separate the answer from the reasoning, or one call from the next.
   static constexpr std::uint8_t kMaxBreaks = 2;
 
   Transition find_step(State from, char byte) override {
+    if (from == kVerbatim) {
+      return end(from);
+    }
     const ReplyState before = states_[from];
     ReplyState after = before;
     if (!automaton_->step(after, byte)) {
@@ -107,7 +117,7 @@ class ReplySegmenter final : public grammar::Segmenter {
 
   std::shared_ptr<const ReplyAutomaton> automaton_;
   ReplyRoots roots_;
-  std::vector<ReplyState> states_;
+  std::vector<ReplyState> states_ = {ReplyState()};
   std::map<ReplyState, State> ids_;
 };
 

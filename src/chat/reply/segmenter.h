@@ -14,6 +14,7 @@ namespace nextok::chat {
 struct ReplyRoots {
   std::optional<std::uint32_t> answer = {};
   std::vector<std::optional<std::uint32_t>> tools = {};  // In the order of ReplyFormat::tools.
+  bool is_json = false;                                  // The answer is.
   bool may_reason = true;  // The reply may open reasoning before its answer.
 };
 

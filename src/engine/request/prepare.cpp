@@ -131,6 +131,20 @@ class Preparation {
                              ? json::to_tree(std::move(*tree))
                              : messages_json(std::get<std::vector<ChatMessage>>(prompt));
     add_system_message(options_, fields["messages"]);
+    try {
+      add_turn(fields);
+    } catch (const ContextExceeded&) {
+      if (options_.is_given("show_schema") || !chat::json_field(fields)) {
+        throw;
+      }
+      text_bytes_ = 0;
+      fields["show_schema"] = false;
+      add_turn(fields);
+      warn("the schema is not shown to the model: the context has no room for it");
+    }
+  }
+
+  void add_turn(const OrderedJson& fields) {
     ChatTurn turn =
         render_turn(model_, fields, [this](std::size_t bytes) { return limits_for(bytes); });
     // Otherwise the reply would fail once a call had begun.

@@ -105,6 +105,32 @@ DfaPtr difference(const DfaPtr& one, const DfaPtr& other, Budget& budget) {
   return product(*one, *other, true, budget);
 }
 
+DfaPtr minimized(const Dfa& dfa, Budget& budget) {
+  std::vector<Dfa::State> first_alike(dfa.size());
+  for (std::size_t before = 0;;) {
+    budget.spend(dfa.size() * dfa.alphabet().size() / 4);
+    std::map<std::vector<Dfa::State>, Dfa::State> by_row;
+    std::vector<Dfa::State> refined;
+    for (Dfa::State state = 0; state < dfa.size(); ++state) {
+      std::vector<Dfa::State> row = {dfa.distance(state)};
+      for (std::uint32_t index = 0; index < dfa.alphabet().size(); ++index) {
+        row.push_back(first_alike[dfa.next(state, index)]);
+      }
+      refined.push_back(by_row.try_emplace(std::move(row), state).first->second);
+    }
+    first_alike = std::move(refined);
+    if (std::exchange(before, by_row.size()) == by_row.size()) {
+      break;
+    }
+  }
+  return Dfa::explore(
+      dfa.alphabet(), Dfa::kStart,
+      [&](Dfa::State from, char32_t character) {
+        return std::optional(first_alike[dfa.step(from, character)]);
+      },
+      [&](Dfa::State state) { return dfa.is_accepting(state); }, budget);
+}
+
 // A state is the run of sorted texts that share their first bytes, and the number of those bytes.
 DfaPtr dfa_of_texts(std::vector<std::string> texts, Budget& budget) {
   std::ranges::sort(texts);

@@ -69,6 +69,9 @@ class Dfa {
 // These throw Unenforceable for too many states.
 DfaPtr intersection(const DfaPtr& one, const DfaPtr& other, Budget& budget);
 DfaPtr difference(const DfaPtr& one, const DfaPtr& other, Budget& budget);
+// Merges the states that accept the same texts. It takes a round for each character that it needs
+// to tell two apart, so it is for shallow automata.
+DfaPtr minimized(const Dfa& dfa, Budget& budget);
 DfaPtr dfa_of_texts(std::vector<std::string> texts, Budget& budget);
 
 template <class Key, class Step, class Accepts>

@@ -105,9 +105,12 @@ struct Dividing {
   bool take(char character, const Divisor& divisor) {
     if (character == '.') {
       decimals = 0;
-    } else if (decimals == divisor.scale) {
+      return divisor.scale != 0 || remainder == 0;
+    }
+    if (decimals == divisor.scale) {
       return character == '0';
-    } else if (character != '-') {
+    }
+    if (character != '-') {
       decimals = decimals ? std::optional(*decimals + 1) : std::nullopt;
       append(static_cast<std::size_t>(character - '0'), divisor);
     }
@@ -167,10 +170,11 @@ DfaPtr multiples_of(std::string_view decimal, Budget& budget) {
     }
     return progress.remainder == 0 && progress.zeros == step.zeros;
   };
-  return explore_numbers(
+  const DfaPtr dfa = explore_numbers(
       Dividing{.zeros = step.zeros},
       [&](Dividing& progress, char character) { return progress.take(character, step); }, accepts,
       budget);
+  return minimized(*dfa, budget);  // Only the last digits matter for factors of 2 and 5.
 }
 
 }  // namespace nextok::grammar

@@ -118,6 +118,10 @@ class RegexReader {
     };
     CharSet set;
     while (!take_prefix(rest_, "]")) {
+      // ECMAScript reads [[:alpha:]] as a set and a bracket, which no author means.
+      expect(
+          !rest_.starts_with("[:") || rest_.substr(0, 10).find(":]", 6) == std::string_view::npos,
+          "it has a POSIX class");
       CharSet more = take_prefix(rest_, "\\b") ? CharSet{{'\b', '\b'}} : read_chars();
       if (is_one(more) && !rest_.starts_with("-]") && take_prefix(rest_, "-")) {
         const CharSet last = read_chars();

@@ -67,6 +67,17 @@ struct Matcher::State {
     gbnf_allowance.earn();
   }
 
+  // Only the last checkpoints stay whole, which is more than a window of drafts goes back.
+  void collect() {
+    constexpr std::size_t kKept = 72;
+    first_whole = std::max(first_whole, history.size() - std::min(history.size(), kKept));
+    std::vector<grammar::Parser::Root> roots;
+    for (std::size_t at = first_whole; at < history.size(); ++at) {
+      roots.push_back({&history[at].state.parser, &history[at].mark});
+    }
+    bytes.parser().collect(roots);
+  }
+
   // A loop tells how the reply starts only when it first asks.
   void begin(const ReplySoFar& reply) {
     if (history.size() == 1 && reply.tokens.empty()) {
@@ -102,6 +113,7 @@ struct Matcher::State {
   std::shared_ptr<const grammar::GbnfLexer> gbnf;
   grammar::ByteMatcher bytes;
   std::vector<Checkpoint> history;  // Before each token of the reply, and after the last.
+  std::size_t first_whole = 1;      // To go back before it, the reply is read again from its start.
   grammar::Mask mask;
   grammar::Allowance gbnf_allowance;  // The lexer is shared, so each reply keeps its own.
 };
@@ -157,17 +169,29 @@ void Matcher::advance(Token token) {
     state.history.push_back(std::move(next));
     return true;
   });
+  if (state.bytes.parser().should_collect()) {
+    state.collect();
+  }
 }
 
 void Matcher::rollback(std::size_t reply_size) {
   if (reply_size > size()) {
     throw InputError(fmt::format("a matcher with {} tokens cannot keep {}", size(), reply_size));
   }
-  state_->history.resize(reply_size + 1);
-  state_->bytes.parser().truncate(state_->history.back().mark);
-  if (reply_size == 0) {  // It may serve another reply now.
-    state_->bytes.parser().values().allowance() = state_->gbnf_allowance = {};
+  State& state = *state_;
+  std::vector<Token> again;
+  if (reply_size < state.first_whole) {
+    for (std::size_t at = 1; at <= reply_size; ++at) {
+      again.push_back(state.history[at].last);
+    }
+    reply_size = 0;
+    state.first_whole = 1;
+    // It may serve another reply now.
+    state.bytes.parser().values().allowance() = state.gbnf_allowance = {};
   }
+  state.history.resize(reply_size + 1);
+  state.bytes.parser().truncate(state.history.back().mark);
+  std::ranges::for_each(again, [this](Token token) { advance(token); });
 }
 
 std::size_t Matcher::size() const { return state_->history.size() - 1; }

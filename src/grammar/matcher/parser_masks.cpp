@@ -28,7 +28,8 @@ class MaskMaker {
         narrow.push_back(item);
         continue;
       }
-      auto scan = tables_->scan(parser_->values().lexer(*text), item.terminal.state, *text);
+      auto scan = tables_->scan(parser_->values().lexer(*text), item.terminal.state, *text,
+                                parser_->values().allowance());
       auto group = std::ranges::find(groups, scan, [](const auto& each) { return each.first; });
       if (group == groups.end()) {
         group = groups.emplace(group, std::move(scan), Items());
@@ -36,6 +37,7 @@ class MaskMaker {
       group->second.push_back(item);
     }
     for (const auto& [scan, items] : groups) {
+      parser_->values().allowance().spend(mask_.size() / 256);
       allow_inside(*scan, items);
       const bool is_compared = parser_->program().get<Text>(items[0].terminal.node).is_compared;
       if (scan->exits.root().children != 0) {

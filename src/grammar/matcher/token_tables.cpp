@@ -6,6 +6,9 @@
 namespace nextok::grammar {
 namespace {
 
+// On any vocabulary, a reply may walk all of it twice for each token.
+constexpr std::size_t kStepsOfAWholeWalk = kStepsPerToken * 2 / 5;
+
 TokenTrie trie_of(const Vocabulary& vocabulary) {
   std::vector<TokenTrie::Entry> entries;
   for (Token token = 0; std::cmp_less(token, vocabulary.size()); ++token) {
@@ -35,8 +38,11 @@ class Scanner {
     return TokenTrie(std::move(exits_));
   }
 
+  [[nodiscard]] std::size_t nodes() const { return nodes_; }
+
  private:
   void walk(const TokenTrie::Node& node, const LexState& state, std::size_t depth) {
+    nodes_ += node.children;
     for (const TokenTrie::Node& child : trie_->children(node)) {
       // What follows a terminal that is finished already is the parser's to say.
       if (text_->follow.contains(child.byte) && depth != 0 && lexer_->is_accepting(state)) {
@@ -60,6 +66,7 @@ class Scanner {
   const Text* text_;
   std::span<std::uint32_t> inside_;
   std::vector<TokenTrie::Entry> exits_;
+  std::size_t nodes_ = 0;
 };
 
 }  // namespace
@@ -81,14 +88,20 @@ TokenTables::TokenTables(Vocabulary vocabulary, TokenIndex::Encoder encoder)
 }
 
 std::shared_ptr<const Scan> TokenTables::scan(const Lexer& lexer, const LexState& state,
-                                              const Text& text) const {
-  return scans_.get({lexer.key(state, longest_), text.follow, text.is_compared},
-                    [&] { return make_scan(lexer, state, text); });
+                                              const Text& text, Allowance& allowance) const {
+  std::size_t steps = 0;
+  auto scan = scans_.get({lexer.key(state, longest_), text.follow, text.is_compared},
+                         [&] { return make_scan(lexer, state, text, steps); });
+  allowance.spend(steps);
+  return scan;
 }
 
-Scan TokenTables::make_scan(const Lexer& lexer, const LexState& state, const Text& text) const {
+Scan TokenTables::make_scan(const Lexer& lexer, const LexState& state, const Text& text,
+                            std::size_t& steps) const {
   const auto scan_with = [&](Mask inside, const TokenTrie& trie) {
-    TokenTrie exits = Scanner(vocabulary_, trie, lexer, text, inside).run(state);
+    Scanner scanner(vocabulary_, trie, lexer, text, inside);
+    TokenTrie exits = scanner.run(state);
+    steps += std::min(100 + scanner.nodes() / 4, kStepsOfAWholeWalk);
     return Scan{std::move(inside), std::move(exits)};
   };
   // A plain token cannot leave a string that has quotes, or a text that only a line break follows.
@@ -104,7 +117,10 @@ Scan TokenTables::make_scan(const Lexer& lexer, const LexState& state, const Tex
         set.empty() ? std::nullopt : room_for(set, lexer, state);
     if (LexState next = state;
         room && lexer.step_char(next, 'a') && moves_on(lexer, next, longest_)) {
-      const auto group = groups_.get(set, [&] { return TokenGroup(set, vocabulary_, trie_); });
+      const auto group = groups_.get(set, [&] {
+        steps += kStepsOfAWholeWalk;
+        return TokenGroup(set, vocabulary_, trie_);
+      });
       return scan_with(group->up_to[*room], group->others);
     }
   }

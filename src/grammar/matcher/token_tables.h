@@ -38,11 +38,13 @@ class TokenTables {
   // The control and unused tokens.
   [[nodiscard]] const std::vector<Token>& textless() const { return textless_; }
 
+  // One that is not cached is charged to the allowance.
   [[nodiscard]] std::shared_ptr<const Scan> scan(const Lexer& lexer, const LexState& state,
-                                                 const Text& text) const;
+                                                 const Text& text, Allowance& allowance) const;
 
  private:
-  [[nodiscard]] Scan make_scan(const Lexer& lexer, const LexState& state, const Text& text) const;
+  [[nodiscard]] Scan make_scan(const Lexer& lexer, const LexState& state, const Text& text,
+                               std::size_t& steps) const;
 
   Vocabulary vocabulary_;
   TokenIndex::Encoder encoder_;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <ranges>
+#include <utility>
 
 #include "grammar/parser/values.h"
 
@@ -20,8 +21,9 @@ std::uint64_t mix(std::uint64_t one, std::uint64_t other) {
 
 Values::Id Values::add_value(std::uint32_t start, std::uint32_t last_member) {
   const auto id = static_cast<Id>(values_.size());
-  Value& value = values_.emplace_back(Value{{start, position()}, last_member});
+  Value& value = values_.emplace_back(Value{{start, position()}});
   if (program_->has_unique_items) {
+    value.last_member = last_member;
     const std::string_view text = text_of(id);
     const bool is_container = text.starts_with('[') || text.starts_with('{');
     value.hash = std::hash<std::string_view>()(is_container ? text.substr(0, 1) : text);
@@ -34,8 +36,28 @@ Values::Id Values::add_value(std::uint32_t start, std::uint32_t last_member) {
   return id;
 }
 
+Span Values::merged(Span sorted, std::vector<Id> more) {
+  if (more.empty()) {
+    return sorted;
+  }
+  const auto spelled = [this](Id value) { return text_of(value); };
+  std::ranges::sort(more, {}, spelled);
+  std::vector<Id> all;
+  all.reserve(sorted.size() + more.size());
+  auto from = lists_.begin() + sorted.first;
+  for (const Id value : more) {
+    const auto to =
+        std::ranges::upper_bound(from, lists_.begin() + sorted.last, text_of(value), {}, spelled);
+    all.insert(all.end(), std::exchange(from, to), to);
+    all.push_back(value);
+  }
+  all.insert(all.end(), from, lists_.begin() + sorted.last);
+  return add_list(all);
+}
+
 Progress Values::begin(NodeId container, Span rivals) {
   const char opener = std::holds_alternative<Array>(program_->nodes[container]) ? '[' : '{';
+  allowance_.spend(rivals.size() / 16);
   std::vector<Id> alike = list_of(rivals);
   std::erase_if(alike, [&](Id rival) { return !text_of(rival).starts_with(opener); });
   return {.node = container, .rivals = add_list(alike)};
@@ -76,8 +98,8 @@ bool Values::any_key(const Object& object, const Progress& progress, const Wante
     const Object::Slot& slot = object.slots[index];
     const bool is_named = index < object.named;
     // In order, a key skips the named ones before it, and enough must be left.
-    const std::size_t reachable =
-        progress.count - progress.unnamed + object.spare + (is_named ? object.named - index : 0);
+    const std::size_t reachable = progress.count - progress.seen.size() + object.spare +
+                                  (is_named ? object.named - index : 0);
     const bool is_used =
         is_named ? seen[index]
                  : slot.is_required && (progress.witnesses >> (index - object.named) & 1U) != 0;
@@ -112,7 +134,7 @@ std::vector<Move> Values::open_moves(const Progress& progress) {
 bool Values::is_open(const Progress& progress, Move move) {
   const auto* object = std::get_if<Object>(&program_->nodes[progress.node]);
   if (object != nullptr && move.target >= object->named) {
-    if (object->slots[move.target].capacity > progress.unnamed && progress.rivals.empty()) {
+    if (object->slots[move.target].capacity > progress.seen.size() && progress.rivals.empty()) {
       return true;
     }
     const Scratch scratch(*this);
@@ -157,12 +179,6 @@ bool Values::open_keys_but(const Progress& progress, Move move, bool avoids_riva
                            Terminal& terminal) {
   const auto& object = program_->get<Object>(progress.node);
   std::vector<Id> taken;
-  for (std::uint32_t at = progress.last; taken.size() < progress.unnamed;
-       at = members_[at].previous) {
-    if (members_[at].slot >= object.named) {
-      taken.push_back(members_[at].key);
-    }
-  }
   std::map<std::string_view, Id> rival_keys;
   for (const Id rival : list_of(progress.rivals)) {
     allowance_.spend(values_[rival].count);
@@ -184,7 +200,7 @@ bool Values::open_keys_but(const Progress& progress, Move move, bool avoids_riva
       }
     }
   }
-  return open(object.slots[move.target].keys, add_list(taken), terminal);
+  return open(object.slots[move.target].keys, merged(progress.seen, std::move(taken)), terminal);
 }
 
 Span Values::rivals_for(const Progress& progress, Move move, Id key) {
@@ -193,11 +209,7 @@ Span Values::rivals_for(const Progress& progress, Move move, Id key) {
 
 Span Values::rivals_under(const Progress& progress, Move move, std::string_view key) {
   std::vector<Id> rivals;
-  const auto* array = std::get_if<Array>(&program_->nodes[progress.node]);
-  for (std::uint32_t at = progress.last; array != nullptr && array->is_unique && at != kNone;
-       at = members_[at].previous) {
-    rivals.push_back(members_[at].value);
-  }
+  allowance_.spend(progress.rivals.size() / 4);
   std::map<std::uint64_t, std::pair<Member, std::vector<Id>>> by_value;
   for (const Id rival : list_of(progress.rivals)) {
     if (const Member* member = member_of(rival, progress, key)) {
@@ -214,7 +226,8 @@ Span Values::rivals_under(const Progress& progress, Move move, std::string_view 
       rivals.push_back(member.value);
     }
   }
-  return add_list(rivals);
+  const bool is_array = std::holds_alternative<Array>(program_->nodes[progress.node]);
+  return merged(is_array ? progress.seen : Span(), std::move(rivals));
 }
 
 // The member of a rival that stands where the container's next one will.
@@ -237,13 +250,18 @@ Progress Values::advanced(Progress progress, Move move, Id key, Id value) {
   const auto* object = std::get_if<Object>(&program_->nodes[progress.node]);
   if (object == nullptr) {
     progress.position = move.target;
+    if (program_->get<Array>(progress.node).is_unique) {
+      progress.seen = merged(progress.seen, {value});
+    }
     return progress;
   }
   progress.required += object->slots[move.target].is_required ? 1U : 0U;
   if (move.target >= object->named && object->slots[move.target].is_required) {
     progress.witnesses |= 1U << (move.target - object->named);
   }
-  progress.unnamed += move.target < object->named ? 0U : 1U;
+  if (move.target >= object->named) {
+    progress.seen = merged(progress.seen, {key});
+  }
   progress.position = object->is_ordered ? std::min(move.target + 1, object->named) : 0;
   return progress;
 }

@@ -219,7 +219,7 @@ std::uint32_t Parser::add_frame(Frame frame, Awaited awaited) {
 // Ways that meet again are merged, or their number would double with each member.
 bool Parser::is_repeated(const Frame& frame) {
   const auto* array = std::get_if<Array>(&program_->nodes[frame.progress.node]);
-  if (array == nullptr && frame.progress.unnamed == 0) {
+  if (array == nullptr && frame.progress.seen.empty()) {
     return false;
   }
   values_.allowance().spend((frames_.size() - first_new_frame_) / 64);

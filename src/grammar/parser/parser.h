@@ -34,6 +34,12 @@ class Parser {
     std::uint32_t frames = 0;
   };
 
+  // A state to keep, and the mark that was taken with it.
+  struct Root {
+    State* state;
+    Mark* mark;
+  };
+
   Parser(const Program& program, const Lexer* gbnf)
       : program_(&program), values_(program, gbnf), calls_(program.nodes.size()) {}
 
@@ -61,6 +67,9 @@ class Parser {
   }
   // Frees the items since a mark, but for those of the newest state.
   State compact(const Mark& mark, State state);
+  // Frees all that these do not need, and updates them. Other states are no longer valid.
+  void collect(std::span<const Root> roots);
+  [[nodiscard]] bool should_collect() const { return bytes() > collects_at_; }
 
   [[nodiscard]] std::span<const Item> items(State state) const {
     return std::span(items_).subspan(state.items.first, state.items.size());
@@ -70,6 +79,10 @@ class Parser {
   Values& values() { return values_; }
 
  private:
+  friend class Collector;
+
+  static constexpr std::size_t kFirstCollection = std::size_t{1} << 20U;
+
   // What a container waits for.
   enum class Awaited : std::uint8_t { start, key, colon, value, end };
 
@@ -111,6 +124,7 @@ class Parser {
   std::uint64_t expansion_ = 0;
   std::uint32_t first_new_frame_ = 0;
   bool is_accepting_ = false;
+  std::size_t collects_at_ = kFirstCollection;
 };
 
 }  // namespace nextok::grammar

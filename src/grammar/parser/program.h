@@ -20,6 +20,7 @@ inline constexpr std::uint32_t kNone = UINT32_MAX;
 
 struct Choice {
   std::vector<NodeId> nodes = {};
+  bool is_disjoint = false;  // It is known that no value is in two of them.
 };
 
 // One of a list of texts.

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <array>
+#include <map>
 #include <ranges>
 
 #include "grammar/parser/program.h"
@@ -108,14 +108,17 @@ class Pruner {
   std::vector<bool> live_;
 };
 
-// A lower bound. Values are counted in one way of varying them, and not in all ways at once.
+// A lower bound. Where the exact number is hard to find, only some ways to vary a value count.
 class ValueCounter {
  public:
   ValueCounter(const Program& program, std::size_t enough, Budget& budget)
       : program_(&program), enough_(enough), budget_(&budget) {}
 
   std::size_t count(NodeId node) {
-    constexpr std::size_t kMaxDepth = 8;
+    constexpr std::size_t kMaxDepth = 32;
+    if (const auto found = known_.find(node); found != known_.end()) {
+      return found->second;
+    }
     budget_->spend(1);
     if (depth_ == kMaxDepth) {
       return 1;
@@ -124,52 +127,60 @@ class ValueCounter {
     const std::size_t found = std::visit([this](const auto& each) { return this->count_in(each); },
                                          program_->nodes[node]);
     --depth_;
-    return std::min(found, enough_);
+    return known_[node] = std::min(found, enough_);
   }
 
  private:
   static std::size_t count_in(const Words& node) { return node.words.size(); }
   std::size_t count_in(const Text& node) { return node.lexer->count_texts(enough_, *budget_); }
 
-  // Alternatives of one kind may overlap.
   std::size_t count_in(const Choice& node) {
-    std::array<std::size_t, std::variant_size_v<ProgramNode>> by_kind = {};
     std::size_t total = 0;
-    for (const NodeId each : node.nodes) {
-      std::size_t& most = by_kind.at(program_->nodes[each].index());
-      const std::size_t more = std::max(count(each), most) - most;
-      most += more;
-      total += more;
+    for (std::size_t at = 0; at < node.nodes.size() && total < enough_; ++at) {
+      const std::size_t own = count(node.nodes[at]);
+      total = node.is_disjoint ? total + own : std::max(total, own);
     }
     return total;
   }
 
-  // Only plain arrays are counted: they may have any length, and their first item varies.
+  // Follows the first move of each position. Items that must differ vary only in the first.
   std::size_t count_in(const Array& node) {
-    const Array::Position& last = node.positions.back();
-    if (!node.count.max && !node.is_unique && last.may_end && !last.moves.empty() &&
-        std::ranges::none_of(node.positions, [](const auto& each) { return each.moves.empty(); })) {
-      return enough_;
+    std::size_t total = 0;
+    std::size_t ways = 1;
+    const Array::Position* at = node.positions.data();
+    for (std::size_t size = 0; std::max(total, ways) < enough_; ++size) {
+      budget_->spend(1);
+      total += at->may_end && size >= node.count.min ? ways : 0;
+      if (at->moves.empty() || size == node.count.limit() || size > enough_ + node.count.min ||
+          (node.is_unique && size != 0)) {
+        break;
+      }
+      ways *= count(at->moves[0].value);
+      at = &node.positions[at->moves[0].target];
     }
-    const std::vector<Move>& first = node.positions[0].moves;
-    return first.empty() || node.count.max == 0 ? 1 : count(first[0].value);
+    return std::max(total, ways);
   }
 
+  // Under a bound on their number, optional keys vary one at a time.
   std::size_t count_in(const Object& node) {
     const bool is_free = node.count.min <= node.required && !node.count.max;
     std::size_t total = 1;
+    std::size_t most = 1;
     for (const Object::Slot& slot : node.slots) {
       if (total < enough_ && (slot.is_required || is_free)) {
         total *= count(slot.value) + (slot.is_required ? 0 : 1);
+      } else if (most < enough_ && !is_free && node.required < node.count.limit()) {
+        most = std::max(most, count(slot.value));
       }
     }
-    return total;
+    return std::min(total, enough_) * most;
   }
 
   const Program* program_;
   std::size_t enough_;
   Budget* budget_;
   std::size_t depth_ = 0;
+  std::map<NodeId, std::size_t> known_;
 };
 
 }  // namespace

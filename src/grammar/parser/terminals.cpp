@@ -38,13 +38,12 @@ bool Values::open(NodeId node, Span rivals, Terminal& terminal) {
   if (rivals.empty()) {
     return text == nullptr || can_differ(terminal);
   }
-  std::vector<std::uint32_t> sorted = list_of(rivals);
-  const auto spelled = [this](Id value) { return text_of(value); };
-  std::ranges::sort(sorted, {}, spelled);
   if (text != nullptr) {
-    terminal.rivals = add_list(sorted);
+    terminal.rivals = rivals;
     return can_differ(terminal);
   }
+  const auto spelled = [this](Id value) { return text_of(value); };
+  const std::span<const Id> sorted = std::span(lists_).subspan(rivals.first, rivals.size());
   std::vector<std::uint32_t> left;
   for (std::uint32_t index = 0; index < terminal.words.last; ++index) {
     if (!std::ranges::binary_search(sorted, std::string_view(word(terminal, index).text), {},

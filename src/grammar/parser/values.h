@@ -24,16 +24,17 @@ struct Span {
 //
 // An item of a unique array must differ from those before it, which are its rivals. A container
 // keeps the rivals that still equal it so far, and passes one down to a member only if it has no
-// way left to differ after that member. So a reply is never led into a dead end.
+// way left to differ after that member. So a reply is never led into a dead end. Lists of
+// values are sorted by their texts.
 struct Progress {
   NodeId node = 0;
   std::uint32_t count = 0;
   std::uint32_t position = 0;   // An array's position, or the first slot that may come in order.
-  std::uint32_t required = 0;   // Of the members so far: those that were required,
-  std::uint32_t unnamed = 0;    // and those from a set of keys.
+  std::uint32_t required = 0;   // Of the members so far.
   std::uint32_t witnesses = 0;  // A bit for each required set that has had its key.
   std::uint32_t last = kNone;   // The last member.
   Span rivals = {};
+  Span seen = {};  // The items of a unique array so far, or the keys from sets.
 };
 
 // The text of a reply, the values that have been read from it, and the rules of containers over
@@ -99,6 +100,8 @@ class Values {
   Progress after(const Progress& progress, Move move, Id key, Id value);
 
  private:
+  friend class Collector;
+
   struct Value {
     Span text;
     std::uint32_t last_member = kNone;
@@ -120,6 +123,7 @@ class Values {
     return {text_.data() + values_[value].text.first, values_[value].text.size()};
   }
   Span add_list(std::span<const std::uint32_t> list);
+  Span merged(Span sorted, std::vector<Id> more);
   [[nodiscard]] std::vector<std::uint32_t> list_of(Span span) const {
     return {lists_.begin() + span.first, lists_.begin() + span.last};
   }
@@ -189,7 +193,7 @@ inline std::size_t Values::bytes() const {
 }
 
 inline Span Values::add_list(std::span<const std::uint32_t> list) {
-  allowance_.spend(list.size() / 8);
+  allowance_.spend(list.size() / 256);
   const auto first = static_cast<std::uint32_t>(lists_.size());
   lists_.insert(lists_.end(), list.begin(), list.end());
   return {first, static_cast<std::uint32_t>(lists_.size())};

@@ -51,7 +51,7 @@ ValueSet Sets::intersect(const ValueSet& one, const ValueSet& other) {
 
 ValueSet Sets::subtract(ValueSet from, const ValueSet& other) {
   if (other.narrowed != nullptr) {
-    document_.mark_unenforced(*other.narrowed, "it is negated, and beside a union");
+    document_.mark_unenforced(*other.narrowed, "it is too complex to be negated");
   }
   std::erase_if(from.constants, [&](const Node* constant) { return contains(other, constant); });
   from.strings = subtract(std::move(from.strings), other.strings);
@@ -61,6 +61,24 @@ ValueSet Sets::subtract(ValueSet from, const ValueSet& other) {
   from.arrays = subtract(std::move(from.arrays), other.arrays);
   from.objects = subtract(std::move(from.objects), other.objects);
   return from;
+}
+
+ValueSet Sets::avoid(ValueSet from, const ValueSet& other) {
+  for (ObjectShape& shape : from.objects) {
+    for (const ObjectShape& rival : other.objects) {
+      budget_->spend(1 + rival.properties.size() * shape.properties.size() / 16);
+      const auto key = std::ranges::find_if(rival.properties, [&](const auto& each) {
+        return each.is_required && !each.is_implied && shape.is_foreign(each.key);
+      });
+      if (key != rival.properties.end() && intersect(shape, rival)) {
+        shape =
+            intersect(shape,
+                      {.properties = {{.key = key->key, .value = kNothing, .is_implied = true}}})
+                .value_or(shape);
+      }
+    }
+  }
+  return subtract(std::move(from), other);
 }
 
 ValueSet Sets::unite(std::vector<ValueSet> sets) {

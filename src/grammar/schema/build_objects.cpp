@@ -123,7 +123,7 @@ void Builder::add_named(const ObjectShape& shape, const Notation& notation, Obje
                                         fmt::format("{} cannot write it", notation.name));
       has_slot = false;
     }
-    keys.words.push_back({notation.quoting == Quoting::none ? key : Node(key).dump(),
+    keys.words.push_back({notation.quoting == Quoting::none ? key : spelling(key),
                           has_slot ? object.named++ : kNone});
     if (has_slot) {
       object.slots.push_back({notation.value(&key, value), is_required});

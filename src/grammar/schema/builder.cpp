@@ -48,7 +48,7 @@ std::array<NumberForm, 4> number_forms(std::string_view fraction) {
 
 Builder::Builder(const Node& schema, SchemaOptions options, Program& program, Budget& budget)
     : sets_(schema, budget),
-      options_(options),
+      options_(std::move(options)),
       program_(&program),
       budget_(&budget),
       first_(static_cast<NodeId>(program.nodes.size())) {
@@ -79,7 +79,7 @@ ValueSet Builder::wanted(SetId id) {
 NodeId Builder::json(SetId id, bool is_compared) {
   const auto [found, is_new] = known_.try_emplace({id, is_compared});
   if (is_new) {
-    found->second = choice({});
+    found->second = program_->add(Choice{.is_disjoint = is_compared});
     pending_.push_back(found->first);
   }
   return found->second;
@@ -103,6 +103,37 @@ bool Builder::finish(NodeId root) {
   return has_text;
 }
 
+// To count the values that are compared, those of each type are one choice.
+template <class Shape, class Build>
+void Builder::add_union(const std::vector<Shape>& shapes, bool is_compared,
+                        std::vector<NodeId>& nodes, const Build& build) {
+  constexpr std::size_t kMaxCompared = 64;
+  Choice own = {.is_disjoint = is_compared && shapes.size() <= kMaxCompared};
+  for (auto shape = shapes.begin(); shape != shapes.end(); ++shape) {
+    (is_compared ? own.nodes : nodes).push_back(build(*shape));
+    own.is_disjoint =
+        own.is_disjoint && std::none_of(shapes.begin(), shape, [&](const Shape& other) {
+          return sets_.intersect(*shape, other).has_value();
+        });
+  }
+  if (!own.nodes.empty()) {
+    nodes.push_back(program_->add(std::move(own)));
+  }
+}
+
+std::string Builder::spelling(const Node& value) const {
+  std::string text = value.dump();
+  for (const std::string& marker : options_.reserved) {
+    // Unlike a letter, the sign that starts a marker is never part of an escape.
+    const bool can_escape = marker.starts_with('<') || marker.starts_with('[');
+    for (std::size_t at = text.find(marker); can_escape && at != std::string::npos;
+         at = text.find(marker, at)) {
+      text.replace(at, 1, escape_of(static_cast<char32_t>(marker[0])));
+    }
+  }
+  return text;
+}
+
 // A value that is compared has one spelling, so equal values have equal texts.
 std::vector<NodeId> Builder::alternatives(const ValueSet& set, bool is_compared) {
   budget_->spend(8 + set.constants.size());
@@ -117,27 +148,25 @@ std::vector<NodeId> Builder::alternatives(const ValueSet& set, bool is_compared)
       constants.push_back(decimal_of(*constant));
     }
     if (!constant->is_number() || !is_compared) {
-      constants.push_back(constant->dump());
+      constants.push_back(spelling(*constant));
     }
   }
   if (!constants.empty()) {
     nodes.push_back(words(std::move(constants)));
   }
-  for (const TextSet& each : set.strings) {
-    nodes.push_back(text(each, is_compared ? Quoting::json : Quoting::loose_json,
-                         {.follow = kAfterValue, .is_compared = is_compared}));
-  }
-  for (const TextSet& each : set.numbers) {
-    std::ranges::copy(numbers(each, is_compared), std::back_inserter(nodes));
-  }
-  for (const ArrayShape& shape : set.arrays) {
-    nodes.push_back(array(shape, is_compared));
-  }
+  add_union(set.strings, is_compared, nodes, [&](const TextSet& each) {
+    return text(each, is_compared ? Quoting::json : Quoting::loose_json,
+                {.follow = kAfterValue, .is_compared = is_compared});
+  });
+  add_union(set.numbers, is_compared, nodes, [&](const TextSet& each) {
+    return program_->add(Choice{numbers(each, is_compared), true});
+  });
+  add_union(set.arrays, is_compared, nodes,
+            [&](const ArrayShape& each) { return array(each, is_compared); });
   const auto value = [&](const std::string* /*key*/, SetId id) { return json(id, is_compared); };
-  for (const ObjectShape& shape : set.objects) {
-    std::ranges::copy(objects(shape, {.punctuation = braces_, .value = value}),
-                      std::back_inserter(nodes));
-  }
+  add_union(set.objects, is_compared, nodes, [&](const ObjectShape& each) {
+    return choice(objects(each, {.punctuation = braces_, .value = value}));
+  });
   return nodes;
 }
 

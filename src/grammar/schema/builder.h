@@ -22,6 +22,8 @@ struct SchemaOptions {
   // Allows all that the schema does. Otherwise a reply keeps to the keys that it declares, the
   // types that its keywords apply to, and the usual forms of its formats.
   bool allows_all = false;
+  // Markers that a reply cannot hold here. A constant or a key that has one escapes it.
+  std::vector<std::string> reserved = {};
 };
 
 // How an object is written. JSON is one notation, and the arguments of a call may have another.
@@ -55,7 +57,7 @@ class Builder {
   NodeId choice(std::vector<NodeId> nodes) { return program_->add(Choice{std::move(nodes)}); }
   // Fills in a choice that was added empty.
   void define(NodeId choice, std::vector<NodeId> nodes) {
-    program_->nodes[choice] = Choice{std::move(nodes)};
+    std::get<Choice>(program_->nodes[choice]).nodes = std::move(nodes);
   }
   std::vector<NodeId> objects(const ObjectShape& shape, const Notation& notation);
 
@@ -64,6 +66,10 @@ class Builder {
 
  private:
   std::vector<NodeId> alternatives(const ValueSet& set, bool is_compared);
+  template <class Shape, class Build>
+  void add_union(const std::vector<Shape>& shapes, bool is_compared, std::vector<NodeId>& nodes,
+                 const Build& build);
+  [[nodiscard]] std::string spelling(const Node& value) const;
   std::shared_ptr<const TextLexer> lexer(const TextSet& set, Quoting quoting);
   std::vector<NodeId> numbers(const TextSet& set, bool is_compared);
 

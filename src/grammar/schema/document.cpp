@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <filesystem>
 
 #include "base/utf8.h"
 #include "grammar/automata/chars.h"
@@ -71,14 +72,8 @@ std::string joined(const std::string& base, std::string_view reference) {
   }
   const std::size_t path =
       slashes == std::string::npos ? 0 : std::min(base.find('/', slashes + 2), base.size());
-  std::string folder = take_prefix(reference, "/") ? "" : base.substr(path);
-  folder.resize(folder.rfind('/') == std::string::npos ? 0 : folder.rfind('/'));
-  while (take_prefix(reference, "./") || reference.starts_with("../")) {
-    if (take_prefix(reference, "../")) {
-      folder.resize(folder.rfind('/') == std::string::npos ? 0 : folder.rfind('/'));
-    }
-  }
-  return fmt::format("{}{}/{}", base.substr(0, path), folder, reference);
+  const std::filesystem::path folder = std::filesystem::path("/" + base.substr(path)).parent_path();
+  return base.substr(0, path) + (folder / reference).lexically_normal().generic_string();
 }
 
 std::string_view text_under(const Node& schema, std::string_view key) {
@@ -100,6 +95,16 @@ JsonTypes type_of(const Node& value) {
     return std::floor(value.get<double>()) == value.get<double>() ? kInteger : kFraction;
   }
   return types_named(value.type_name());
+}
+
+std::string names_of(JsonTypes types) {
+  std::string names;
+  for (const auto& [name, own] : kTypeNames) {
+    if ((types & own) == own && (own != kInteger || (types & kFraction) == 0)) {
+      names.append(names.empty() ? "" : " or ").append(name);
+    }
+  }
+  return names;
 }
 
 Document::Document(const Node& root, Budget& budget) : root_(&root), budget_(&budget) {
@@ -226,6 +231,12 @@ void Document::mark_unreachable(std::string_view what, std::string_view cause) {
   if (unenforced_.size() <= kMaxReported && std::ranges::count(unenforced_, sentence) == 0) {
     unenforced_.push_back(unenforced_.size() == kMaxReported ? kTooMany : std::move(sentence));
   }
+}
+
+std::string Document::why_empty() const {
+  return first_empty_ == nullptr || first_empty_ == root_
+             ? ""
+             : fmt::format(", nor its part at {}", path_of(*first_empty_));
 }
 
 std::string Document::path_of(const Node& value) const {

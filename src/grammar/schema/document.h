@@ -18,6 +18,8 @@ namespace nextok::grammar {
 using Node = json::OrderedJson;
 
 JsonTypes type_of(const Node& value);
+// Such as "string or array".
+std::string names_of(JsonTypes types);
 
 // One schema with all its parts: where its references lead, and what in it is not enforced.
 class Document {
@@ -36,6 +38,12 @@ class Document {
   // Reports something that the schema allows and the grammar cannot produce.
   void mark_unreachable(std::string_view what, std::string_view cause);
   [[nodiscard]] const std::vector<std::string>& unenforced() const { return unenforced_; }
+
+  // Notes a part that no value meets. The first may tell why none meets the whole.
+  void mark_empty(const Node& schema) {
+    first_empty_ = first_empty_ != nullptr ? first_empty_ : &schema;
+  }
+  [[nodiscard]] std::string why_empty() const;
 
   [[nodiscard]] std::string path_of(const Node& value) const;
   [[noreturn]] void refuse(const Node& value, std::string_view valid) const;
@@ -56,6 +64,7 @@ class Document {
   const std::string* root_base_ = nullptr;
   std::set<std::string> dynamic_anchors_;
   bool has_dynamic_scopes_ = false;
+  const Node* first_empty_ = nullptr;
   std::set<const Node*> marked_;
   std::vector<std::string> unenforced_;
 };

@@ -13,10 +13,12 @@ namespace nextok::grammar {
 namespace {
 
 // `valid` is what the format's standard allows. `usual` is a part of that which common parsers
-// take too, and which ends, so that a model cannot run on in it. Either may be empty for no rule.
+// take too, and which ends, so that a model cannot run on in it. With no `valid`, only the usual
+// forms come.
 struct Patterns {
   std::string valid;
   std::string usual = {};
+  Count length = {};
 };
 
 using Formats = std::map<std::string_view, Patterns>;
@@ -40,9 +42,13 @@ void add_times(Formats& formats) {
       R"(P(\d{1,4}[YMW]|\d{1,6}D)*(T(\d{1,6}[HMS])+)?)"};
 }
 
-void add_addresses(Formats& formats) {
+std::string ipv4_pattern() {
   const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
-  const std::string ipv4 = fmt::format(R"({0}(\.{0}){{3}})", octet);
+  return fmt::format(R"({0}(\.{0}){{3}})", octet);
+}
+
+std::string ipv6_pattern() {
+  const std::string ipv4 = ipv4_pattern();
   const std::string group = R"([\da-fA-F]{1,4})";
   // Either there are eight groups, or :: stands for one or more. An IPv4 address counts as two.
   std::string ipv6 = fmt::format("({0}:){{6}}({0}:{0}|{1})", group, ipv4);
@@ -51,6 +57,12 @@ void add_addresses(Formats& formats) {
     ipv6 += before < 7 ? fmt::format("|({0}:){{0,{1}}}{0}", group, 6 - before) : "";
     ipv6 += before < 6 ? fmt::format("|({}:){{0,{}}}{})", group, 5 - before, ipv4) : ")";
   }
+  return ipv6;
+}
+
+void add_addresses(Formats& formats) {
+  const std::string ipv4 = ipv4_pattern();
+  const std::string ipv6 = ipv6_pattern();
   const std::string with4 = ipv4 + R"((/([12]?\d|3[0-2]))?)";
   const std::string with6 = "(" + ipv6 + R"()(/([1-9]?\d|1[01]\d|12[0-8]))?)";
   // A network has no bits after its prefix.
@@ -62,8 +74,10 @@ void add_addresses(Formats& formats) {
   formats["ipv4interface"] = {with4};
   formats["ipv6interface"] = {with6};
   formats["ipvanyinterface"] = {with4 + "|" + with6};
-  formats["ipv4network"] = formats["cidrv4"] = {with4, network4};
-  formats["ipv6network"] = formats["cidrv6"] = {with6, network6};
+  formats["ipv4network"] = {with4, network4};
+  formats["ipv6network"] = {with6, network6};
+  formats["cidrv4"] = {"(?=.*/)" + with4};
+  formats["cidrv6"] = {"(?=.*/)" + with6};
   formats["ipvanynetwork"] = {with4 + "|" + with6, network4 + "|" + network6};
 }
 
@@ -74,13 +88,14 @@ void add_names(Formats& formats) {
   const std::string domain = "(" + usual_label + R"(\.){1,3}[a-z]{2,12})";
   const std::string atom = R"([\w!#$%&'*+/=?^`{|}~-]+)";
   const std::string usual_email = R"(\w([.+-]?\w){0,30}@)" + domain;
-  formats["hostname"] = {host, "(" + usual_label + R"(\.){0,3})" + usual_label};
+  formats["hostname"] = {host, "(" + usual_label + R"(\.){0,3})" + usual_label, {0, 253}};
   formats["email"] = {
-      fmt::format(R"(({0}(\.{0})*|"([ !#-\[\]-~]|\\[ -~])*")@({1}|\[[\w.:]+\]))", atom, host),
+      fmt::format(R"(({0}(\.{0})*|"([ !#-\[\]-~]|\\[ -~])*")@({1}|\[({2}|IPv6:({3}))\]))", atom,
+                  host, ipv4_pattern(), ipv6_pattern()),
       usual_email};
   formats["idn-hostname"] = {"", formats["hostname"].usual};
-  formats["idn-email"] = {".+@.+", usual_email};
-  formats["name-email"] = {".+@.+", "[a-zA-Z]( ?[a-zA-Z]){0,40} <" + usual_email + ">"};
+  formats["idn-email"] = {"", usual_email};
+  formats["name-email"] = {"", "[a-zA-Z]( ?[a-zA-Z]){0,40} <" + usual_email + ">"};
 
   const std::string path = R"(([\w.~!$&'()*+,;=:@/-]|%[\dA-F]{2}){0,200})";
   const std::string usual_rest = fmt::format(R"((:[1-9]\d{{1,3}})?(/{0})?(\?{0})?(#{0})?)", path);
@@ -89,8 +104,8 @@ void add_names(Formats& formats) {
        {std::tuple("uri", "uri-reference", ""),
         std::tuple("iri", "iri-reference", R"(\u00A0-\u{10FFFF})")}) {
     const std::string plain = fmt::format(R"(([\w.~!$&'()*+,;={}-]|%[\da-fA-F]{{2}}))", more);
-    const std::string server =
-        fmt::format(R"(//(({0}|:)*@)?({0}*|\[[\da-fA-F:.]+\])(:\d*)?(/({0}|[:@/])*)?)", plain);
+    const std::string server = fmt::format(
+        R"(//(({0}|:)*@)?({0}*|\[({1})\])(:\d*)?(/({0}|[:@/])*)?)", plain, ipv6_pattern());
     const std::string tail = fmt::format(R"((\?({0}|[:@/?])*)?(#({0}|[:@/?])*)?)", plain);
     const std::string uri =
         fmt::format("{0}:({1}|(?!//)({2}|[:@/])*){3}", scheme, server, plain, tail);
@@ -98,7 +113,7 @@ void add_names(Formats& formats) {
     formats[reference] = {
         fmt::format("{0}|({1}|(?!//)({2}|@)*(/({2}|[:@/])*)?){3}", uri, server, plain, tail)};
   }
-  formats["multi-host-uri"] = {scheme + "://.*", R"([a-z][a-z\d+]{0,24}://)" + domain + usual_rest};
+  formats["multi-host-uri"] = {"", R"([a-z][a-z\d+]{0,24}://)" + domain + usual_rest};
   const std::string variable = R"(\w+(\.\w+)*(:[1-9]\d{0,3}|\*)?)";
   formats["uri-template"] = {fmt::format(
       R"(([^\0- "'%<>\\^`{{|}}\x7F]|%[\da-fA-F]{{2}}|\{{[+#./;?&]?{0}(,{0})*\}})*)", variable)};
@@ -123,7 +138,7 @@ Formats all_formats() {
     return fmt::format("({0}{{4}})*({0}{{2}}(==){1}|{0}{{3}}={1})?", digit, padding);
   };
   formats["base64"] = {base64(R"([A-Za-z\d+/])", "")};
-  formats["base64url"] = {base64(R"([\w-])", "?")};
+  formats["base64url"] = {base64(R"([\w-])", "?"), "(....)*"};
   formats["fraction"] = {"", R"(-?\d{1,18}(/[1-9]\d{0,17})?)"};
   // Valid expressions are no regular language. These have groups one deep.
   const std::string piece =
@@ -134,24 +149,24 @@ Formats all_formats() {
 
 }  // namespace
 
-TextSet strings_of_format(std::string_view name) {
+Format format_named(std::string_view name) {
   static const Formats formats = all_formats();
   static std::mutex mutex;
-  static std::map<std::string_view, TextSet> built;
+  static std::map<std::string_view, Format> built;
   const auto found = formats.find(name);
   if (found == formats.end()) {
     return {};
   }
   const std::scoped_lock lock(mutex);
   if (!built.contains(name)) {
-    const auto& [valid, usual] = found->second;
-    TextSet set = {valid.empty() ? Dfa::any_text() : dfa_of_regex(valid)};
-    if (!usual.empty()) {
+    const auto& [valid, usual, length] = found->second;
+    TextSet set = {dfa_of_regex(valid.empty() ? usual : valid), length};
+    if (!valid.empty() && !usual.empty()) {
       Budget budget;
       set.usual = intersection(set.dfa, dfa_of_regex(usual), budget);
       set.is_whole_format = true;
     }
-    built[found->first] = set;
+    built[found->first] = {set, !valid.empty()};
   }
   return built.at(name);
 }

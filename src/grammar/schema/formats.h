@@ -6,7 +6,12 @@
 
 namespace nextok::grammar {
 
-// The valid strings of a format, with its usual forms. An unknown format allows any string.
-TextSet strings_of_format(std::string_view name);
+struct Format {
+  TextSet strings = {};  // The valid ones, with their usual forms.
+  bool is_exact = true;  // Otherwise they are only the usual ones.
+};
+
+// An unknown format allows any string.
+Format format_named(std::string_view name);
 
 }  // namespace nextok::grammar

@@ -76,14 +76,21 @@ struct Coverage {
   ValueSet once;
 };
 
-Coverage coverage_of(std::span<const ValueSet> branches, Sets& sets) {
+Coverage coverage_of(std::span<const ValueSet> branches, bool is_exact, Sets& sets) {
   if (branches.size() <= 1) {
     return branches.empty() ? Coverage() : Coverage{branches[0], branches[0]};
   }
-  Coverage first = coverage_of(branches.first(branches.size() / 2), sets);
-  Coverage second = coverage_of(branches.subspan(branches.size() / 2), sets);
-  ValueSet once = sets.unite({sets.subtract(std::move(first.once), second.any),
-                              sets.subtract(std::move(second.once), first.any)});
+  Coverage first = coverage_of(branches.first(branches.size() / 2), is_exact, sets);
+  Coverage second = coverage_of(branches.subspan(branches.size() / 2), is_exact, sets);
+  const auto without = [&](ValueSet& from, const ValueSet& other) {
+    return is_exact ? sets.subtract(std::move(from), other) : sets.avoid(std::move(from), other);
+  };
+  ValueSet once = sets.unite({without(first.once, second.any), without(second.once, first.any)});
+  constexpr std::size_t kMaxExtraObjects = 48;
+  if (is_exact && once.objects.size() >
+                      first.any.objects.size() + second.any.objects.size() + kMaxExtraObjects) {
+    throw Unenforceable("it is slow to follow");
+  }
   return {sets.unite({std::move(first.any), std::move(second.any)}), std::move(once)};
 }
 
@@ -96,16 +103,15 @@ class SchemaReader {
       if (known == assertions().end()) {
         continue;
       }
-      if ((type_of(*entry) & known->second.takes) == 0) {
-        document_->refuse(*entry, "of another type");
-      }
       implied_ |= known->second.applies_to;
       keywords_.emplace_back(known->first, &*entry);
     }
   }
 
   ValueSet read() {
+    check_keywords(0);
     read_type();
+    check_keywords(set_.types());
     read_numbers();
     read_strings();
     read_arrays();
@@ -132,6 +138,18 @@ class SchemaReader {
   [[nodiscard]] const Node* find(std::string_view keyword) const {
     const auto found = std::ranges::find(keywords_, keyword, &Entry::first);
     return found == keywords_.end() ? nullptr : found->second;
+  }
+
+  // Checks the keywords for these types, or with none those for any value. One for a type that the
+  // schema rules out is never read, such as draft 3's `required: true` on a string.
+  void check_keywords(JsonTypes types) {
+    for (const auto& [name, value] : keywords_) {
+      const auto [takes, applies_to] = assertions().at(name);
+      if ((types == 0 ? applies_to == 0 : (applies_to & types) != 0) &&
+          (type_of(*value) & takes) == 0) {
+        document_->refuse(*value, "of the type " + names_of(takes));
+      }
+    }
   }
 
   // Applies a keyword if the schema has it. If that is too complex, the set stays as it was.
@@ -236,7 +254,9 @@ class SchemaReader {
     }
     narrow(set_.strings, {.length = count("minLength", "maxLength")});
     with("format", [&](const Node& name) {
-      narrow(set_.strings, strings_of_format(name.get_ref<const std::string&>()));
+      const Format format = format_named(name.get_ref<const std::string&>());
+      narrow(set_.strings, format.strings);
+      set_.narrowed = format.is_exact ? set_.narrowed : &name;
     });
     with("pattern", [&](const Node& text) {
       narrow(set_.strings, {sets_->pattern(text.get_ref<const std::string&>())});
@@ -366,17 +386,26 @@ class SchemaReader {
     std::vector<ValueSet> all;
     for (const Node& each : list) {
       all.push_back(sets_->intersect(set_, values(each)));
+      all.back().narrowed = values(each).narrowed;  // What all branches share is never negated.
     }
     return all;
   }
 
   void read_unions() {
+    const Node* narrowed = set_.narrowed;
     with("anyOf", [&](const Node& list) { set_ = sets_->unite(branches(list)); });
+    narrowed = narrowed != nullptr ? narrowed : set_.narrowed;
     with("oneOf", [&](const Node& list) {
       const std::vector<ValueSet> all = branches(list);
       set_ = sets_->unite(all);  // It stays so if the rest is too complex.
-      set_ = coverage_of(all, *sets_).once;
+      try {
+        set_ = coverage_of(all, true, *sets_).once;
+      } catch (const Unenforceable&) {
+        set_ = coverage_of(all, false, *sets_).once;
+        set_.narrowed = &list;
+      }
     });
+    set_.narrowed = narrowed != nullptr ? narrowed : set_.narrowed;
   }
 
   void read_conditions() {
@@ -474,6 +503,12 @@ const Node* lone_reference(const Node& schema, Sets& sets) {
   return is_alone ? &*reference : nullptr;
 }
 
-ValueSet read_schema(const Node& schema, Sets& sets) { return SchemaReader(schema, sets).read(); }
+ValueSet read_schema(const Node& schema, Sets& sets) {
+  ValueSet set = SchemaReader(schema, sets).read();
+  if (set.is_empty()) {
+    sets.document().mark_empty(schema);
+  }
+  return set;
+}
 
 }  // namespace nextok::grammar

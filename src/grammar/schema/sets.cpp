@@ -147,7 +147,7 @@ bool Sets::is_empty(SetId id) {
     return false;
   }
   try {
-    return values(id).is_empty();
+    return values(id).is_empty() && values(id).narrowed == nullptr;
   } catch (const Recursion&) {
     budget_->spend(100);
     terms_[id].is_recursive = true;

@@ -43,6 +43,9 @@ class Sets {
   bool contains(const ValueSet& set, const Node* constant);
   ValueSet intersect(const ValueSet& one, const ValueSet& other);
   ValueSet subtract(ValueSet from, const ValueSet& other);
+  // Leaves out the objects of `from` that have a key which it does not name, and `other` requires.
+  // That needs one shape, where each way to break `other` would need its own.
+  ValueSet avoid(ValueSet from, const ValueSet& other);
   ValueSet unite(std::vector<ValueSet> sets);
   std::optional<TextSet> intersect(const TextSet& one, const TextSet& other);
   std::optional<ArrayShape> intersect(const ArrayShape& one, const ArrayShape& other);

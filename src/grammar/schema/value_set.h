@@ -91,6 +91,10 @@ struct ObjectShape {
 
   [[nodiscard]] const Property* find(std::string_view key) const;
   [[nodiscard]] const Keys& others_with(std::string_view key) const;
+  [[nodiscard]] bool is_foreign(std::string_view key) const {
+    const Property* own = find(key);
+    return own == nullptr || (own->is_implied && !own->is_required);
+  }
   // A key's own entry, or one made from `others`.
   [[nodiscard]] Property property(const std::string& key) const;
 

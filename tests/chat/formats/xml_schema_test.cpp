@@ -73,6 +73,8 @@ TEST(XmlCalls, AStringHoldsAnyTextButItsCloser) {
     EXPECT_EQ(value_of(R"({"type": "string"})", text), "refused") << text;
   }
   EXPECT_EQ(value_of(R"({"type": "array"})", R"(["</parameter>"])"), "refused");
+  const std::string escaped = R"(["\u003c/parameter>"])";
+  EXPECT_EQ(value_of(R"({"const": ["</parameter>"]})", escaped), escaped);
   EXPECT_EQ(value_of(R"({"type": "array"})", R"(["<\/parameter>"])"), R"(["<\/parameter>"])");
 }
 

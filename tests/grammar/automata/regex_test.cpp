@@ -47,6 +47,7 @@ TEST(Regex, FaultsAreNamed) {
            {"a{2,1}", "wrong way"},
            {R"((a)\1)", R"(\1)"},
            {"(?i)a", "flag"},
+           {"[[:alpha:]]", "POSIX"},
            {R"(\u{110000})", "names no character"},
            {"\xFF", "UTF-8"},
            {"a(?!b)b", "no text"},

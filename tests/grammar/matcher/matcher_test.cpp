@@ -1,5 +1,6 @@
 // A Matcher's masks against its own steps, on a vocabulary whose tokens cross every kind of edge.
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <array>
@@ -152,6 +153,56 @@ TEST(Matcher, AForkGoesItsOwnWayAndAnErrorChangesNothing) {
   matcher.advance(byte('d'));
   EXPECT_TRUE(matcher.is_complete());
   EXPECT_FALSE(fork->is_complete());
+}
+
+TEST(Matcher, ALongReplyFreesWhatItNoLongerNeedsAndCanStillGoBack) {
+  std::string variants;
+  for (int tag = 0; tag < 20; ++tag) {
+    variants +=
+        fmt::format(R"({{"properties": {{"tag": {{"const": {}}}}}, "required": ["tag"]}},)", tag);
+  }
+  const Grammar grammar = Grammar::from_json_schema(
+      R"({"uniqueItems": true, "items": {"anyOf": [)" + variants + R"({"type": "integer"}]}})",
+      true, true);
+  std::string text = "[";
+  for (int item = 0; item < 4500; ++item) {
+    text +=
+        item % 100 == 10 ? fmt::format(R"({{"a":[{}],"tag":7}},)", item) : fmt::format("{},", item);
+  }
+  EXPECT_TRUE(grammar.accepts(text + R"({"tag":7,"a":[1]}])"));
+  EXPECT_FALSE(grammar.accepts(text + R"({"tag":7,"a":[10]}])"));
+
+  Matcher matcher(grammar, edgy_index());
+  const auto feed = [&](std::string_view bytes) {
+    std::ranges::for_each(bytes, [&](char byte) { matcher.advance(3 + byte); });
+  };
+  feed(std::string_view(text).substr(0, 4000));
+  const Words early = mask_of(matcher);
+  for (std::size_t at = 4000; at < text.size(); at += 50) {
+    feed(std::string_view(text).substr(at, 50));
+    matcher.rollback(at);  // As rejected drafts are.
+    feed(std::string_view(text).substr(at, 50));
+  }
+  feed("11");
+  EXPECT_FALSE(matcher.allows(3 + ']'));
+  matcher.rollback(4000);
+  EXPECT_EQ(mask_of(matcher), early);
+}
+
+TEST(Matcher, AGrammarThatIsSlowOnEveryTokenFails) {
+  std::string patterns;
+  for (int each = 0; each < 900; ++each) {
+    patterns += fmt::format(R"({{"pattern": "^([^\\u{:x}]{{40}})*$"}},)", 0x4E00 + each);
+  }
+  Matcher matcher(Grammar::from_json_schema(R"({"anyOf": [)" + patterns + "false]}"), edgy_index());
+  matcher.advance(3 + '"');
+  const auto follow = [&] {
+    for (int step = 0; step < 40; ++step) {
+      mask_of(matcher);
+      matcher.advance(3 + 'a');
+    }
+  };
+  EXPECT_TRUE(throws<InputError>(follow, {"too much work"}));
 }
 
 TEST(Matcher, ThreadsShareAGrammarAndAnIndex) {

@@ -1,5 +1,6 @@
 // Which texts a schema allows, and which schemas are refused.
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <string>
@@ -128,6 +129,9 @@ TEST(Schema, StepsAreDecimal) {
                 {"0.075", "-0.01"});
   expect_schema(R"({"type": "integer", "multipleOf": 1.5})", {"0", "-3", "12"}, {"1.5", "4"});
   expect_schema(R"({"multipleOf": 3000000})", {"0", "6000000", "30000000"}, {"300000", "4000000"});
+  expect_accepts(
+      R"({"type": "integer", "multipleOf": 1024, "minimum": -9007199254740991, "maximum": 9007199254740991})",
+      false, {"-2048", "9007199254739968"}, {"512", "9007199254740992"});
 }
 
 TEST(Schema, LongBoundsAreCounted) {
@@ -159,6 +163,50 @@ TEST(Schema, ABranchWithNoTypeKeepsToTheTypesOfItsKeywords) {
   expect_schema(R"({"type": ["string", "null"], "allOf": [{"maxLength": 0}]})", {"null"}, {"1"});
 }
 
+TEST(Schema, ManyOverlappingObjectsAvoidEachOthersKeys) {
+  std::string branches;
+  for (const std::string name : {"a", "b", "c", "d", "e", "f", "g"}) {
+    branches += fmt::format(R"({{"type": "object", "required": ["{0}"], "properties":
+        {{"{0}": {1}, "{0}1": {1}, "{0}2": {1}, "{0}3": {1}}}}},)",
+                            name, R"({"type": "null"})");
+  }
+  const std::string schema = R"({"oneOf": [)" + branches + "false]}";
+  expect_accepts(schema, true, {R"({"c2":null,"c":null,"a1":1})"},
+                 {R"({"a":null,"g":null})", "{}"});
+  EXPECT_TRUE(throws<InputError>(
+      [&] { return Grammar::from_json_schema(R"({"not": )" + schema + "}"); }, {"oneOf at #/not"}));
+}
+
+TEST(Schema, UniqueItemsMayNeedAllTheValuesThatThereAre) {
+  for (
+      const auto& [items, count] :
+      {std::pair(R"({"type": "integer", "minimum": -10, "maximum": 10})", 21),
+       std::pair(
+           R"({"prefixItems": [{"enum": [1, 2]}, {"enum": [1, 2, 3]}], "minItems": 2, "maxItems": 2})",
+           6),
+       std::pair(R"({"enum": [{"a": 1}, {"a": 2}, [], "a"]})", 4)}) {
+    const auto needing = [schema = std::string(items)](int least) {
+      return Grammar::from_json_schema(
+          fmt::format(R"({{"uniqueItems": true, "items": {}, "minItems": {}}})", schema, least));
+    };
+    EXPECT_NO_THROW(needing(count)) << items;
+    EXPECT_TRUE(throws<InputError>([&, more = count + 1] { return needing(more); }, {"distinct"}));
+  }
+}
+
+TEST(Schema, FormatsTakeNoInvalidString) {
+  for (const auto& [format, valid, invalid] :
+       {std::tuple("hostname", times("a.", 126) + "a", times("a.", 127) + "a"),
+        std::tuple("email", std::string("a@[127.0.0.1]"), std::string("a@[127.0.0.300]")),
+        std::tuple("uri", std::string("ldap://[2001:db8::7]/c"), std::string("http://[:::::]/")),
+        std::tuple("ipv6", std::string("::ffff:1.2.3.4"), std::string("1::2::3")),
+        std::tuple("cidrv4", std::string("1.2.3.4/8"), std::string("1.2.3.4")),
+        std::tuple("regex", std::string("^(abc)+"), std::string("^(abc]"))}) {
+    expect_accepts(fmt::format(R"({{"format": "{}"}})", format), true, {'"' + valid + '"'},
+                   {'"' + invalid + '"'});
+  }
+}
+
 TEST(Schema, ManyTitledConstantsAreOneList) {
   std::string branches;
   for (int index = 0; index < 5000; ++index) {
@@ -178,7 +226,7 @@ TEST(Schema, ReferencesFollowIdsAndAnchors) {
   expect_schema(
       R"({"$id": "https://x.test/a/root", "$defs": {"n": {"const": 1}, "b": {"$anchor": "top", "const": 3},
       "inner": {"$id": "../b/inner", "$defs": {"n": {"const": 2}}, "$ref": "#/$defs/n"}},
-      "anyOf": [{"$ref": "/b/inner"}, {"$ref": "root#top"}]})",
+      "anyOf": [{"$ref": "x/../../b/./inner"}, {"$ref": "root#top"}]})",
       {"2", "3"}, {"1"});
   expect_schema(R"({"$schema": "http://json-schema.org/draft-04/schema#", "id": "urn:a",
       "definitions": {"a": {"id": "#a", "minimum": 1, "exclusiveMinimum": true}},
@@ -187,8 +235,9 @@ TEST(Schema, ReferencesFollowIdsAndAnchors) {
 }
 
 TEST(Schema, UnknownKeywordsAndFormatsAreAnnotations) {
-  expect_schema(R"({"type": "string", "format": "colour", "javaType": 1, "nullable": true})",
-                {R"("a")", "null"}, {"1"});
+  expect_schema(
+      R"({"type": "string", "format": "colour", "javaType": 1, "required": true, "nullable": true})",
+      {R"("a")", "null"}, {"1"});
   expect_schema(R"({"allOf": [{"type": "integer", "format": "int32"}], "nullable": true})",
                 {"1", "null"}, {R"("")"});
 }
@@ -220,6 +269,9 @@ TEST(Schema, FaultsAreNamed) {
         std::pair(R"({"properties": {"a": {"$ref": "#"}}, "required": ["a"]})", "no text"),
         std::pair(R"({"$ref": "#"})", "refers to itself"),
         std::pair(R"({"$ref": "other.json"})", "#/$ref must be a reference"),
+        std::pair(R"({"required": true})", "#/required must be of the type array"),
+        std::pair(R"({"required": ["a"], "properties": {"a": {"type": "string", "const": 1}}})",
+                  "its part at #/properties/a"),
         std::pair(R"({"type": "text"})", "#/type must be"),
         std::pair(R"({"properties": {"a": 1}})", "#/properties/a must be a schema"),
         std::pair(R"({"minItems": -1})", "#/minItems must be")}) {
