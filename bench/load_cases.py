@@ -204,8 +204,9 @@ def growths(vocabulary: Vocabulary) -> Iterator[Growth]:
         "26,000 banned_tokens", 26_000, lambda size: {"banned_tokens": vocabulary.ids(size)}
     )
     yield unrun("10,000 keys", 10_000, lambda size: {"x": dict.fromkeys(range(size), 1)})
+    compiled_anew = ONE_TOKEN | {"cache_prompt": False}
     yield Growth(
-        "a schema of 100 objects", 100, lambda size: ONE_TOKEN | {"json_schema": schema(size)}
+        "a schema of 100 objects", 100, lambda size: compiled_anew | {"json_schema": schema(size)}
     )
     yield Growth("DRY, 25 breakers", 25, lambda size: ONE_TOKEN | dry(size))
     yield Growth("n 12", 12, lambda size: ONE_TOKEN | SAMPLED | {"n": size})

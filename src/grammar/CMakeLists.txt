@@ -4,8 +4,8 @@ nextok_library(grammar
           automata/regex_syntax.cpp
           gbnf/flat_rules.cpp gbnf/parser_states.cpp gbnf/reader.cpp gbnf/rules.cpp gbnf/writer.cpp
           matcher/byte_matcher.cpp matcher/forced_tokens.cpp matcher/matcher.cpp
-          matcher/parser_masks.cpp matcher/token_group.cpp matcher/token_tables.cpp
-          matcher/token_trie.cpp
+          matcher/parser_masks.cpp matcher/segment_split.cpp matcher/token_group.cpp
+          matcher/token_tables.cpp matcher/token_trie.cpp
           parser/collect.cpp parser/containers.cpp parser/parser.cpp parser/prune.cpp
           parser/terminals.cpp parser/text_lexer.cpp
           schema/algebra.cpp schema/build_arrays.cpp schema/build_objects.cpp schema/builder.cpp

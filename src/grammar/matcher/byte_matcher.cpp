@@ -8,7 +8,7 @@
 namespace nextok::grammar {
 namespace {
 
-// A mask with more tokens than this is quicker to make from a Split than by a plain walk.
+// A mask with more tokens than this is quicker to make from a SegmentSplit than by a plain walk.
 constexpr std::size_t kMaxWalkedNodes = 1500;
 constexpr std::size_t kMaxSplits = 64;
 
@@ -148,46 +148,16 @@ void ByteMatcher::allow_tokens(const MatchState& state, const TokenTables& table
   } else if (!segmenter_) {
     grammar::allow_tokens(parser_, parser_under(state, 0), tables, mask);
   } else if (splits_.contains(state.segment) || !walk_up_to(kMaxWalkedNodes)) {
-    if (!splits_.contains(state.segment)) {
-      Split split = {Mask(mask.size()), Mask(mask.size())};
-      std::string path;
-      classify(trie, trie.root(), state.segment, Role::rejected, path, split);
-      if (splits_.size() == kMaxSplits) {
-        splits_.clear();
-      }
-      splits_[state.segment] = std::move(split);
+    if (splits_.size() == kMaxSplits) {
+      splits_.clear();
     }
-    allow_by_split(state, splits_.at(state.segment), tables, mask);
+    const auto split = splits_.try_emplace(state.segment, *segmenter_, state.segment, tables).first;
+    allow_by_split(state, split->second, tables, mask);
   }
   parser_.truncate(mark);
 }
 
-// `role` is that of all the bytes of `path`.
-void ByteMatcher::classify(const TokenTrie& trie, const TokenTrie::Node& node,
-                           Segmenter::State from, Role role, std::string& path, Split& split) {
-  for (const TokenTrie::Node& child : trie.children(node)) {
-    const Segmenter::Transition next = segmenter_->step(from, child.byte);
-    if (next.role == Role::rejected) {
-      continue;
-    }
-    if (next.role == Role::constrained && path.empty() && split.root == kNone) {
-      split.root = next.root;
-    }
-    const bool is_plain =
-        next.role == Role::free ||
-        (next.role == Role::constrained && next.root == split.root && !next.is_delimiter);
-    path.push_back(child.byte);
-    if (is_plain && (path.size() == 1 || next.role == role)) {
-      allow(trie.tokens_at(child), next.role == Role::free ? split.free : split.constrained);
-      classify(trie, child, next.to, next.role, path, split);
-    } else {
-      split.crossings.emplace_back(path, &child);
-    }
-    path.pop_back();
-  }
-}
-
-void ByteMatcher::allow_by_split(const MatchState& state, const Split& split,
+void ByteMatcher::allow_by_split(const MatchState& state, const SegmentSplit& split,
                                  const TokenTables& tables, std::span<std::uint32_t> mask) {
   Mask parsed(mask.size());
   if (split.root != kNone) {
@@ -196,7 +166,7 @@ void ByteMatcher::allow_by_split(const MatchState& state, const Split& split,
   for (std::size_t word = 0; word < mask.size(); ++word) {
     mask[word] |= split.free[word] | (split.constrained[word] & parsed[word]);
   }
-  const TokenTrie& trie = tables.trie();
+  const TokenTrie& trie = *split.trie;
   const auto allow_node = [&](const TokenTrie::Node& node) {
     allow(trie.tokens_at(node), mask);
     return false;

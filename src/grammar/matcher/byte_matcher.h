@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "grammar/matcher/segment_split.h"
 #include "grammar/matcher/segmenter.h"
 #include "grammar/matcher/token_tables.h"
 #include "grammar/parser/parser.h"
@@ -58,15 +59,6 @@ class ByteMatcher {
  private:
   using Role = Segmenter::Role;
 
-  // What one state of the segmenter says about each token.
-  struct Split {
-    Mask free;
-    Mask constrained;  // All under `root`, with no delimiter.
-    std::uint32_t root = kNone;
-    // Where the other tokens begin to differ from those: the bytes up to a node, and the node.
-    std::vector<std::pair<std::string, const TokenTrie::Node*>> crossings = {};
-  };
-
   Segmenter::Transition transition(Segmenter::State from, char byte) {
     return segmenter_ ? segmenter_->step(from, byte) : Segmenter::Transition{Role::constrained};
   }
@@ -75,14 +67,12 @@ class ByteMatcher {
   template <class Visit>
   bool walk(MatchState state, const TokenTrie& trie, const TokenTrie::Node& node,
             const Visit& visit);
-  void classify(const TokenTrie& trie, const TokenTrie::Node& node, Segmenter::State from,
-                Role role, std::string& path, Split& split);
-  void allow_by_split(const MatchState& state, const Split& split, const TokenTables& tables,
+  void allow_by_split(const MatchState& state, const SegmentSplit& split, const TokenTables& tables,
                       std::span<std::uint32_t> mask);
 
   Parser parser_;
   std::shared_ptr<Segmenter> segmenter_;
-  std::map<Segmenter::State, Split> splits_;
+  std::map<Segmenter::State, SegmentSplit> splits_;
   std::uint32_t last_root_ = 0;
 };
 

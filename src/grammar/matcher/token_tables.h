@@ -38,6 +38,10 @@ class TokenTables {
   // The control and unused tokens.
   [[nodiscard]] const std::vector<Token>& textless() const { return textless_; }
 
+  [[nodiscard]] std::shared_ptr<const TokenGroup> group(const CharSet& set) const {
+    return groups_.get(set, [&] { return TokenGroup(set, vocabulary_, trie_); });
+  }
+
   // One that is not cached is charged to the allowance.
   [[nodiscard]] std::shared_ptr<const Scan> scan(const Lexer& lexer, const LexState& state,
                                                  const Text& text, Allowance& allowance) const;
