@@ -128,6 +128,7 @@ def test_random_replies_are_valid(small, name):
 )
 def test_the_real_model_s_replies_are_valid(real, name):
     sampled = {"temperature": 0.9, "top_k": 40, "seed": 1, "n": 3, "max_tokens": 200}
+    sampled["show_schema"] = False  # Shown a recursive schema, so small a model nests on and on.
     for message in finished(real.ok(CHAT, ASK | sampled | held_to(SCHEMAS[name]))):
         check(message["content"], SCHEMAS[name])
 

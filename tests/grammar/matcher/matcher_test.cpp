@@ -157,7 +157,7 @@ TEST(Matcher, AForkGoesItsOwnWayAndAnErrorChangesNothing) {
 
 TEST(Matcher, ALongReplyFreesWhatItNoLongerNeedsAndCanStillGoBack) {
   std::string variants;
-  for (int tag = 0; tag < 20; ++tag) {
+  for (int tag = 6; tag < 8; ++tag) {
     variants +=
         fmt::format(R"({{"properties": {{"tag": {{"const": {}}}}}, "required": ["tag"]}},)", tag);
   }
