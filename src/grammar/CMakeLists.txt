@@ -9,6 +9,6 @@ nextok_library(grammar
           parser/collect.cpp parser/containers.cpp parser/parser.cpp parser/prune.cpp
           parser/terminals.cpp parser/text_lexer.cpp
           schema/algebra.cpp schema/build_arrays.cpp schema/build_objects.cpp schema/builder.cpp
-          schema/document.cpp schema/formats.cpp schema/reader.cpp schema/sets.cpp
-          schema/value_set.cpp
+          schema/document.cpp schema/formats.cpp schema/keywords.cpp schema/reader.cpp
+          schema/sets.cpp schema/value_set.cpp
   PUBLIC nextok::json PRIVATE fmt::fmt)

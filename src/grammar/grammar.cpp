@@ -5,6 +5,7 @@
 #include "grammar/compiler.h"
 #include "grammar/gbnf/writer.h"
 #include "grammar/parser/parser.h"
+#include "nextok/json/options.h"
 
 namespace nextok {
 
@@ -19,12 +20,7 @@ Grammar Grammar::from_gbnf(std::string_view text) {
 
 Grammar Grammar::from_json_schema(std::string_view schema, bool strict, bool open_objects) {
   using enum grammar::Unenforced;
-  grammar::Node tree;
-  try {
-    tree = json::parse_ordered(schema);
-  } catch (const InputError& error) {
-    throw InputError("json_schema", std::string("json_schema: ") + error.what());
-  }
+  const grammar::Node tree = json::to_tree(JsonValue::parse(schema, "json_schema"));
   grammar::Compiler compiler;
   compiler.add_schema("json_schema", tree, {.any_order = open_objects, .allows_all = open_objects},
                       strict ? breaks_strict : warns);

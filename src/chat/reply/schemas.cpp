@@ -1,5 +1,6 @@
 #include "chat/reply/schemas.h"
 
+#include <algorithm>
 #include <functional>
 #include <iterator>
 #include <span>
@@ -205,7 +206,12 @@ std::size_t ReplyGrammar::bytes() const {
 
 std::shared_ptr<const ReplyGrammar> SchemaCache::compile(const Field& request,
                                                          const ReplyFormat& format) {
-  const std::optional<std::string> key = key_of(request, format);
+  // Most requests have nothing to compile, and their tools would only crowd the cache.
+  const bool compiles = !schemas_to_enforce(request.member("tools"), format).empty() ||
+                        std::ranges::any_of(kAnswerFields, [&](const char* name) {
+                          return request.member(name).given();
+                        });
+  const std::optional<std::string> key = compiles ? key_of(request, format) : std::nullopt;
   const auto make = [&] {
     ReplyGrammar made = compile_schemas(request, format);
     made.key_bytes = key ? key->size() + 256 : 0;

@@ -102,7 +102,7 @@ class GbnfWriter {
   }
 
   Symbol json_char(const CharSet& set) {
-    const CharSet escaped = {{0, 0x1F}, {'"', '"'}, {'\\', '\\'}};
+    const CharSet escaped = escaped_chars();
     std::vector<std::string> escapes;
     for (const Range range : without(set, complement(escaped))) {
       for (char32_t each = range.first; each <= range.last; ++each) {
@@ -125,7 +125,7 @@ class GbnfWriter {
                        {d, either_case('a', 'b', {{'8', '9'}}), hex, hex, rules_.text("\\u"), d,
                         either_case('c', 'f'), hex, hex}});
     return rules_.choice(
-        {{rules_.chars(complement({{0, 0x1F}, {'"', '"'}, {'\\', '\\'}}))},
+        {{rules_.chars(complement(escaped_chars()))},
          {rules_.chars('\\'), rules_.one_of({"\"", "\\", "/", "b", "f", "n", "r", "t"})},
          {rules_.text("\\u"), code}});
   }

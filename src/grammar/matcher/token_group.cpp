@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "grammar/parser/text_lexer.h"
 #include "nextok/sampling/logits.h"
 
 namespace nextok::grammar {
@@ -55,7 +56,7 @@ TokenGroup::TokenGroup(const CharSet& set, const Vocabulary& vocabulary, const T
 
 // U+2028 and U+2029 are left out because a pattern's `.` does not match them.
 const CharSet& plain_chars() {
-  static const CharSet set = complement({{0, 0x1F}, {'"', '"'}, {'\\', '\\'}, {0x2028, 0x2029}});
+  static const CharSet set = without(complement(escaped_chars()), {{0x2028, 0x2029}});
   return set;
 }
 

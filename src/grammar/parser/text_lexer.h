@@ -18,7 +18,8 @@ enum class Quoting : std::uint8_t {
   loose_json,
 };
 
-// How a JSON string with one spelling writes a character that must be escaped.
+// The characters that a JSON string must escape, and how one with one spelling writes each.
+inline CharSet escaped_chars() { return {{0, 0x1F}, {'"', '"'}, {'\\', '\\'}}; }
 std::string escape_of(char32_t character);
 
 // The texts of an automaton that have a length within bounds. The length is counted beside the
@@ -31,7 +32,6 @@ class TextLexer final : public Lexer {
   // How many texts there are, or `enough` if that is less.
   [[nodiscard]] std::size_t count_texts(std::size_t enough, Budget& budget) const;
 
-  [[nodiscard]] const Dfa& dfa() const { return *dfa_; }
   [[nodiscard]] Count length() const { return {min_, max_ == SIZE_MAX ? Count().max : max_}; }
   [[nodiscard]] Quoting quoting() const { return quoting_; }
 

@@ -30,6 +30,30 @@ void append(std::vector<Shape>& to, std::optional<Shape> more) {
   }
 }
 
+// Of some sets: the values that are in any, and those that are in exactly one.
+struct Coverage {
+  ValueSet any;
+  ValueSet once;
+};
+
+Coverage coverage_of(std::span<const ValueSet> branches, bool is_exact, Sets& sets) {
+  if (branches.size() <= 1) {
+    return branches.empty() ? Coverage() : Coverage{branches[0], branches[0]};
+  }
+  Coverage first = coverage_of(branches.first(branches.size() / 2), is_exact, sets);
+  Coverage second = coverage_of(branches.subspan(branches.size() / 2), is_exact, sets);
+  const auto without = [&](ValueSet& from, const ValueSet& other) {
+    return is_exact ? sets.subtract(std::move(from), other) : sets.avoid(std::move(from), other);
+  };
+  ValueSet once = sets.unite({without(first.once, second.any), without(second.once, first.any)});
+  constexpr std::size_t kMaxExtraObjects = 48;
+  if (is_exact && once.objects.size() >
+                      first.any.objects.size() + second.any.objects.size() + kMaxExtraObjects) {
+    throw Unenforceable("it is slow to follow");
+  }
+  return {sets.unite({std::move(first.any), std::move(second.any)}), std::move(once)};
+}
+
 }  // namespace
 
 ValueSet Sets::intersect(const ValueSet& one, const ValueSet& other) {
@@ -39,7 +63,8 @@ ValueSet Sets::intersect(const ValueSet& one, const ValueSet& other) {
                   .objects = intersect(one.objects, other.objects),
                   .nulls = std::max(one.nulls, other.nulls),
                   .booleans = std::max(one.booleans, other.booleans),
-                  .narrowed = one.narrowed != nullptr ? one.narrowed : other.narrowed};
+                  .narrowed = one.narrowed};
+  set.note_narrowed(other.narrowed);
   for (const auto& [from, within] : {std::pair(&one, &other), std::pair(&other, &one)}) {
     for (const Node* constant : from->constants) {
       set.constants.insert(set.constants.end(), contains(*within, constant) ? 1 : 0, constant);
@@ -81,6 +106,16 @@ ValueSet Sets::avoid(ValueSet from, const ValueSet& other) {
   return subtract(std::move(from), other);
 }
 
+ValueSet Sets::exactly_one(std::span<const ValueSet> branches, const Node& keyword) {
+  try {
+    return coverage_of(branches, true, *this).once;
+  } catch (const Unenforceable&) {
+    ValueSet set = coverage_of(branches, false, *this).once;
+    set.narrowed = &keyword;
+    return set;
+  }
+}
+
 ValueSet Sets::unite(std::vector<ValueSet> sets) {
   ValueSet all = {.nulls = Intent::incidental, .booleans = Intent::incidental};
   for (ValueSet& set : sets) {
@@ -93,7 +128,7 @@ ValueSet Sets::unite(std::vector<ValueSet> sets) {
     };
     add_intent(all.nulls, set.nulls, kNull);
     add_intent(all.booleans, set.booleans, kBoolean);
-    all.narrowed = all.narrowed != nullptr ? all.narrowed : set.narrowed;
+    all.note_narrowed(set.narrowed);
     all.constants.insert(all.constants.end(), set.constants.begin(), set.constants.end());
     append(all.strings, std::move(set.strings));
     append(all.numbers, std::move(set.numbers));

@@ -85,10 +85,6 @@ NodeId Builder::json(SetId id, bool is_compared) {
   return found->second;
 }
 
-NodeId Builder::json(const ValueSet& set, bool is_compared) {
-  return choice(alternatives(set, is_compared));
-}
-
 bool Builder::finish(NodeId root) {
   for (; !pending_.empty(); pending_.pop_front()) {
     const auto [id, is_compared] = pending_.front();

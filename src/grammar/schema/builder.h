@@ -48,7 +48,7 @@ class Builder {
   ValueSet wanted(SetId id);
   // The JSON for those, or for some values.
   NodeId json(SetId id, bool is_compared = false);
-  NodeId json(const ValueSet& set, bool is_compared = false);
+  NodeId json(const ValueSet& set) { return choice(alternatives(set, false)); }
 
   // For other notations. A format keeps to its usual forms.
   NodeId text(const TextSet& set, Quoting quoting, Text traits);

@@ -1,117 +1,26 @@
 #include "grammar/schema/reader.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <span>
-#include <unordered_map>
 #include <utility>
 
 #include "grammar/automata/numbers.h"
 #include "grammar/schema/formats.h"
+#include "grammar/schema/keywords.h"
 
 namespace nextok::grammar {
 namespace {
 
-constexpr JsonTypes kSchema = kObject | kBoolean;
-constexpr std::size_t kMaxCount = 1'000'000'000;  // No reply is this long.
-
-struct Keyword {
-  JsonTypes takes = kAnyType;
-  JsonTypes applies_to = 0;
-};
-
-const std::unordered_map<std::string_view, Keyword>& assertions() {
-  static const std::unordered_map<std::string_view, Keyword> table = {
-      {"type", {kString | kArray}},
-      {"enum", {kArray}},
-      {"const", {}},
-      {"$ref", {}},
-      {"$dynamicRef", {}},
-      {"$recursiveRef", {}},
-      {"allOf", {kArray}},
-      {"anyOf", {kArray}},
-      {"oneOf", {kArray}},
-      {"not", {}},
-      {"if", {}},
-      {"then", {}},
-      {"else", {}},
-      {"nullable", {}},
-      {"minimum", {kNumber, kNumber}},
-      {"maximum", {kNumber, kNumber}},
-      {"exclusiveMinimum", {kNumber | kBoolean, kNumber}},
-      {"exclusiveMaximum", {kNumber | kBoolean, kNumber}},
-      {"multipleOf", {kNumber, kNumber}},
-      {"minLength", {kInteger, kString}},
-      {"maxLength", {kInteger, kString}},
-      {"pattern", {kString, kString}},
-      {"format", {kString, kString}},
-      {"items", {kSchema | kArray, kArray}},
-      {"prefixItems", {kArray, kArray}},
-      {"additionalItems", {kAnyType, kArray}},
-      {"unevaluatedItems", {kAnyType, kArray}},
-      {"contains", {kAnyType, kArray}},
-      {"minContains", {kInteger, kArray}},
-      {"maxContains", {kInteger, kArray}},
-      {"minItems", {kInteger, kArray}},
-      {"maxItems", {kInteger, kArray}},
-      {"uniqueItems", {kBoolean, kArray}},
-      {"properties", {kObject, kObject}},
-      {"patternProperties", {kObject, kObject}},
-      {"additionalProperties", {kAnyType, kObject}},
-      {"unevaluatedProperties", {kAnyType, kObject}},
-      {"propertyNames", {kAnyType, kObject}},
-      {"required", {kArray, kObject}},
-      {"dependencies", {kObject, kObject}},
-      {"dependentRequired", {kObject, kObject}},
-      {"dependentSchemas", {kObject, kObject}},
-      {"minProperties", {kInteger, kObject}},
-      {"maxProperties", {kInteger, kObject}}};
-  return table;
-}
-
-// Of some sets: the values that are in any, and those that are in exactly one.
-struct Coverage {
-  ValueSet any;
-  ValueSet once;
-};
-
-Coverage coverage_of(std::span<const ValueSet> branches, bool is_exact, Sets& sets) {
-  if (branches.size() <= 1) {
-    return branches.empty() ? Coverage() : Coverage{branches[0], branches[0]};
-  }
-  Coverage first = coverage_of(branches.first(branches.size() / 2), is_exact, sets);
-  Coverage second = coverage_of(branches.subspan(branches.size() / 2), is_exact, sets);
-  const auto without = [&](ValueSet& from, const ValueSet& other) {
-    return is_exact ? sets.subtract(std::move(from), other) : sets.avoid(std::move(from), other);
-  };
-  ValueSet once = sets.unite({without(first.once, second.any), without(second.once, first.any)});
-  constexpr std::size_t kMaxExtraObjects = 48;
-  if (is_exact && once.objects.size() >
-                      first.any.objects.size() + second.any.objects.size() + kMaxExtraObjects) {
-    throw Unenforceable("it is slow to follow");
-  }
-  return {sets.unite({std::move(first.any), std::move(second.any)}), std::move(once)};
-}
-
 class SchemaReader {
  public:
-  SchemaReader(const Node& schema, Sets& sets) : sets_(&sets), document_(&sets.document()) {
+  SchemaReader(const Node& schema, Sets& sets)
+      : sets_(&sets), document_(&sets.document()), keywords_(schema, sets.document()) {
     sets.budget().spend(8 + schema.size());
-    for (auto entry = schema.begin(); entry != schema.end(); ++entry) {
-      const auto known = assertions().find(entry.key());
-      if (known == assertions().end()) {
-        continue;
-      }
-      implied_ |= known->second.applies_to;
-      keywords_.emplace_back(known->first, &*entry);
-    }
   }
 
   ValueSet read() {
-    check_keywords(0);
+    keywords_.check(0);
     read_type();
-    check_keywords(set_.types());
+    keywords_.check(set_.types());
     read_numbers();
     read_strings();
     read_arrays();
@@ -135,22 +44,7 @@ class SchemaReader {
     return set;
   }
 
-  [[nodiscard]] const Node* find(std::string_view keyword) const {
-    const auto found = std::ranges::find(keywords_, keyword, &Entry::first);
-    return found == keywords_.end() ? nullptr : found->second;
-  }
-
-  // Checks the keywords for these types, or with none those for any value. One for a type that the
-  // schema rules out is never read, such as draft 3's `required: true` on a string.
-  void check_keywords(JsonTypes types) {
-    for (const auto& [name, value] : keywords_) {
-      const auto [takes, applies_to] = assertions().at(name);
-      if ((types == 0 ? applies_to == 0 : (applies_to & types) != 0) &&
-          (type_of(*value) & takes) == 0) {
-        document_->refuse(*value, "of the type " + names_of(takes));
-      }
-    }
-  }
+  [[nodiscard]] const Node* find(std::string_view keyword) const { return keywords_.find(keyword); }
 
   // Applies a keyword if the schema has it. If that is too complex, the set stays as it was.
   template <class Apply>
@@ -179,20 +73,6 @@ class SchemaReader {
     }
   }
 
-  Count count(std::string_view min, std::string_view max) {
-    const auto size = [&](const Node& value) {
-      if (value < 0) {
-        document_->refuse(value, "0 or more");
-      }
-      return value > kMaxCount ? kMaxCount : value.get<std::size_t>();
-    };
-    Count counted = {find(min) == nullptr ? 0 : size(*find(min))};
-    if (find(max) != nullptr && size(*find(max)) < kMaxCount) {
-      counted.max = size(*find(max));
-    }
-    return counted;
-  }
-
   [[nodiscard]] bool is_nullable() const {
     return find("nullable") != nullptr && *find("nullable") == true;
   }
@@ -201,8 +81,8 @@ class SchemaReader {
     const Node* type = find("type");
     if (type == nullptr) {
       set_ = ValueSet::of_types(kAnyType);
-      if (implied_ != 0) {
-        set_.mean(implied_);
+      if (keywords_.implied_types() != 0) {
+        set_.mean(keywords_.implied_types());
       }
       return;
     }
@@ -252,7 +132,7 @@ class SchemaReader {
     if (set_.strings.empty()) {
       return;
     }
-    narrow(set_.strings, {.length = count("minLength", "maxLength")});
+    narrow(set_.strings, {.length = keywords_.count("minLength", "maxLength")});
     with("format", [&](const Node& name) {
       const Format format = format_named(name.get_ref<const std::string&>());
       narrow(set_.strings, format.strings);
@@ -264,13 +144,14 @@ class SchemaReader {
   }
 
   void read_arrays() {
-    if (set_.arrays.empty() || (implied_ & kArray) == 0) {
+    if (set_.arrays.empty() || (keywords_.implied_types() & kArray) == 0) {
       return;
     }
     // Before draft 2020-12, a tuple is a list under `items`.
     const bool is_old = find("items") != nullptr && find("items")->is_array();
     const std::string_view others = is_old ? "additionalItems" : "items";
-    ArrayShape shape = {.others = schema_under(others), .count = count("minItems", "maxItems")};
+    ArrayShape shape = {.others = schema_under(others),
+                        .count = keywords_.count("minItems", "maxItems")};
     with(is_old ? "items" : "prefixItems", [&](const Node& tuple) {
       for (const Node& item : tuple) {
         shape.tuple.push_back(sets_->schema(item));
@@ -280,7 +161,7 @@ class SchemaReader {
     with("uniqueItems",
          [&](const Node& is_on) { shape.unique = is_on == true ? &is_on : nullptr; });
     with("contains", [&](const Node& wanted) {
-      Count matches = count("minContains", "maxContains");
+      Count matches = keywords_.count("minContains", "maxContains");
       matches.min = find("minContains") == nullptr ? 1 : matches.min;
       shape.contains.push_back({0, sets_->schema(wanted), matches, &wanted});
       shape.matched.push_back(shape.contains.back().value);
@@ -289,11 +170,11 @@ class SchemaReader {
   }
 
   void read_objects() {
-    if (set_.objects.empty() || (implied_ & kObject) == 0) {
+    if (set_.objects.empty() || (keywords_.implied_types() & kObject) == 0) {
       return;
     }
     ObjectShape& shape = set_.objects[0];
-    shape.count = count("minProperties", "maxProperties");
+    shape.count = keywords_.count("minProperties", "maxProperties");
     with("properties", [&](const Node& properties) {
       for (auto each = properties.begin(); each != properties.end(); ++each) {
         shape.properties.push_back({each.key(), sets_->schema(*each), false, true});
@@ -392,20 +273,16 @@ class SchemaReader {
   }
 
   void read_unions() {
-    const Node* narrowed = set_.narrowed;
-    with("anyOf", [&](const Node& list) { set_ = sets_->unite(branches(list)); });
-    narrowed = narrowed != nullptr ? narrowed : set_.narrowed;
+    const auto become = [&](ValueSet united) {
+      united.note_narrowed(set_.narrowed);
+      set_ = std::move(united);
+    };
+    with("anyOf", [&](const Node& list) { become(sets_->unite(branches(list))); });
     with("oneOf", [&](const Node& list) {
       const std::vector<ValueSet> all = branches(list);
-      set_ = sets_->unite(all);  // It stays so if the rest is too complex.
-      try {
-        set_ = coverage_of(all, true, *sets_).once;
-      } catch (const Unenforceable&) {
-        set_ = coverage_of(all, false, *sets_).once;
-        set_.narrowed = &list;
-      }
+      become(sets_->unite(all));  // It stays so if the rest is too complex.
+      become(sets_->exactly_one(all, list));
     });
-    set_.narrowed = narrowed != nullptr ? narrowed : set_.narrowed;
   }
 
   void read_conditions() {
@@ -474,34 +351,13 @@ class SchemaReader {
     });
   }
 
-  using Entry = std::pair<std::string_view, const Node*>;
-
   Sets* sets_;
   Document* document_;
-  std::vector<Entry> keywords_;
-  JsonTypes implied_ = 0;
+  Keywords keywords_;
   ValueSet set_;
 };
 
-std::size_t count_assertions(const Node& schema) {
-  const auto& members = schema.get_ref<const Node::object_t&>();
-  return static_cast<std::size_t>(std::ranges::count_if(
-      members, [](const auto& member) { return assertions().contains(member.first); }));
-}
-
 }  // namespace
-
-bool has_assertions(const Node& schema) { return count_assertions(schema) != 0; }
-
-const Node* lone_reference(const Node& schema, Sets& sets) {
-  sets.budget().spend(1 + schema.size() / 2);
-  const auto reference = schema.find("$ref");
-  const bool is_alone =
-      reference != schema.end() &&
-      ((sets.document().ignores_beside_references() && !schema.contains("nullable")) ||
-       count_assertions(schema) == 1);
-  return is_alone ? &*reference : nullptr;
-}
 
 ValueSet read_schema(const Node& schema, Sets& sets) {
   ValueSet set = SchemaReader(schema, sets).read();

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "grammar/automata/regex.h"
+#include "grammar/schema/keywords.h"
 #include "grammar/schema/reader.h"
 
 namespace nextok::grammar {
@@ -34,7 +35,8 @@ SetId Sets::schema(const Node& node) {
   const Node* own = &node;
   // All plain references to a schema get its id, so that they share its work and its grammar.
   for (std::size_t links = 0; own->is_object() && links < kMaxNesting; ++links) {
-    const Node* reference = lone_reference(*own, *this);
+    budget_->spend(1 + own->size() / 2);
+    const Node* reference = lone_reference(*own, document_);
     if (reference == nullptr) {
       break;
     }

@@ -46,6 +46,8 @@ class Sets {
   // Leaves out the objects of `from` that have a key which it does not name, and `other` requires.
   // That needs one shape, where each way to break `other` would need its own.
   ValueSet avoid(ValueSet from, const ValueSet& other);
+  // Where the exact set has too many objects, each branch avoids the others, and it is narrowed.
+  ValueSet exactly_one(std::span<const ValueSet> branches, const Node& keyword);
   ValueSet unite(std::vector<ValueSet> sets);
   std::optional<TextSet> intersect(const TextSet& one, const TextSet& other);
   std::optional<ArrayShape> intersect(const ArrayShape& one, const ArrayShape& other);

@@ -116,6 +116,7 @@ struct ValueSet {
   // Marks these types as meant, and the others as incidental.
   void mean(JsonTypes types);
   void drop_incidental();
+  void note_narrowed(const Node* keyword) { narrowed = narrowed != nullptr ? narrowed : keyword; }
 
   // Sorted. Scalars only, and equal ones are the same node.
   std::vector<const Node*> constants = {};
