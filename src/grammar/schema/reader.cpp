@@ -31,7 +31,8 @@ class SchemaReader {
     read_conditions();
     read_dependencies();
     read_unevaluated();
-    if (is_nullable() && find("type") == nullptr && find("enum") == nullptr) {
+    if (is_nullable() && find("type") == nullptr && find("enum") == nullptr &&
+        find("const") == nullptr) {
       set_ = sets_->unite({std::move(set_), only(kNull)});
     }
     return std::move(set_);
@@ -306,6 +307,7 @@ class SchemaReader {
       present = sets_->intersect(present, values(needs));
     }
     set_.objects = sets_->unite({std::move(absent), sets_->intersect(set_, present)}).objects;
+    set_.note_narrowed(present.narrowed);
   }
 
   void read_dependencies() {

@@ -242,12 +242,20 @@ TEST(Schema, UnknownKeywordsAndFormatsAreAnnotations) {
                 {"1", "null"}, {R"("")"});
 }
 
+TEST(Schema, NullableAddsNoValueToConstants) {
+  expect_schema(R"({"const": 1, "nullable": true})", {"1"}, {"null"});
+  expect_schema(R"({"enum": [1], "nullable": true})", {"1"}, {"null"});
+}
+
 TEST(Schema, WhatIsNotEnforcedIsNamed) {
   for (
       const auto& [schema, name] :
       {std::pair(R"({"items": {"pattern": "\\bx"}})", "pattern at #/items is not enforced"),
        std::pair(R"({"pattern": "a.{20}$"})", "too complex"),
        std::pair(R"({"multipleOf": 0.123456789})", "multipleOf"),
+       std::pair(R"({"not": {"dependentSchemas": {"a": {"unevaluatedProperties": false,
+            "anyOf": [{"properties": {"a": true}}, {"properties": {"b": true}}]}}}})",
+                 "unevaluatedProperties at"),
        std::pair(R"({"not": {"uniqueItems": true}})", "uniqueItems at #/not"),
        std::pair(
            R"({"contains": true, "items": true, "prefixItems": [{"const": 1}], "maxItems": 99999})",
