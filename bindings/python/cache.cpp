@@ -65,14 +65,16 @@ kv::Scalar read_source(nb::handle value) {
 
 void make_cache(SharedCache* self, std::size_t heads, std::size_t head_size, nb::handle type,
                 nb::handle source, std::size_t group, bool rotate,
-                std::optional<std::size_t> context) {
+                std::optional<std::size_t> context, std::size_t window, std::size_t rollback) {
   new (self) SharedCache{kv::HostCache({.heads = heads,
                                         .head_size = head_size,
                                         .type = kv::parse_type(read_text(type, "type")),
                                         .source = read_source(source),
                                         .group = group,
                                         .rotate = rotate,
-                                        .context = context.value_or(kv::Format().context)})};
+                                        .context = context.value_or(kv::Format().context),
+                                        .window = window,
+                                        .rollback = rollback})};
 }
 
 template <class Work>
@@ -177,7 +179,8 @@ void bind_cache(nb::module_& module) {
   nb::class_<SharedCache>(module, "Cache")
       .def("__init__", make_cache, nb::arg("heads"), nb::arg("head_size"), nb::kw_only(),
            nb::arg("type") = "f32", nb::arg("source") = "f32",
-           nb::arg("group") = kv::Format().group, nb::arg("rotate") = false, none_arg("context"))
+           nb::arg("group") = kv::Format().group, nb::arg("rotate") = false, none_arg("context"),
+           nb::arg("window") = 0, nb::arg("rollback") = kv::Format().rollback)
       .def_prop_ro(
           "rows",
           [](SharedCache& self) { return reading(self, [&] { return self.cache.rows(); }); })
@@ -188,6 +191,18 @@ void bind_cache(nb::module_& module) {
                            [&] { return row ? self.cache.offset(*row) : self.cache.offset(); });
           },
           none_arg("row"))
+      .def(
+          "first_stored",
+          [](SharedCache& self, std::size_t row) {
+            return reading(self, [&] { return self.cache.first_stored(row); });
+          },
+          nb::arg("row") = 0)
+      .def(
+          "shortest_trim",
+          [](SharedCache& self, std::size_t row) {
+            return reading(self, [&] { return self.cache.shortest_trim(row); });
+          },
+          nb::arg("row") = 0)
       .def("append", append_tokens, nb::arg("keys"), nb::arg("values"), nb::kw_only(),
            nb::arg("row") = 0)
       .def("read", read_back, nb::arg("first") = 0, nb::kw_only(), nb::arg("row") = 0,

@@ -10,6 +10,6 @@ nextok_library(kv
     simd/kernels.cpp
     storage/codec.cpp
     storage/host_cache.cpp
-    storage/row.cpp
+    storage/page.cpp storage/row.cpp
     storage/serialise.cpp
   PRIVATE hwy::hwy)

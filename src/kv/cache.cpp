@@ -43,6 +43,9 @@ void check_alike(const Cache& first, const Cache& other) {
                      std::to_string(first.format().context) + " with one whose context is " +
                      std::to_string(other.format().context));
   }
+  if (first.format().rollback != other.format().rollback) {
+    throw InputError("cannot batch caches whose rollbacks differ");
+  }
   if (first.format() != other.format()) {
     throw InputError("cannot batch a cache of " + describe(first.format()) + " with one of " +
                      describe(other.format()));
@@ -73,6 +76,19 @@ std::size_t Cache::offset() const {
   return longest;
 }
 
+std::size_t Cache::first_stored(std::size_t row) const {
+  check_row(row);
+  return row_start(row);
+}
+
+std::size_t Cache::shortest_trim(std::size_t row) const {
+  if (!can_trim()) {
+    return offset(row);
+  }
+  const std::size_t first = first_stored(row);
+  return first == 0 ? 0 : first + format_.window - 1;
+}
+
 void Cache::append(const View& keys, const View& values, std::size_t row) {
   const std::size_t stored = offset(row);
   const std::size_t tokens = checked_tokens(keys, values, format_);
@@ -95,6 +111,11 @@ void Cache::read(std::size_t first, const MutableView& keys, const MutableView& 
                      std::to_string(first) + " of a row that holds " + std::to_string(stored));
   }
   if (tokens != 0) {
+    if (first < row_start(row)) {
+      throw InputError("cannot read from position " + std::to_string(first) +
+                       ": the window has freed the tokens before " +
+                       std::to_string(row_start(row)));
+    }
     read_row(row, first, keys, values);
   }
 }
@@ -109,7 +130,9 @@ std::vector<std::uint8_t> Cache::causal_mask(std::size_t queries) const {
   for (std::size_t row = 0; row < rows(); ++row) {
     const std::size_t stored = row_offset(row);
     for (std::size_t back = 0; back < std::min(queries, stored); ++back) {
-      std::fill_n(&mask[((row + 1) * queries - 1 - back) * width], stored - back, std::uint8_t{1});
+      std::uint8_t* line = &mask[((row + 1) * queries - 1 - back) * width];
+      std::fill(line + window_start(format_, stored - back - 1), line + stored - back,
+                std::uint8_t{1});
     }
   }
   return mask;
@@ -126,6 +149,11 @@ void Cache::trim(std::size_t length, std::size_t row) {
   }
   if (length != 0 && !can_trim()) {
     throw InputError("this cache can be trimmed only to 0, not to " + std::to_string(length));
+  }
+  if (length != 0 && length < shortest_trim(row)) {
+    throw InputError("the window has freed old tokens, so this row can be trimmed to 0 or to " +
+                     std::to_string(shortest_trim(row)) + " or more, not to " +
+                     std::to_string(length));
   }
   trim_row(row, length);
 }

@@ -13,7 +13,7 @@ inline std::string describe(const Shape& shape) {
          std::to_string(shape.head_size) + " channels";
 }
 
-// Leaves out the context.
+// Leaves out the context and the rollback.
 inline std::string describe(const Format& format) {
   std::string text = std::to_string(format.heads) + " heads of " +
                      std::to_string(format.head_size) + " " + std::string(name(format.source)) +
@@ -21,7 +21,7 @@ inline std::string describe(const Format& format) {
   if (is_affine(format.type)) {
     text += " in groups of " + std::to_string(format.group) + (format.rotate ? ", rotated" : "");
   }
-  return text;
+  return format.window == 0 ? text : text + ", with a window of " + std::to_string(format.window);
 }
 
 }  // namespace nextok::kv

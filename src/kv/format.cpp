@@ -46,6 +46,9 @@ void validate(const Format& format) {
   if (format.context == 0) {
     throw InputError("context must be at least 1, not 0");
   }
+  if (format.window == 0 && format.rollback != Format{}.rollback) {
+    throw InputError("rollback applies only to a cache with a window");
+  }
   if (format.type > Type::affine4 || format.source > Scalar::bf16) {
     throw InputError("a cache cannot have type " + std::string(name(format.type)) + " and source " +
                      std::string(name(format.source)));

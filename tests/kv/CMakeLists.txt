@@ -1,6 +1,7 @@
 nextok_test(kv_test LAYER kv
   SOURCES
     attention/attention_test.cpp
+    attention/window_test.cpp
     cache_test.cpp
     conformance/conformance_test.cpp
     storage/packing_test.cpp

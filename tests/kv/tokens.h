@@ -15,7 +15,8 @@ namespace nextok::kv {
 inline void PrintTo(const Format& format, std::ostream* out) {
   *out << name(format.type) << "_" << format.heads << "x" << format.head_size << "_from_"
        << name(format.source) << (format.group == 32 ? "_group32" : "")
-       << (format.rotate ? "_rotated" : "");
+       << (format.rotate ? "_rotated" : "")
+       << (format.window != 0 ? "_window" + std::to_string(format.window) : "");
 }
 
 // A dense f32 array of keys, values, queries or outputs.

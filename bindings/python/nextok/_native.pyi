@@ -196,11 +196,17 @@ class Cache:
         group: int = 64,
         rotate: bool = False,
         context: int | None = None,
+        window: int = 0,
+        rollback: int = 64,
     ) -> None: ...
     @property
     def rows(self) -> int: ...
     def offset(self, row: int | None = None) -> int:
         """How many tokens a row holds, or the longest."""
+    def first_stored(self, row: int = 0) -> int:
+        """The first position that a sliding window has not freed."""
+    def shortest_trim(self, row: int = 0) -> int:
+        """The least length that a row can be trimmed to, besides 0."""
     def append(self, keys: _Array, values: _Array, *, row: int = 0) -> None: ...
     def read(
         self, first: int = 0, *, row: int = 0, keys: _Array = None, values: _Array = None

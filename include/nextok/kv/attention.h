@@ -11,7 +11,8 @@
 namespace nextok::kv {
 
 // Causal attention for the last tokens of a row, whose keys and values are already appended. Query
-// head h reads the cache's head h / (query heads / cache heads).
+// head h reads the cache's head h / (query heads / cache heads). If the cache's format has a
+// window, each query sees only that many tokens.
 struct Queries {
   const Cache* cache = nullptr;  // A HostCache, or what fork, batch or split made of one.
   View queries;
@@ -44,7 +45,7 @@ class Attention {
   [[nodiscard]] std::size_t items() const;
 
   // Call it once for each item, in any order and from any threads. When all calls have returned,
-  // the outputs are complete. It allocates nothing, and needs about 100 KB of stack.
+  // the outputs are complete. It allocates nothing, and needs about 128 KB of stack.
   void run(std::size_t item) const;
 
  private:

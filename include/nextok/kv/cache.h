@@ -39,6 +39,9 @@ class Cache {
   // The offset of the longest row.
   [[nodiscard]] std::size_t offset() const;
 
+  // The first position that a row still stores. It is above 0 only behind a sliding window.
+  [[nodiscard]] std::size_t first_stored(std::size_t row = 0) const;
+
   // Adds tokens to the end of a row. The views have the format's source type.
   void append(const View& keys, const View& values, std::size_t row = 0);
 
@@ -53,6 +56,8 @@ class Cache {
 
   // False for storage that cannot go back. Such a cache still trims to 0.
   [[nodiscard]] virtual bool can_trim() const = 0;
+  // The least length that a row can be trimmed to, besides 0.
+  [[nodiscard]] std::size_t shortest_trim(std::size_t row = 0) const;
   // Keeps the first `length` tokens of a row.
   void trim(std::size_t length, std::size_t row = 0);
 
@@ -66,7 +71,7 @@ class Cache {
   // Writes every row. Several caches can follow one another in a stream.
   virtual void save(std::ostream& out) const = 0;
   // Replaces every row with what save() wrote. Throws InputError for damaged data, or data of
-  // another format; only the context may differ.
+  // another format; only the context and the rollback may differ.
   virtual void load(std::istream& in) = 0;
 
  protected:
@@ -81,6 +86,7 @@ class Cache {
 
  private:
   [[nodiscard]] virtual std::size_t row_offset(std::size_t row) const = 0;
+  [[nodiscard]] virtual std::size_t row_start(std::size_t /*row*/) const { return 0; }
   virtual void append_row(std::size_t row, const View& keys, const View& values) = 0;
   virtual void read_row(std::size_t row, std::size_t first, const MutableView& keys,
                         const MutableView& values) const = 0;

@@ -33,9 +33,19 @@ struct Format {
   std::size_t group = 64;       // Affine types only: 64 or 32, and a divisor of head_size.
   bool rotate = false;          // Affine types only: a Hadamard rotation before quantising.
   std::size_t context = std::numeric_limits<std::size_t>::max();  // The most tokens in a row.
+  // A sliding window: a token attends only to this many, itself included. 0 is no window.
+  std::size_t window = 0;
+  // With a window, trim() can undo the last append and this many tokens before it. A cache may free
+  // what only a longer trim would need.
+  std::size_t rollback = 64;
 
   bool operator==(const Format&) const = default;
 };
+
+// The first position that the token at `position` attends to.
+constexpr std::size_t window_start(const Format& format, std::size_t position) {
+  return format.window != 0 && position >= format.window ? position - format.window + 1 : 0;
+}
 
 // Throws InputError for a format that no cache can have.
 void validate(const Format& format);

@@ -16,6 +16,7 @@ class Row;
 
 // A cache of any Type in host memory, in reference-counted pages. A copy is a fork: it shares the
 // pages until one side writes. append() refuses NaN, infinity and numbers too large for the type.
+// With a window, it also frees the pages that have left the window and the rollback.
 class HostCache final : public Cache {
  public:
   explicit HostCache(const Format& format);
@@ -30,6 +31,9 @@ class HostCache final : public Cache {
   void save(std::ostream& out) const override;
   void load(std::istream& in) override;
 
+  // How many bytes save() would write.
+  [[nodiscard]] std::size_t saved_size() const;
+
   // How many tokens a row's pages have room for, used or not.
   [[nodiscard]] std::size_t capacity(std::size_t row = 0) const;
 
@@ -41,6 +45,7 @@ class HostCache final : public Cache {
   friend class Attention;
 
   [[nodiscard]] std::size_t row_offset(std::size_t row) const override;
+  [[nodiscard]] std::size_t row_start(std::size_t row) const override;
   void append_row(std::size_t row, const View& keys, const View& values) override;
   void read_row(std::size_t row, std::size_t first, const MutableView& keys,
                 const MutableView& values) const override;

@@ -39,6 +39,11 @@ void check(const Queries& work) {
                      " tokens, and the row holds " + std::to_string(stored) +
                      "; append them first");
   }
+  if (const std::size_t first = work.cache->offset(work.row) - shape.tokens;
+      shape.tokens != 0 && window_start(format, first) < work.cache->first_stored(work.row)) {
+    throw InputError("the window of the query at position " + std::to_string(first) +
+                     " has been freed; attend after each append");
+  }
   if (shape.tokens != 0 && (work.queries.data == nullptr || work.output.data == nullptr)) {
     throw InputError("queries and output must not be null");
   }
@@ -53,6 +58,9 @@ struct Block {
   std::size_t tasks;  // 1, or the number of its spans.
   std::size_t first_task;
   std::size_t first_partial;  // Its offset into `partials`, if it has several tasks.
+
+  // The number of its task for a span, counted from its first. It wraps around for an earlier span.
+  [[nodiscard]] std::size_t task_for(std::size_t span) const { return span - queries.first_span(); }
 };
 
 constexpr std::size_t kNoTask = ~std::size_t{0};
@@ -99,16 +107,19 @@ struct Attention::State {
   // forks of one prompt load each of its keys once for all their queries.
   void add_tasks(const QueryBlock& block, std::size_t spans, std::size_t limit) {
     const auto can_follow = [&](const Block& other, std::size_t span) {
-      return spans > 1 && span < other.tasks &&
-             tasks[other.first_task + span].room >= block.size() &&
+      return spans > 1 && other.task_for(span) < other.tasks &&
+             tasks[other.first_task + other.task_for(span)].room >= block.size() &&
              block.shares(other.queries, span);
     };
-    const auto sharer =
-        std::ranges::find_if(blocks, [&](const Block& other) { return can_follow(other, 0); });
-    for (std::size_t span = 0; span < spans; ++span) {
+    // A window usually begins inside its first span, which then cannot be shared.
+    const std::size_t first = block.first_span();
+    const auto sharer = std::ranges::find_if(blocks, [&](const Block& other) {
+      return can_follow(other, first) || can_follow(other, first + 1);
+    });
+    for (std::size_t span = first; span < first + spans; ++span) {
       Task task = {.block = blocks.size(), .span = span};
       if (sharer != blocks.end() && can_follow(*sharer, span)) {
-        Task& leader = tasks[sharer->first_task + span];
+        Task& leader = tasks[sharer->first_task + sharer->task_for(span)];
         leader.room -= block.size();
         task.next = std::exchange(leader.next, tasks.size());
       } else {
@@ -165,9 +176,9 @@ void Attention::run(std::size_t item) const {
   std::size_t count = 0;
   for (std::size_t at = first; at != kNoTask; at = state.tasks[at].next) {
     const Block& block = state.blocks[state.tasks[at].block];
-    outputs[count++] = {
-        &block.queries,
-        &state.partials[block.first_partial + span * block.queries.partial_floats()]};
+    outputs[count++] = {&block.queries,
+                        &state.partials[block.first_partial +
+                                        block.task_for(span) * block.queries.partial_floats()]};
   }
   QueryBlock::run_span(std::span(outputs).first(count), span);
   // The last of a block's tasks to finish merges the results, so the caller needs no second pass.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "base/exact_math.h"
@@ -29,19 +30,29 @@ std::size_t QueryBlock::head_of(std::size_t query) const {
   return head_ * group_size_ + (first_ + query) % group_size_;
 }
 
-std::size_t QueryBlock::keys_seen(std::size_t query) const {
+std::size_t QueryBlock::keys_end(std::size_t query) const {
   return row_->length() - work_->queries.shape.tokens + token_of(query) + 1;
 }
 
-std::size_t QueryBlock::first_to_see(std::size_t span) const {
-  std::size_t query = 0;
-  while (keys_seen(query) <= span * kSpanTokens) {
-    ++query;
-  }
-  return query;
+std::size_t QueryBlock::first_key(std::size_t query) const {
+  return window_start(work_->cache->format(), keys_end(query) - 1);
 }
 
-std::size_t QueryBlock::spans() const { return divide_up(keys_seen(count_ - 1), kSpanTokens); }
+std::pair<std::size_t, std::size_t> QueryBlock::queries_in(std::size_t span) const {
+  std::size_t first = 0;
+  while (keys_end(first) <= span * kSpanTokens) {
+    ++first;
+  }
+  std::size_t end = count_;
+  while (first_key(end - 1) >= (span + 1) * kSpanTokens) {
+    --end;
+  }
+  return {first, end};
+}
+
+std::size_t QueryBlock::spans() const {
+  return divide_up(keys_end(count_ - 1), kSpanTokens) - first_span();
+}
 
 std::size_t QueryBlock::partial_floats() const {
   return count_ * partial_stride(layout_.head_size);
@@ -65,13 +76,22 @@ void QueryBlock::prepare(float* queries) const {
 }
 
 void QueryBlock::attend(const float* queries, std::size_t span, float* partials) const {
-  const std::size_t skipped = first_to_see(span);
+  const auto [first, end] = queries_in(span);
+  const std::size_t size = layout_.head_size;
+  const std::size_t start = span * kSpanTokens;
   SpanWork work;
-  work.count = count_ - skipped;
-  work.queries = queries + skipped * layout_.head_size;
-  work.partials = partials + skipped * partial_stride(layout_.head_size);
+  work.count = end - first;
+  work.queries = queries + first * size;
+  work.partials = partials + first * partial_stride(size);
   for (std::size_t i = 0; i < work.count; ++i) {
-    work.seen[i] = std::min(keys_seen(skipped + i) - span * kSpanTokens, kSpanTokens);
+    work.hidden[i] = std::max(first_key(first + i), start) - start;
+    work.seen[i] = std::min(keys_end(first + i) - start, kSpanTokens);
+  }
+  // A query whose window begins in a later span gets a result of no weight, for merge() to add to.
+  for (std::size_t query = end; query < count_; ++query) {
+    float* partial = partials + query * partial_stride(size);
+    std::fill_n(partial, partial_stride(size), 0.0F);
+    partial[max_score_at(size)] = std::numeric_limits<float>::lowest();
   }
   attend(work, span);
 }
@@ -80,17 +100,19 @@ void QueryBlock::attend(const float* queries, std::size_t span, float* partials)
 void QueryBlock::attend(SpanWork& work, std::size_t span) const {
   work.layout = &layout_;
   for (std::size_t i = 0; i < work.keys.size(); ++i) {
-    const std::size_t page = std::min(span * kSpanPages + i, row_->pages() - 1);
+    const std::size_t page =
+        std::clamp(span * kSpanPages + i, row_->first_page(), row_->pages() - 1);
     work.keys[i] = row_->page(page) + layout_.block(head_, Part::keys);
   }
   active_kernels().attend[static_cast<std::size_t>(layout_.type)](work);
 }
 
-// `totals` begin as the partial results of span 0, which every query sees.
+// `totals` begin as the partial results of the first span.
 void QueryBlock::merge(std::size_t span, const float* partials, float* totals) const {
   const std::size_t size = layout_.head_size;
   const std::size_t stride = partial_stride(size);
-  for (std::size_t query = first_to_see(span); query < count_; ++query) {
+  const auto [first, end] = queries_in(span);
+  for (std::size_t query = first; query < end; ++query) {
     const float* partial = partials + query * stride;
     float* total = totals + query * stride;
     const float max_score = std::max(total[max_score_at(size)], partial[max_score_at(size)]);
@@ -128,8 +150,9 @@ void QueryBlock::run_whole() const {
   alignas(64) Buffer partials;
   alignas(64) Buffer totals;
   prepare(queries.data());
-  attend(queries.data(), 0, totals.data());
-  for (std::size_t span = 1; span < spans(); ++span) {
+  const std::size_t first = first_span();
+  attend(queries.data(), first, totals.data());
+  for (std::size_t span = first + 1; span < first + spans(); ++span) {
     attend(queries.data(), span, partials.data());
     merge(span, partials.data(), totals.data());
   }
@@ -161,7 +184,8 @@ void QueryBlock::run_span(std::span<const SpanOutput> outputs, std::size_t span)
 
 bool QueryBlock::shares(const QueryBlock& other, std::size_t span) const {
   if (head_ != other.head_ ||
-      std::min(keys_seen(0), other.keys_seen(0)) < (span + 1) * kSpanTokens) {
+      std::max(first_key(count_ - 1), other.first_key(other.count_ - 1)) > span * kSpanTokens ||
+      std::min(keys_end(0), other.keys_end(0)) < (span + 1) * kSpanTokens) {
     return false;
   }
   for (std::size_t page = span * kSpanPages; page < (span + 1) * kSpanPages; ++page) {
@@ -173,8 +197,8 @@ bool QueryBlock::shares(const QueryBlock& other, std::size_t span) const {
 }
 
 void QueryBlock::finish(float* partials) const {
-  for (std::size_t span = 1; span < spans(); ++span) {
-    merge(span, partials + span * partial_floats(), partials);
+  for (std::size_t index = 1; index < spans(); ++index) {
+    merge(first_span() + index, partials + index * partial_floats(), partials);
   }
   write(partials);
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <span>
+#include <utility>
 
 #include "kv/simd/kernels.h"
 #include "kv/storage/row.h"
@@ -20,7 +21,8 @@ class QueryBlock {
   QueryBlock(const Queries& work, const Row& row, std::size_t head, std::size_t first,
              std::size_t count);
 
-  // How many spans the last query sees.
+  // The first span that the first query sees, and how many there are from it to the last query's.
+  [[nodiscard]] std::size_t first_span() const { return first_key(0) / kSpanTokens; }
   [[nodiscard]] std::size_t spans() const;
   // The size of the partial results of one span.
   [[nodiscard]] std::size_t partial_floats() const;
@@ -44,12 +46,15 @@ class QueryBlock {
 
  private:
   // Room for a block's queries or partial results. See limit().
-  using Buffer = std::array<float, kMaxBlockQueries * partial_stride(128)>;
+  using Buffer = std::array<float, kMaxBlockQueries * partial_stride(256)>;
 
   [[nodiscard]] std::size_t token_of(std::size_t query) const;
   [[nodiscard]] std::size_t head_of(std::size_t query) const;
-  [[nodiscard]] std::size_t keys_seen(std::size_t query) const;
-  [[nodiscard]] std::size_t first_to_see(std::size_t span) const;
+  // A query sees the positions from first_key() up to keys_end().
+  [[nodiscard]] std::size_t first_key(std::size_t query) const;
+  [[nodiscard]] std::size_t keys_end(std::size_t query) const;
+  // The first query that sees any of a span, and the one after the last.
+  [[nodiscard]] std::pair<std::size_t, std::size_t> queries_in(std::size_t span) const;
 
   void prepare(float* queries) const;
   void attend(const float* queries, std::size_t span, float* partials) const;

@@ -112,19 +112,21 @@ struct Weighted {
   float mass = 0;
 };
 
-Weighted weigh_span(const Stored& keys, const Stored& values, std::size_t first, std::size_t count,
-                    std::span<const float> query) {
+// The span's first `hidden` tokens are outside the window. They have a weight of 0.
+Weighted weigh_span(const Stored& keys, const Stored& values, std::size_t first, std::size_t hidden,
+                    std::size_t count, std::span<const float> query) {
   std::vector<float> weights(count);
-  for (std::size_t index = 0; index < count; ++index) {
+  const std::span visible = std::span(weights).subspan(hidden);
+  for (std::size_t index = hidden; index < count; ++index) {
     weights[index] = score_of(keys, first + index, query);
   }
   Weighted span = {.sums = std::vector<float>(query.size()),
-                   .max_score = std::ranges::max(weights)};
-  for (float& weight : weights) {
+                   .max_score = std::ranges::max(visible)};
+  for (float& weight : visible) {
     weight = base::exp2(weight - span.max_score);
   }
   span.mass = base::sum(weights);
-  for (std::size_t start = 0; start < count; start += kPageTokens) {
+  for (std::size_t start = hidden - hidden % kPageTokens; start < count; start += kPageTokens) {
     const auto page = std::span(weights).subspan(start, std::min(kPageTokens, count - start));
     for (std::size_t channel = 0; channel < query.size(); ++channel) {
       span.sums[channel] = add_page(values, first + start, page, channel, span.sums[channel]);
@@ -160,9 +162,15 @@ std::vector<float> attend(const HostCache& cache, std::size_t head, std::size_t 
   }
   const Stored keys(cache, head, Part::keys);
   const Stored values(cache, head, Part::values);
-  Weighted total = weigh_span(keys, values, 0, std::min(kSpanTokens, seen), scaled);
-  for (std::size_t first = kSpanTokens; first < seen; first += kSpanTokens) {
-    merge(weigh_span(keys, values, first, std::min(kSpanTokens, seen - first), scaled), total);
+  const std::size_t start = window_start(cache.format(), seen - 1);
+  const auto weigh = [&](std::size_t first) {
+    return weigh_span(keys, values, first, std::max(start, first) - first,
+                      std::min(kSpanTokens, seen - first), scaled);
+  };
+  std::size_t first = start - start % kSpanTokens;
+  Weighted total = weigh(first);
+  while ((first += kSpanTokens) < seen) {
+    merge(weigh(first), total);
   }
   for (float& sum : total.sums) {
     sum = sum * (1 / total.mass) + 0.0F;  // No output is -0.

@@ -87,14 +87,21 @@ class ConformanceRun {
         {pool_.format().context, kMaxTokens, expected.size() + (below(2) == 0 ? 2 : kMaxTokens)});
     TokenIds added(length_between(expected.size(), most) - expected.size());
     std::ranges::generate(added, [&] { return below(TokenPool::kSize); });
+    const std::size_t promised =
+        std::max(subject.cache->shortest_trim(row),
+                 expected.size() - std::min(expected.size(), pool_.format().rollback));
     pool_.append(*subject.cache, row, added, random_());
+    if (subject.cache->can_trim() && subject.cache->shortest_trim(row) > promised) {
+      throw Error("row " + std::to_string(row) + " has freed tokens that its rollback needs");
+    }
     expected.insert(expected.end(), added.begin(), added.end());
   }
 
   void trim(Subject& subject) {
     const std::size_t row = below(subject.rows.size());
     const bool partly = subject.cache->can_trim() && below(8) != 0;
-    const std::size_t length = partly ? length_between(0, subject.rows[row].size()) : 0;
+    const std::size_t length =
+        partly ? length_between(subject.cache->shortest_trim(row), subject.rows[row].size()) : 0;
     subject.cache->trim(length, row);
     subject.rows[row].resize(length);
   }
@@ -168,8 +175,12 @@ class ConformanceRun {
         throw Error("row " + std::to_string(row) + " has offset " +
                     std::to_string(cache.offset(row)) + ", not " + std::to_string(expected.size()));
       }
-      const std::size_t cut = below(expected.size() + 1);
-      pool_.expect(cache, row, 0, std::span(expected).first(cut), random_());
+      const std::size_t first = cache.first_stored(row);
+      if (first > window_start(cache.format(), expected.size())) {
+        throw Error("row " + std::to_string(row) + " has freed tokens of its window");
+      }
+      const std::size_t cut = first + below(expected.size() - first + 1);
+      pool_.expect(cache, row, first, std::span(expected).first(cut).subspan(first), random_());
       pool_.expect(cache, row, cut, std::span(expected).subspan(cut), random_());
     }
   }

@@ -37,9 +37,11 @@ HWY_INLINE Vector load_grid(const Step& step, std::size_t offset, std::size_t ke
   return load_units<Type::f16>(step.stream.block + offset + key * sizeof(Float16));
 }
 
-// Turns the first `seen` scores into unnormalised softmax weights, and clears the rest up to `end`.
-inline void softmax_weights(float* scores, std::size_t seen, std::size_t end, float& max_score,
-                            float& mass) {
+// Turns the scores from `hidden` to `seen` into unnormalised softmax weights, and clears the rest
+// up to `end`.
+inline void softmax_weights(float* scores, std::size_t hidden, std::size_t seen, std::size_t end,
+                            float& max_score, float& mass) {
+  std::fill(scores, scores + hidden, -std::numeric_limits<float>::infinity());
   const std::size_t padded = round_up(seen, kMaxTileColumns);
   std::fill(scores + seen, scores + padded, -std::numeric_limits<float>::infinity());
   std::fill(scores + padded, scores + end, 0.0F);
@@ -189,10 +191,12 @@ template <Type kType, Part kPart>
 void multiply(const SpanWork& work, std::size_t pages, Scratch& scratch) {
   const Layout& layout = *work.layout;
   const std::size_t offset = layout.block(0, kPart);
+  const std::size_t first_page = work.hidden[0] / kPageTokens;
   // After the last key block comes the first value block, and after the last of those, a new span.
-  const std::byte* after =
-      kPart == Part::keys ? work.keys[0] + layout.block(0, Part::values) : work.keys[pages];
-  for (std::size_t page = 0; page < pages; ++page) {
+  const std::byte* after = kPart == Part::keys
+                               ? work.keys[first_page] + layout.block(0, Part::values)
+                               : work.keys[pages];
+  for (std::size_t page = first_page; page < pages; ++page) {
     const PrefetchedBlock stream = {work.keys[page] + offset,
                                     page + 1 < pages ? work.keys[page + 1] + offset : after,
                                     layout.block_bytes};
@@ -229,8 +233,8 @@ void attend_span(const SpanWork& work) {
   for (std::size_t query = 0; query < work.count; ++query) {
     float* partial = work.partials + query * partial_stride(size);
     std::fill_n(partial, max_score_at(size), 0.0F);
-    softmax_weights(scratch.scores[query], work.seen[query], pages * kPageTokens,
-                    partial[max_score_at(size)], partial[weight_sum_at(size)]);
+    softmax_weights(scratch.scores[query], work.hidden[query], work.seen[query],
+                    pages * kPageTokens, partial[max_score_at(size)], partial[weight_sum_at(size)]);
   }
   multiply<kType, Part::values>(work, pages, scratch);
 }

@@ -28,11 +28,14 @@ constexpr std::size_t partial_stride(std::size_t head_size) { return max_score_a
 
 struct SpanWork {
   const Layout* layout;
-  // One head's key block in each page of the span, and in the page after it, for prefetching.
+  // One head's key block in each page of the span, and in the page after it, for prefetching. The
+  // pages before the first query's window are not read.
   std::array<const std::byte*, kSpanPages + 1> keys;
   std::size_t count;
   const float* queries;  // [count][head_size], scaled.
-  // How many of the span's keys each query sees: at least 1, and no fewer than the one before.
+  // Each query sees the span's keys from `hidden` up to `seen`: at least one. Neither number is
+  // lower than that of the query before.
+  std::array<std::size_t, kMaxBlockQueries> hidden;
   std::array<std::size_t, kMaxBlockQueries> seen;
   float* partials;  // [count][partial_stride]
 };

@@ -77,9 +77,13 @@ std::size_t HostCache::rows() const { return rows_.size(); }
 
 std::size_t HostCache::row_offset(std::size_t row) const { return rows_[row].length(); }
 
+std::size_t HostCache::row_start(std::size_t row) const {
+  return rows_[row].first_page() * kPageTokens;
+}
+
 std::size_t HostCache::capacity(std::size_t row) const {
   check_row(row);
-  return rows_[row].pages() * kPageTokens;
+  return (rows_[row].pages() - rows_[row].first_page()) * kPageTokens;
 }
 
 std::span<const std::byte> HostCache::page(std::size_t index, std::size_t row) const {
@@ -88,6 +92,9 @@ std::span<const std::byte> HostCache::page(std::size_t index, std::size_t row) c
     throw InputError("page must be below " + std::to_string(rows_[row].pages()) + ", not " +
                      std::to_string(index));
   }
+  if (index < rows_[row].first_page()) {
+    throw InputError("page " + std::to_string(index) + " has left the window, and is freed");
+  }
   return {rows_[row].page(index), Layout(format()).page_bytes};
 }
 
@@ -95,6 +102,8 @@ void HostCache::append_row(std::size_t row, const View& keys, const View& values
   const std::size_t stored = rows_[row].length();
   try {
     append_tokens(format(), keys, values, rows_[row]);
+    const std::size_t shortest = stored - std::min(stored, format().rollback);
+    rows_[row].free_before(window_start(format(), shortest) / kPageTokens);
   } catch (...) {
     rows_[row].trim(stored);
     throw;

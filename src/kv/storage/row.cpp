@@ -1,8 +1,8 @@
 #include "kv/storage/row.h"
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
-#include <new>
 #include <utility>
 
 namespace nextok::kv {
@@ -32,38 +32,13 @@ void for_each_piece(const Layout& layout, std::size_t slot, Part part, const Cop
 
 }  // namespace
 
-// Aligns by hand, since glibc's aligned allocation splits and frees a chunk on each side.
-Page::Header* Page::allocate(std::size_t bytes) {
-  const std::size_t size = sizeof(Header) + bytes + kSlack;
-  std::size_t room = size + alignof(Header);
-  void* const memory = ::operator new(room);
-  void* place = memory;
-  return new (std::align(alignof(Header), size, place, room)) Header{{1}, bytes, memory};
-}
-
-Page::Page(std::size_t bytes) : header_(allocate(bytes)) {
-  std::memset(bytes_after(header_), 0, bytes + kSlack);
-}
-
-Page::~Page() {
-  if (header_ != nullptr && header_->owners.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-    ::operator delete(header_->memory);
-  }
-}
-
-std::byte* Page::writable() {
-  if (header_->owners.load(std::memory_order_acquire) != 1) {
-    Header* copy = allocate(header_->bytes);
-    std::memcpy(bytes_after(copy), data(), header_->bytes + kSlack);
-    *this = Page(copy);
-  }
-  return bytes_after(header_);
-}
+Row::Row(std::size_t freed_tokens)
+    : first_page_(freed_tokens / kPageTokens), length_(freed_tokens) {}
 
 void Row::grow(const Layout& layout) {
   if (length_ % kPageTokens == 0) {
     Page page(layout.page_bytes);
-    if (pages() == (full_.size() + 1) * kChunkPages) {
+    if (pages() == last_chunk_start() + kChunkPages) {
       full_.push_back(std::make_shared<const PageChunk>(last_));
       last_ = {};
     }
@@ -73,16 +48,37 @@ void Row::grow(const Layout& layout) {
 }
 
 void Row::trim(std::size_t length) noexcept {
-  std::size_t end = pages() - full_.size() * kChunkPages;
+  if (length == 0) {
+    *this = Row();
+    return;
+  }
+  std::size_t end = pages() - last_chunk_start();
   length_ = length;
-  if (const std::size_t kept = length / (kChunkPages * kPageTokens); kept < full_.size()) {
+  if (const std::size_t kept = length / (kChunkPages * kPageTokens) - first_chunk();
+      kept < full_.size()) {
     last_ = *full_[kept];
     end = kChunkPages;
     full_.resize(kept);
   }
-  for (std::size_t slot = pages() - full_.size() * kChunkPages; slot < end; ++slot) {
+  for (std::size_t slot = pages() - last_chunk_start(); slot < end; ++slot) {
     last_[slot] = {};
   }
+}
+
+void Row::free_before(std::size_t index) {
+  if (index <= first_page_) {
+    return;
+  }
+  const std::size_t chunk = index / kChunkPages - first_chunk();
+  if (chunk < full_.size()) {
+    PageChunk rest = *full_[chunk];
+    std::fill_n(rest.begin(), index % kChunkPages, Page());
+    full_[chunk] = std::make_shared<const PageChunk>(std::move(rest));
+  } else {
+    std::fill_n(last_.begin(), index % kChunkPages, Page());
+  }
+  full_.erase(full_.begin(), full_.begin() + static_cast<std::ptrdiff_t>(chunk));
+  first_page_ = index;
 }
 
 void Row::put(const Layout& layout, std::size_t head, Part part, const std::byte* record) {

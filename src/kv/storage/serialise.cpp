@@ -22,7 +22,10 @@ using Word = std::uint64_t;
 using Words = std::span<Word>;
 
 constexpr Word kMagic = 0x564B'4B4F'5458'454E;  // "NEXTOKKV"
-constexpr Word kVersion = 1;
+// The second version adds the window, and the first stored position of each row. Only a cache with
+// a window needs it.
+constexpr Word kPlainVersion = 1;
+constexpr Word kWindowVersion = 2;
 
 // Each step is a bijection, so a change to any one word always changes the result. The 1 keeps a
 // stretch of zeros from passing as its own checksum.
@@ -94,18 +97,24 @@ Word read_header(const Format& format, Reader& reader) {
   if (reader.read() != kMagic) {
     throw InputError("this is not a saved nextok cache");
   }
-  if (const Word version = reader.read(); version != kVersion) {
+  const Word version = reader.read();
+  if (version != kPlainVersion && version != kWindowVersion) {
     throw InputError("the saved cache has version " + std::to_string(version) +
-                     ", and this build reads version " + std::to_string(kVersion));
+                     ", and this build reads versions 1 and 2");
   }
   std::array<Word, 6> saved = {};
   reader.read(saved);
+  const Word window = version == kWindowVersion ? reader.read() : 0;
   const Word rows = reader.read();
   reader.verify_checksum();
-  if (saved != format_words(format)) {
-    const Format other = {
-        saved[0], saved[1],     static_cast<Type>(saved[2]), static_cast<Scalar>(saved[3]),
-        saved[4], saved[5] != 0};
+  if (saved != format_words(format) || window != format.window) {
+    const Format other = {.heads = saved[0],
+                          .head_size = saved[1],
+                          .type = static_cast<Type>(saved[2]),
+                          .source = static_cast<Scalar>(saved[3]),
+                          .group = saved[4],
+                          .rotate = saved[5] != 0,
+                          .window = window};
     throw InputError("the saved cache has " + describe(other) + ", not " + describe(format));
   }
   if (rows == 0) {
@@ -156,20 +165,38 @@ class TokenBuffer {
 
 }  // namespace
 
+std::size_t HostCache::saved_size() const {
+  const std::size_t window_words = format().window != 0 ? 1 : 0;
+  const std::size_t token_words = divide_up(bytes_per_token(format()), sizeof(Word));
+  std::size_t words = 4 + format_words(format()).size() + window_words;
+  for (const Row& row : rows_) {
+    words += 3 + window_words + (row.length() - row.first_page() * kPageTokens) * token_words;
+  }
+  return words * sizeof(Word);
+}
+
 void HostCache::save(std::ostream& out) const {
   Writer writer(out);
   writer.write(kMagic);
-  writer.write(kVersion);
+  const bool has_window = format().window != 0;
+  writer.write(has_window ? kWindowVersion : kPlainVersion);
   for (const Word word : format_words(format())) {
     writer.write(word);
+  }
+  if (has_window) {
+    writer.write(format().window);
   }
   writer.write(rows_.size());
   writer.write_checksum();
   TokenBuffer token(format());
   for (const Row& row : rows_) {
+    const std::size_t first = row.first_page() * kPageTokens;
     writer.write(row.length());
+    if (has_window) {
+      writer.write(first);
+    }
     writer.write_checksum();
-    for (std::size_t position = 0; position < row.length(); ++position) {
+    for (std::size_t position = first; position < row.length(); ++position) {
       token.save(row, position, writer);
     }
     writer.write_checksum();
@@ -184,12 +211,16 @@ void HostCache::load(std::istream& in) {
   std::vector<Row> rows;
   while (rows.size() < count) {
     const Word length = reader.read();
+    const Word first = format().window != 0 ? reader.read() : 0;
     reader.verify_checksum();
     if (length > format().context) {
       throw ContextFull("the saved cache has a row of " + std::to_string(length) +
                         " tokens, and the context is " + std::to_string(format().context));
     }
-    Row& row = rows.emplace_back();
+    if (first % kPageTokens != 0 || first > window_start(format(), length)) {
+      throw InputError("the saved cache is damaged: a row lacks tokens of its window");
+    }
+    Row& row = rows.emplace_back(first);
     while (row.length() < length) {
       token.load(reader, row);
     }

@@ -15,18 +15,20 @@ TEST_P(HostCacheOf, AgreesWithTheNaiveModel) {
             std::nullopt);
 }
 
-INSTANTIATE_TEST_SUITE_P(Formats, HostCacheOf,
-                         testing::Values(Format{2, 64, Type::f32},
-                                         Format{3, 5, Type::f16, Scalar::f32, 64, false, 130},
-                                         Format{1, 128, Type::f16, Scalar::f16},
-                                         Format{1, 256, Type::bf16, Scalar::bf16},
-                                         Format{1, 80, Type::bf16},
-                                         Format{1, 64, Type::affine8, Scalar::bf16, 32},
-                                         Format{1, 128, Type::affine8, Scalar::f32, 64, true},
-                                         Format{2, 64, Type::affine4, Scalar::f16, 64, true},
-                                         Format{1, 96, Type::affine4, Scalar::f32, 32, true},
-                                         Format{1, 256, Type::affine4, Scalar::bf16}),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    Formats, HostCacheOf,
+    testing::Values(Format{2, 64, Type::f32},
+                    Format{.heads = 1, .head_size = 8, .window = 20, .rollback = 3},
+                    Format{.heads = 1, .head_size = 8, .window = 1, .rollback = 0},
+                    Format{3, 5, Type::f16, Scalar::f32, 64, false, 130},
+                    Format{1, 128, Type::f16, Scalar::f16},
+                    Format{1, 256, Type::bf16, Scalar::bf16}, Format{1, 80, Type::bf16},
+                    Format{1, 64, Type::affine8, Scalar::bf16, 32},
+                    Format{1, 128, Type::affine8, Scalar::f32, 64, true},
+                    Format{2, 64, Type::affine4, Scalar::f16, 64, true},
+                    Format{1, 96, Type::affine4, Scalar::f32, 32, true},
+                    Format{1, 256, Type::affine4, Scalar::bf16}),
+    testing::PrintToStringParamName());
 
 TEST(HostCache, AgreesWithTheNaiveModelOverManySteps) {
   EXPECT_EQ(check_conformance([] { return std::make_unique<HostCache>(Format{1, 2}); }, {7, 2000}),

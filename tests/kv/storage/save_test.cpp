@@ -79,8 +79,8 @@ TEST(Save, NamesWhatDoesNotMatch) {
   small.context = 2;
   EXPECT_TRUE(throws<ContextFull>(into(small), {"3 tokens", "context is 2"}));
   EXPECT_TRUE(throws<InputError>(into({1, 32, Type::f16}), {"affine4", "rotated", "as f16"}));
-  bytes[8] = 2;
-  EXPECT_TRUE(throws<InputError>(into(kPacked), {"version 2"}));
+  bytes[8] = 3;
+  EXPECT_TRUE(throws<InputError>(into(kPacked), {"version 3"}));
   bytes[0] = 'G';
   EXPECT_TRUE(throws<InputError>(into(kPacked), {"not a saved"}));
 }
