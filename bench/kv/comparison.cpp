@@ -14,7 +14,7 @@
 #include "gguf/file.h"
 #include "nextok/error.h"
 #include "nextok/kv/host_cache.h"
-#include "runtime/native/architecture.h"
+#include "runtime/native/families/families.h"
 
 namespace nextok::bench {
 namespace {
@@ -144,7 +144,7 @@ double median_us(const Work& work, const Undo& undo) {
 }
 
 // On one layer's cache, in the format that the native runtime gives it.
-ForkCost measure_fork(const runtime::native::Architecture& shape, std::string_view type_name) {
+ForkCost measure_fork(const runtime::native::Attention& shape, std::string_view type_name) {
   constexpr std::size_t kForkTokens = 8192;
   const kv::Type type = kv::parse_type(type_name);
   const bool affine = kv::is_affine(type);
@@ -215,8 +215,14 @@ CacheCosts compare_caches(const std::filesystem::path& gguf, const runtime::Opti
   compare("native", kNativeTypes);
   for (CacheCost& cost : costs.types) {
     show_progress("a fork of " + cost.kv);
-    const auto shape = runtime::native::read_architecture(gguf::File(gguf));
-    cost.fork = measure_fork(shape, cost.kv);
+    std::vector<base::MappedFile> files;
+    const auto model = runtime::native::read_model(gguf::File(gguf), 0, files);
+    for (const runtime::native::Block& block : model.stack.blocks) {
+      if (const auto* attention = std::get_if<runtime::native::Attention>(&block.layer)) {
+        cost.fork = measure_fork(*attention, cost.kv);
+        break;
+      }
+    }
   }
   compare("llamacpp", kLlamaTypes);
   return costs;

@@ -42,7 +42,7 @@ EngineOptions read_load_options(const nextok_load_options& given) {
     options.gpu_layers = given.gpu_layers;
   }
   options.draft_model = string_or(given.draft_model, options.draft_model);
-  if (const DraftSource source = enum_of(given.draft, DraftSource::model, "draft");
+  if (const DraftSource source = enum_of(given.draft, DraftSource::mtp, "draft");
       source != DraftSource::automatic) {
     options.draft.source = source;
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/hash.h"
@@ -22,7 +23,12 @@ std::size_t target_memory(const Parts& parts, std::size_t memory) {
   }
   const auto target = parts.runtime->paging();
   const auto draft = parts.draft_runtime->paging();
-  return target && draft ? memory / (target->bytes + draft->bytes) * target->bytes : memory / 2;
+  if (!target || !draft) {
+    return memory / 2;
+  }
+  const auto own = static_cast<double>(target->total_bytes(parts.runtime->context()));
+  const auto other = static_cast<double>(draft->total_bytes(parts.runtime->context()));
+  return static_cast<std::size_t>(static_cast<double>(memory) * (own / (own + other)));
 }
 
 std::size_t max_sequence_tokens(const runtime::Runtime& runtime, std::size_t memory) {
@@ -30,14 +36,18 @@ std::size_t max_sequence_tokens(const runtime::Runtime& runtime, std::size_t mem
   if (!paging) {
     return runtime.context();
   }
-  if (memory < paging->bytes) {
+  if (memory < paging->total_bytes(1)) {
     throw SettingError(
         fmt::format("cache_memory (--cache-memory) leaves the model {} bytes, and one page of its "
                     "cache takes {}",
-                    memory, paging->bytes));
+                    memory, paging->total_bytes(1)));
   }
-  const std::size_t pages = std::min(memory / paging->bytes, runtime.context());
-  return std::min(runtime.context(), pages * paging->tokens);
+  const auto lengths =
+      std::views::iota(std::uint32_t{1}, static_cast<std::uint32_t>(runtime.context()) + 1);
+  return static_cast<std::size_t>(
+      std::ranges::partition_point(
+          lengths, [&](std::size_t length) { return paging->total_bytes(length) <= memory; }) -
+      lengths.begin());
 }
 
 std::size_t total_memory(const EngineOptions& options) {
@@ -51,10 +61,21 @@ EngineOptions with_memory(EngineOptions options, std::size_t memory) {
 
 }  // namespace
 
-DraftOptions resolve_draft(DraftOptions draft, std::string_view runtime, bool has_draft_model) {
+DraftOptions resolve_draft(DraftOptions draft, const runtime::Runtime& runtime,
+                           bool has_draft_model) {
+  const bool is_native = runtime.name() == "native";
   if (draft.source == DraftSource::automatic) {
-    const DraftSource fastest = runtime == "native" ? DraftSource::lookup : DraftSource::none;
-    draft.source = has_draft_model ? DraftSource::model : fastest;
+    const DraftSource plain = is_native ? DraftSource::lookup : DraftSource::none;
+    const DraftSource own = runtime.has_draft_head() ? DraftSource::mtp : plain;
+    draft.source = has_draft_model ? DraftSource::model : own;
+  }
+  if (draft.source == DraftSource::mtp && !runtime.has_draft_head()) {
+    throw SettingError("draft", is_native
+                                    ? "draft source is mtp, and the engine has loaded no head "
+                                      "for multi-token prediction"
+                                    : "draft source is mtp, which only the native runtime "
+                                      "runs, and the model runs on " +
+                                          runtime.summary());
   }
   if (draft.source == DraftSource::model && !has_draft_model) {
     throw SettingError("draft", "draft source is model, and the engine has no draft_model");
@@ -75,8 +96,7 @@ Core::Core(Parts given, const EngineOptions& options)
            .context = parts.runtime->context(),
            .parallel = parts.runtime->sequences(),
            .row_size = parts.runtime->vocabulary_size(),
-           .draft =
-               resolve_draft(options.draft, parts.runtime->name(), parts.draft_runtime != nullptr),
+           .draft = resolve_draft(options.draft, *parts.runtime, parts.draft_runtime != nullptr),
            .cache_memory = target_memory(parts, total_memory(options)),
            .max_sequence_tokens =
                max_sequence_tokens(*parts.runtime, target_memory(parts, total_memory(options)))},
@@ -114,6 +134,8 @@ std::optional<std::string> Core::system_fingerprint(const std::atomic<bool>* can
     }
     if (draft_model_counts) {
       hasher.add(*draft_arithmetic, parts.draft_contents_hash(cancel));
+    } else if (drafts_count && draft.source == DraftSource::mtp && parts.draft_contents_hash) {
+      hasher.add(parts.draft_contents_hash(cancel));  // The head has a file of its own.
     }
     cached_system_fingerprint = fmt::format("fp_{:016x}", hasher.value());
   }

@@ -39,8 +39,10 @@ struct Parts {
   std::shared_ptr<EncodeCache> encode_cache = {};
 };
 
-// Replaces DraftSource::automatic. Throws SettingError if a draft model is asked for and absent.
-DraftOptions resolve_draft(DraftOptions draft, std::string_view runtime, bool has_draft_model);
+// Replaces DraftSource::automatic. Throws SettingError if a draft model or head is asked for and
+// absent.
+DraftOptions resolve_draft(DraftOptions draft, const runtime::Runtime& runtime,
+                           bool has_draft_model);
 
 // The state behind an Engine, which its copies and its Sequences share.
 struct Core {

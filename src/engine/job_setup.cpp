@@ -10,6 +10,7 @@
 #include "engine/core.h"
 #include "engine/prompt/prompt.h"
 #include "engine/prompt/truncation.h"
+#include "engine/scheduler/head_drafter.h"
 #include "nextok/error.h"
 #include "nextok/sampling/sampler.h"
 
@@ -115,15 +116,20 @@ ReplySetup Core::setup_of(const Transcript& transcript,
       .sampling = std::move(sampling),
       .request = transcript.request,
       .prompt_tokens = transcript.prompt_tokens,
-      .draft = resolve_draft(transcript.draft, info.runtime, draft_model != nullptr),
+      .draft = resolve_draft(transcript.draft, *parts.runtime, draft_model != nullptr),
       .dropped_tokens = transcript.dropped_tokens};
   start.request.sampling = SamplingSettings();  // They can be large, and start.sampling has them.
   const auto scope = std::make_shared<CacheScope>();
-  const auto make_drafter = [this, scope,
-                             lookup = decoding::lookup_drafters(start.request.prompt.size())](
-                                const DraftOptions& draft) -> std::shared_ptr<Drafter> {
+  const std::size_t shortest_match = start.draft.source == DraftSource::mtp ? kMatchBeforeHead : 1;
+  const auto make_drafter =
+      [this, scope,
+       lookup = decoding::lookup_drafters(start.request.prompt.size(), shortest_match)](
+          const DraftOptions& draft) -> std::shared_ptr<Drafter> {
     if (draft.source == DraftSource::model) {
       return draft_model->drafter(draft.mode, scope);
+    }
+    if (draft.source == DraftSource::mtp) {
+      return head_drafter(*parts.runtime, lookup());
     }
     return draft.source == DraftSource::lookup ? lookup() : nullptr;
   };

@@ -96,6 +96,10 @@ void warn_of_idle_options(const EngineOptions& options, const ModelInfo& model,
   warn_if(engine.draft.source == DraftSource::none &&
               options.draft != DraftOptions{.source = options.draft.source},
           "draft_tokens, draft_mode and draft_adapts have no effect: the engine drafts nothing");
+  warn_if(
+      engine.runtime == "native" && options.checkpoints < kMaxDraftTokens / kCheckpointSpacing,
+      fmt::format("checkpoints {} has no effect: the native runtime can always go back {} tokens",
+                  options.checkpoints, kMaxDraftTokens));
   warn_if(options.full_context && options.context != 0,
           "full_context has no effect: context is given");
   warn_if(!options.kv_rotate && !engine.kv.starts_with("affine"),
@@ -117,7 +121,12 @@ Engine open(const Model& model, const EngineOptions& options) {
       .runtime = options.runtime,
       .kv = options.kv,
       .kv_rotate = options.kv_rotate,
+      .rollback = std::max(kMaxDraftTokens, std::min<std::size_t>(options.checkpoints, INT32_MAX) *
+                                                kCheckpointSpacing),
+      .draft_head = options.draft.source == DraftSource::mtp ||
+                    (options.draft.source == DraftSource::automatic && options.draft_model.empty()),
       .on_warning = options.on_warning};
+  EngineOptions settled = options;
   Parts parts;
   std::size_t weights = weight_bytes(data);
   std::optional<Model> draft;
@@ -129,10 +138,19 @@ Engine open(const Model& model, const EngineOptions& options) {
     parts.draft_contents_hash = std::bind_front(
         &ModelHash::of_contents, std::make_shared<ModelHash>(draft_data, options.threads));
   }
+  if (draft && runtime::is_draft_head(draft->info().file)) {
+    loading.draft_head_file = draft->info().file;
+    draft.reset();
+    if (options.draft.source == DraftSource::automatic ||
+        options.draft.source == DraftSource::model) {
+      settled.draft.source = DraftSource::mtp;
+    }
+  }
   parts.runtime = runtime::load(info.file, loading);
   if (draft) {
     loading.context = parts.runtime->context();
     loading.paged_context = 0;
+    loading.draft_head = false;
     parts.draft_runtime = runtime::load(draft->info().file, loading);
   }
   parts.vocabulary = data.vocabulary();
@@ -147,7 +165,6 @@ Engine open(const Model& model, const EngineOptions& options) {
   parts.contents_hash = std::bind_front(&ModelHash::of_contents, hash);
   parts.encode_cache = std::make_shared<EncodeCache>(data.tokenizer());
   parts.model = model;
-  EngineOptions settled = options;
   settled.cache_memory = options.cache_memory != 0 ? options.cache_memory : default_memory(weights);
   Engine engine = Core::assemble(std::move(parts), settled);
   warn_of_idle_options(options, info, engine.info());

@@ -78,7 +78,7 @@ constexpr auto kEngineOptions = std::to_array<Setting<EngineField>>({
     {.name = "checkpoints",
      .field = &EngineOptions::checkpoints,
      .valid = "an integer, 0 or more",
-     .help = "How many checkpoints a cache keeps, for a model that cannot drop its last tokens"},
+     .help = "How far a windowed or recurrent model can go back, in steps of 8 tokens"},
     {.name = "chat_template",
      .field = &EngineOptions::chat_template,
      .valid = "a string",
@@ -89,7 +89,7 @@ constexpr auto kEngineOptions = std::to_array<Setting<EngineField>>({
 constexpr auto kDraftOptions = std::to_array<Setting<DraftField>>({
     {.name = "draft",
      .field = &DraftChoice::draft,
-     .valid = "auto, none, lookup or a model",
+     .valid = "auto, none, lookup, mtp or a model",
      .help = "What guesses the next tokens, for the model to check several at once",
      .value_name = "NAME"},
     {.name = "draft_mode",
@@ -138,7 +138,7 @@ void validate(const EngineOptions& options) {
 void validate(const DraftChoice& choice) {
   base::check_ranges(choice, draft_options());
   if (choice.draft.empty()) {
-    throw SettingError("draft", "draft must be auto, none, lookup or a model, and is empty");
+    throw SettingError("draft", "draft must be auto, none, lookup, mtp or a model, and is empty");
   }
 }
 
@@ -152,6 +152,8 @@ EngineOptions to_engine_options(const LoadOptions& options) {
     made.draft.source = DraftSource::none;
   } else if (choice.draft == "lookup") {
     made.draft.source = DraftSource::lookup;
+  } else if (choice.draft == "mtp") {
+    made.draft.source = DraftSource::mtp;
   } else if (choice.draft != "auto") {
     made.draft_model = choice.draft;
   }

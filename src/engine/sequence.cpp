@@ -79,6 +79,8 @@ struct Sequence::State {
   [[nodiscard]] base::ByteStream freeze();
   void restore(std::span<const std::byte> bytes, const ConstraintMaker& constraints,
                const RestoreOptions& options);
+  // False if the snapshot's tokens have to be evaluated again.
+  bool load_cache(Job& target, engine::Snapshot& snapshot) const;
 
   std::shared_ptr<engine::Core> core;
   engine::Owner owner = engine::new_owner();
@@ -102,6 +104,25 @@ base::ByteStream Sequence::State::freeze() {
   return engine::write_snapshot(snapshot, std::move(frozen), origin());
 }
 
+bool Sequence::State::load_cache(Job& target, engine::Snapshot& snapshot) const {
+  const std::span<const Token> computed = target.reply.computed_tokens();
+  bool is_stale = false;
+  target.cached_tokens = std::min(target.prompt().size(), computed.size());
+  run_operation(target,
+                {.overwrites = true, .run = [&](engine::SlotPool& slots, engine::Slot& slot) {
+                   try {
+                     slots.load(slot, target.slot_request(computed), snapshot.cache,
+                                std::move(snapshot.checkpoints));
+                   } catch (const runtime::StaleState&) {
+                     is_stale = true;
+                   }
+                 }});
+  if (is_stale) {
+    target.cached_tokens.reset();
+  }
+  return !is_stale;
+}
+
 void Sequence::State::restore(std::span<const std::byte> bytes, const ConstraintMaker& constraints,
                               const RestoreOptions& options) {
   engine::Snapshot snapshot = engine::read_snapshot(bytes, origin());
@@ -110,14 +131,19 @@ void Sequence::State::restore(std::span<const std::byte> bytes, const Constraint
   if (snapshot.version == 1) {
     engine::upgrade_from_version_1(transcript);
   }
-  const bool lacks_drafter = transcript.draft.source == DraftSource::model && !core->draft_model;
+  const bool lacks_head =
+      transcript.draft.source == DraftSource::mtp && !core->parts.runtime->has_draft_head();
+  const bool lacks_drafter =
+      lacks_head || (transcript.draft.source == DraftSource::model && !core->draft_model);
   const bool text_would_change = lacks_drafter && transcript.draft.mode == DraftMode::rejection;
   if (lacks_drafter) {
     transcript.draft.source = DraftSource::none;
   }
   auto restored = core->make_job(std::move(transcript), constraints, false, owner);
   if (text_would_change && !restored->reply.finished()) {
-    throw InputError("its reply needs a draft model for rejection, and this engine has none");
+    throw InputError(
+        fmt::format("its reply needs a draft {} for rejection, and this engine has none",
+                    lacks_head ? "head" : "model"));
   }
   if (snapshot.had_constraints && !constraints && !restored->reply.finished()) {
     throw InputError("its reply has constraints, and restore() was given none");
@@ -125,23 +151,15 @@ void Sequence::State::restore(std::span<const std::byte> bytes, const Constraint
   std::vector<Step> steps = restored->reply.take_steps();
   std::move(steps.begin() + static_cast<std::ptrdiff_t>(snapshot.handed_out), steps.end(),
             std::back_inserter(restored->ready));
-  const std::size_t prompt_size = restored->reply.transcript().request.prompt.size();
   const std::span<const Token> computed = restored->reply.computed_tokens();
   if (!snapshot.checkpoints.empty() && snapshot.checkpoints.back().length > computed.size()) {
     throw InputError("it has a checkpoint past its tokens");
   }
   restored->set_cancel_and_scope({.cancel = options.cancel, .cache_scope = options.cache_scope});
   restored->sequence_cancel = &cancelled;
-  if (snapshot.from_another_runtime) {
+  if (snapshot.from_another_runtime || !load_cache(*restored, snapshot)) {
     // Its cache is of no use here, so an empty operation has the tokens evaluated again.
     run_operation(*restored, {.run = [](engine::SlotPool& /*slots*/, engine::Slot& /*slot*/) {}});
-  } else {
-    restored->cached_tokens = std::min(prompt_size, computed.size());
-    run_operation(*restored,
-                  {.overwrites = true, .run = [&](engine::SlotPool& slots, engine::Slot& slot) {
-                     slots.load(slot, restored->slot_request(computed), snapshot.cache,
-                                std::move(snapshot.checkpoints));
-                   }});
   }
   job = std::move(restored);
 }

@@ -8,9 +8,21 @@ nextok_library(runtime_checks SOURCES checks.cpp saved_state.cpp PRIVATE nextok:
 nextok_library(runtime
   SOURCES
     load.cpp
-    native/architecture.cpp
+    native/families/families.cpp
+    native/families/gemma.cpp
+    native/families/granite.cpp
+    native/families/keys.cpp
+    native/families/lfm2.cpp
+    native/families/llama.cpp
+    native/families/model_file.cpp
+    native/families/parts.cpp
+    native/families/phi3.cpp
+    native/families/qwen.cpp
+    native/families/qwen35.cpp
+    native/families/rope_keys.cpp
+    native/families/tensors.cpp
     native/native_runtime.cpp
-    native/weights.cpp
+    native/saved_sequence.cpp
   PUBLIC nextok::model
   PRIVATE nextok::io nextok::runtime_checks nextok::runtime_llamacpp nextok::transformer fmt::fmt)
 

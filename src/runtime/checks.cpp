@@ -60,7 +60,8 @@ void check_feeds(const Runtime& runtime, std::span<const Feed> feeds) {
 
 void check_trim(const Runtime& runtime, std::size_t sequence, std::size_t kept) {
   const std::size_t length = runtime.length(sequence);
-  if (kept > length || (kept != 0 && kept != length && !runtime.can_trim())) {
+  const std::size_t shortest = runtime.can_trim() ? runtime.shortest_trim(sequence) : length;
+  if (kept > length || (kept != 0 && kept < shortest)) {
     throw InputError(
         fmt::format("sequence {} cannot be trimmed from {} tokens to {}", sequence, length, kept));
   }

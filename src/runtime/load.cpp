@@ -8,8 +8,9 @@
 #include "nextok/error.h"
 #include "runtime/llamacpp/llamacpp.h"
 #include "runtime/load_tokenizer.h"
-#include "runtime/native/architecture.h"
+#include "runtime/native/families/families.h"
 #include "runtime/native/native_runtime.h"
+#include "runtime/native/unsupported.h"
 #include "runtime/runtime.h"
 #include "tokenizer/read/read.h"
 
@@ -33,6 +34,11 @@ tokenizer::Pipeline load_tokenizer(const gguf::File& file) {
 }
 
 bool has_gpu() { return llamacpp::has_gpu(); }
+
+bool is_draft_head(const std::filesystem::path& gguf) {
+  const gguf::File file(gguf);
+  return gguf::later_parts(file).empty() && native::is_draft_head(file);
+}
 
 std::unique_ptr<Runtime> load(const std::filesystem::path& gguf, const Options& options) {
   check_choice("runtime", options.runtime, kRuntimes);

@@ -15,6 +15,7 @@
 #include "base/byte_stream.h"
 #include "nextok/error.h"
 #include "nextok/token.h"
+#include "runtime/paging.h"
 
 namespace nextok::runtime {
 
@@ -35,6 +36,10 @@ struct Options {
   std::string runtime = "auto";
   std::string kv = "f16";
   bool kv_rotate = true;  // Whether an affine cache rotates keys and values before quantising.
+  // How many tokens trim() can take back in the native runtime's windowed and recurrent layers.
+  std::size_t rollback = 64;
+  bool draft_head = false;  // Whether to run the file's head for multi-token prediction, if any.
+  std::filesystem::path draft_head_file = {};                     // A head to run in its place.
   std::function<void(std::string_view message)> on_warning = {};  // Called only while loading.
 };
 
@@ -45,10 +50,11 @@ struct Feed {
   std::size_t logit_rows = 1;  // How many of the last tokens need their logits.
 };
 
-// The unit in which a runtime allocates caches, and in which forks share them.
-struct Paging {
-  std::size_t tokens = 0;
-  std::size_t bytes = 0;  // Over all layers.
+// A saved sequence is sound and of this model, but was evaluated in another way: with or without a
+// draft head, or with other rotary factors. Its tokens have to be evaluated again.
+class StaleState : public InputError {
+ public:
+  using InputError::InputError;
 };
 
 // A loaded model and the caches of its sequences. One thread uses it at a time.
@@ -82,7 +88,7 @@ class Runtime {
 
   // Evaluates feeds of any length as one step. Throws InputError, with every cache as it was, for
   // an id outside the vocabulary or a sequence that would outgrow the context. After any other
-  // failure, Cancelled included, a cache that cannot be trimmed is empty: ask length().
+  // failure, Cancelled included, a cache that cannot be trimmed that far is empty: ask length().
   virtual void forward(std::span<const Feed> feeds) = 0;
 
   // A row that the last step was asked for, counted through its feeds in order. It stays valid
@@ -91,6 +97,9 @@ class Runtime {
 
   // False for models whose state cannot go back; those still trim to 0.
   [[nodiscard]] virtual bool can_trim() const = 0;
+  // Otherwise trim() takes 0, or a length from this one up. It is above 0 once a window or a
+  // recurrent layer has let go of old tokens. A fork keeps its place, and so is a checkpoint.
+  [[nodiscard]] virtual std::size_t shortest_trim(std::size_t /*sequence*/) const { return 0; }
   virtual void trim(std::size_t sequence, std::size_t length) = 0;
 
   // True where trim() is refused, or may have to evaluate the kept tokens again. There, rewind()
@@ -120,10 +129,20 @@ class Runtime {
   // that are damaged, too long for the context, or from another runtime, cache type or shape of
   // model. Telling models of one shape apart is left to the caller.
   virtual void load(std::size_t sequence, std::span<const std::byte> saved) = 0;
+
+  // Multi-token prediction. After begin_drafts(), each draft() adds a token beyond the sequence's
+  // end, without changing the sequence, and gives the head's logits for the next. They last until
+  // the next call. There are none for an empty sequence, or after a step.
+  [[nodiscard]] virtual bool has_draft_head() const { return false; }
+  virtual void begin_drafts(std::size_t /*sequence*/) {}
+  virtual std::span<const float> draft(Token /*token*/) { return {}; }
 };
 
 // Whether there is a GPU for Options::gpu_layers to use.
 bool has_gpu();
+
+// Whether a GGUF holds only a draft head, for Options::draft_head_file.
+bool is_draft_head(const std::filesystem::path& gguf);
 
 // Throws InputError for a file that is missing, damaged, or not a model that can be run, and for
 // options that the runtime cannot serve.

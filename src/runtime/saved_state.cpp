@@ -26,9 +26,11 @@ std::string digest_of(std::uint64_t hash) { return fmt::format("{:016x}", hash);
 
 }  // namespace
 
-std::string label_state(const Runtime& runtime, std::size_t layers, std::size_t width) {
-  return fmt::format("{} with kv {}, {} layers of width {} and {} tokens", runtime.name(),
-                     runtime.cache_type(), layers, width, runtime.vocabulary_size());
+std::string label_state(const Runtime& runtime, std::size_t layers, std::size_t width,
+                        std::string_view variant) {
+  return fmt::format("{} with kv {}, {} layers of width {} and {} tokens{}{}", runtime.name(),
+                     runtime.cache_type(), layers, width, runtime.vocabulary_size(),
+                     variant.empty() ? "" : ";", variant);
 }
 
 base::ByteStream seal_state(std::string_view label, base::ByteStream state) {
@@ -53,7 +55,11 @@ std::span<const std::byte> open_state(std::string_view label, std::span<const st
   }
   if (const std::string_view found = body.substr(kMagic.size(), line_end - kMagic.size());
       found != label) {
-    throw InputError(fmt::format("the saved state is for {}, not for {}", found, label));
+    const std::string message = fmt::format("the saved state is for {}, not for {}", found, label);
+    if (found.substr(0, found.find(';')) == label.substr(0, label.find(';'))) {
+      throw StaleState(message);
+    }
+    throw InputError(message);
   }
   return saved.first(body.size()).subspan(line_end + 1);
 }

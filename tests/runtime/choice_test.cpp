@@ -77,16 +77,17 @@ TEST(Choice, NativeRefusesWhatItWouldComputeWrongly) {
     edit(model);
     EXPECT_TRUE(refuses(model, {.runtime = "native"}, {"does not support", cause}));
   };
-  for (const auto& entry : Metadata{{"llama.rope.scaling.type", std::string("yarn")},
-                                    {"llama.rope.scaling.attn_factor", 1.5F},
-                                    {"llama.rope.dimension_count", 16U},
-                                    {"llama.rope.freq_base", -1.0F},
-                                    {"llama.attention.sliding_window", 8U},
-                                    {"llama.attention.causal", false},
-                                    {"llama.attention.head_count", 0U},
-                                    {"llama.expert_count", 8U},
-                                    {"llama.block_count", std::string("two")},
-                                    {"llama.pooling_type", 1U}}) {
+  for (const auto& entry :
+       Metadata{{"llama.rope.scaling.type", std::string("dynamic")},
+                {"llama.rope.scaling.alpha", 1.5F},
+                {"llama.rope.dimension_count", 15U},
+                {"llama.rope.freq_base", -1.0F},
+                {"llama.attention.sliding_window_pattern", std::vector<std::int32_t>{1}},
+                {"llama.attention.causal", false},
+                {"llama.attention.head_count", 0U},
+                {"llama.expert_count", 8U},
+                {"llama.block_count", std::string("two")},
+                {"llama.pooling_type", 1U}}) {
     expect_refusal(entry.first, [&](TinyGguf& m) { m.keys[entry.first] = entry.second; });
   }
   expect_refusal("gemma",

@@ -22,7 +22,7 @@ class Wanderer {
  public:
   Wanderer(std::filesystem::path gguf, const std::string& kv, std::uint64_t seed)
       : gguf_(std::move(gguf)),
-        options_{.sequences = kSlots, .runtime = "native", .kv = kv},
+        options_{.sequences = kSlots, .runtime = "native", .kv = kv, .draft_head = true},
         random_(seed) {
     restart();
   }
@@ -38,7 +38,7 @@ class Wanderer {
         ASSERT_EQ(std::memcmp(logits.data(), expected[at].data(), logits.size_bytes()), 0)
             << "at position " << at << ", in a step of " << count << " on " << runtime_->summary();
       }
-      disturb(turn);
+      disturb(turn, tokens);
     }
   }
 
@@ -72,7 +72,7 @@ class Wanderer {
     return rows_before;
   }
 
-  void disturb(std::size_t turn) {
+  void disturb(std::size_t turn, std::span<const Token> tokens) {
     const std::size_t kept = position();
     const std::size_t next_slot = (slot_ + 1) % kSlots;
     if (turn % 4 == 0) {
@@ -81,11 +81,16 @@ class Wanderer {
       runtime_->load(slot_ = next_slot, saved);
     } else if (turn % 4 == 1) {
       runtime_->fork(slot_, next_slot);
-      runtime_->trim(slot_, kept / 2);
+      runtime_->trim(slot_, std::max(kept / 2, runtime_->shortest_trim(slot_)));
       evaluate(*runtime_, noise(2), std::exchange(slot_, next_slot));
     } else if (turn % 4 == 2) {
       evaluate(*runtime_, noise(4), slot_);
       runtime_->trim(slot_, kept);
+    } else if (const std::size_t back = random_.below(kept - runtime_->shortest_trim(slot_) + 1);
+               back <= 80) {
+      runtime_->trim(slot_, kept - back);
+      const Feed again = {slot_, tokens.subspan(kept - back, back), 0};
+      runtime_->forward({&again, 1});
     }
     ASSERT_EQ(position(), kept);
   }

@@ -120,7 +120,7 @@ class Engine(ThreadOwner):
     ) -> None:
         """Loads a GGUF file, a folder with a safetensors checkpoint, or `owner/name` on the hub.
 
-        `draft` is "auto", "none", "lookup" or a draft model. `on_progress(task, done, total)`
+        `draft` is "auto", "none", "lookup", "mtp" or a model. `on_progress(task, done, total)`
         follows the download and the import. docs/reference/options.md has the other options.
         """
         require_engine()

@@ -18,10 +18,11 @@
 namespace nextok {
 
 enum class DraftSource : std::uint8_t {
-  automatic,  // The draft model if there is one, or else what is fastest on the runtime.
+  automatic,  // The draft model or head if there is one, or else the fastest on the runtime.
   none,
   lookup,
   model,  // EngineOptions::draft_model.
+  mtp,    // The head for multi-token prediction in the model's file or in draft_model, and lookups.
 };
 
 // `mode`, `tokens` and `adapts` are those of Speculation.
@@ -76,7 +77,7 @@ struct EngineOptions {
 
 // EngineOptions::draft and draft_model, in the form that a front end gives them by name.
 struct DraftChoice {
-  std::string draft = "auto";  // Or none, lookup or the name of a model.
+  std::string draft = "auto";  // Or none, lookup, mtp or the name of a model.
   DraftMode draft_mode = DraftOptions().mode;
   std::size_t draft_tokens = DraftOptions().tokens;
   bool draft_adapts = DraftOptions().adapts;

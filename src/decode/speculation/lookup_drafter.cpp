@@ -19,7 +19,8 @@ struct SharedPrompt {
 
 class LookupDrafter final : public Drafter {
  public:
-  explicit LookupDrafter(std::shared_ptr<SharedPrompt> prompt) : prompt_(std::move(prompt)) {}
+  LookupDrafter(std::shared_ptr<SharedPrompt> prompt, std::size_t shortest_match)
+      : prompt_(std::move(prompt)), shortest_match_(shortest_match) {}
 
   void start() override { index_.reset(); }
 
@@ -33,7 +34,7 @@ class LookupDrafter final : public Drafter {
     }
     const auto [length, end] = index.longest_match();
     // The copy may run into the drafts themselves, which continues a short cycle.
-    for (std::size_t i = 0; length > 0 && window.wants_more(); ++i) {
+    for (std::size_t i = 0; length >= shortest_match_ && window.wants_more(); ++i) {
       window.offer(window.tokens()[end + i], length + i);
     }
   }
@@ -55,16 +56,18 @@ class LookupDrafter final : public Drafter {
   }
 
   std::shared_ptr<SharedPrompt> prompt_;  // Or null.
+  std::size_t shortest_match_;
   std::optional<SuffixIndex> index_;
 };
 
 }  // namespace
 
-std::shared_ptr<Drafter> lookup_drafter() { return std::make_shared<LookupDrafter>(nullptr); }
+std::shared_ptr<Drafter> lookup_drafter() { return std::make_shared<LookupDrafter>(nullptr, 1); }
 
-std::function<std::shared_ptr<Drafter>()> decoding::lookup_drafters(std::size_t prompt_size) {
-  return [prompt = std::make_shared<SharedPrompt>(SharedPrompt{prompt_size})] {
-    return std::make_shared<LookupDrafter>(prompt);
+std::function<std::shared_ptr<Drafter>()> decoding::lookup_drafters(std::size_t prompt_size,
+                                                                    std::size_t shortest_match) {
+  return [prompt = std::make_shared<SharedPrompt>(SharedPrompt{prompt_size}), shortest_match] {
+    return std::make_shared<LookupDrafter>(prompt, shortest_match);
   };
 }
 

@@ -164,10 +164,15 @@ bool Admission::should_wait_for_prefix(const BatchEntry& entry,
     return false;
   }
   const std::size_t page = slots_->page_counter().paging().tokens;
-  return std::ranges::any_of(batch, [&](const BatchEntry* other) {
+  const auto ahead = std::ranges::find_if(batch, [&](const BatchEntry* other) {
     return other->pending() >= page && !other->job->is_scoring() &&
            entry.job->reusable_from(*other->job) >= other->slot->tokens.size() + page;
   });
+  if (ahead == batch.end()) {
+    return false;
+  }
+  slots_->expect_branch(*(*ahead)->slot, entry.job->reusable_from(*(*ahead)->job));
+  return true;
 }
 
 // Leaves the entry without a slot if none can be had. `later` are the entries that it may preempt.

@@ -82,15 +82,21 @@ void Batcher::plan(BatchEntry& entry, std::size_t max_tokens, std::size_t decodi
   const std::size_t start = entry.slot->tokens.size();
   std::size_t end = std::min(start + std::min(max_tokens, tokens.size() - start),
                              slots_->next_checkpoint(start, job.prompt().size()));
+  if (start < entry.slot->branch_point) {
+    end = std::min(end, entry.slot->branch_point);
+  }
   const std::size_t first_scored =
       job.is_scoring() ? std::max(start, job.scorer->rows_seen()) : end;
   end = std::min(end, first_scored + kMaxScoreRows);
   // A model that needs checkpoints undoes rejected drafts by going back to the start of this feed,
-  // so it drafts only in a feed of one token. With rejection sampling the text depends on the
-  // drafts, which therefore cannot be skipped: the last token is left for the next step.
-  const bool may_draft = !slots_->needs_checkpoints() || start + 1 == tokens.size();
+  // and a draft head goes on from the hidden row before the last token. So those draft only in a
+  // feed of one token. With rejection sampling the text depends on the drafts, which therefore
+  // cannot be skipped: the last token is left for the next step.
+  const DraftOptions& draft = job.reply.transcript().draft;
+  const bool uses_head = draft.source == DraftSource::mtp;
+  const bool may_draft = !(slots_->needs_checkpoints() || uses_head) || start + 1 == tokens.size();
   if (!may_draft && end == tokens.size() && job.needs_pick() &&
-      job.reply.transcript().draft.mode == DraftMode::rejection) {
+      draft.mode == DraftMode::rejection) {
     --end;
   }
   entry.feed.assign(tokens.begin() + static_cast<std::ptrdiff_t>(start),
@@ -98,6 +104,9 @@ void Batcher::plan(BatchEntry& entry, std::size_t max_tokens, std::size_t decodi
   entry.score_rows = end - std::min(end, first_scored);
   entry.pick_rows = 0;
   if (end == tokens.size() && job.needs_pick()) {
+    if (uses_head) {
+      slots_->runtime().begin_drafts(entry.slot->index);
+    }
     const std::span<const Token> drafts =
         job.reply.draft(may_draft ? kMaxDraftTokens : 0, decoding);
     if (!drafts.empty() && slots_->needs_checkpoints()) {
@@ -108,6 +117,7 @@ void Batcher::plan(BatchEntry& entry, std::size_t max_tokens, std::size_t decodi
     // The row after the prompt's last token is picked from, and scores nothing.
     entry.score_rows -= std::min<std::size_t>(entry.score_rows, 1);
   }
+  slots_->leave_fork_behind(*entry.slot, entry.feed.size());
 }
 
 // Admission only estimates which pages will be shared. If the feeds do not fit after all, the

@@ -28,16 +28,16 @@ std::size_t shared_pages(const PageCounter& counter, const BatchEntry& entry,
 std::vector<BatchEntry*> entries_beyond_memory(const SlotPool& slots,
                                                std::span<BatchEntry* const> oldest_first) {
   const PageCounter& counter = slots.page_counter();
-  const std::size_t capacity = slots.limits().memory / counter.paging().bytes;
-  const auto pages_of = [&](const Job& job) {
+  const std::size_t capacity = slots.limits().memory;
+  const auto bytes_of = [&](const Job& job) {
     const DraftOptions& draft = job.reply.transcript().draft;
     const bool drafts = job.needs_pick() && draft.source != DraftSource::none;
-    return counter.pages_for(job.target_tokens().size() + (drafts ? draft.tokens : 0));
+    return counter.paging().total_bytes(job.target_tokens().size() + (drafts ? draft.tokens : 0));
   };
   // Usually all fit even with no page shared, and the slower count below is not needed.
   std::size_t unshared = 0;
   for (const BatchEntry* entry : oldest_first) {
-    unshared += pages_of(*entry->job);
+    unshared += bytes_of(*entry->job);
   }
   if (unshared <= capacity) {
     return {};
@@ -47,7 +47,9 @@ std::vector<BatchEntry*> entries_beyond_memory(const SlotPool& slots,
   PageCounter::PageSet seen;
   std::size_t used = 0;
   for (BatchEntry* entry : oldest_first) {
-    const std::size_t needed = pages_of(*entry->job) - shared_pages(counter, *entry, fitting, seen);
+    const std::size_t needed =
+        bytes_of(*entry->job) -
+        shared_pages(counter, *entry, fitting, seen) * counter.paging().bytes;
     if (!fitting.empty() && used + needed > capacity) {
       excess.push_back(entry);
       continue;

@@ -6,13 +6,11 @@
 
 namespace nextok::engine {
 
-std::size_t PageCounter::pages_for(std::size_t tokens) const {
-  return (tokens + paging_.tokens - 1) / paging_.tokens;
-}
-
 std::size_t PageCounter::growth(const Table& table, std::size_t tokens) const {
   const std::size_t copied = tokens != 0 && must_copy_last(table) ? 1 : 0;
-  return (pages_for(table.tokens_ + tokens) - table.pages_.size() + copied) * paging_.bytes;
+  return (paging_.pages_for(table.tokens_ + tokens) - table.pages_.size() + copied) *
+             paging_.bytes +
+         paging_.own_bytes(table.tokens_ + tokens) - paging_.own_bytes(table.tokens_);
 }
 
 std::size_t PageCounter::count_in(const Table& table, const PageSet& set) const {
@@ -31,14 +29,14 @@ void PageCounter::resize(Table& table, std::size_t tokens) {
   if (tokens > table.tokens_ && must_copy_last(table)) {
     pop(table);
   }
-  while (table.pages_.size() > pages_for(tokens)) {
+  while (table.pages_.size() > paging_.pages_for(tokens)) {
     pop(table);
   }
-  while (table.pages_.size() < pages_for(tokens)) {
+  while (table.pages_.size() < paging_.pages_for(tokens)) {
     push(table, std::make_shared<Page>());
     ++pages_;
   }
-  table.tokens_ = tokens;
+  set_tokens(table, tokens);
 }
 
 void PageCounter::fork(const Table& from, Table& to) {
@@ -46,7 +44,7 @@ void PageCounter::fork(const Table& from, Table& to) {
   for (const auto& page : from.pages_) {
     push(to, page);
   }
-  to.tokens_ = from.tokens_;
+  set_tokens(to, from.tokens_);
 }
 
 void PageCounter::set_busy(Table& table, bool is_busy) {
@@ -54,11 +52,21 @@ void PageCounter::set_busy(Table& table, bool is_busy) {
     for (const auto& page : table.pages_) {
       count_busy_user(*page, is_busy);
     }
+    const std::size_t own = paging_.own_bytes(table.tokens_);
+    busy_own_bytes_ = is_busy ? busy_own_bytes_ + own : busy_own_bytes_ - own;
   }
 }
 
 bool PageCounter::must_copy_last(const Table& table) const {
   return table.tokens_ % paging_.tokens != 0 && table.pages_.back().use_count() > 1;
+}
+
+void PageCounter::set_tokens(Table& table, std::size_t tokens) {
+  const std::size_t before = paging_.own_bytes(std::exchange(table.tokens_, tokens));
+  own_bytes_ = own_bytes_ - before + paging_.own_bytes(tokens);
+  if (table.is_busy_) {
+    busy_own_bytes_ = busy_own_bytes_ - before + paging_.own_bytes(tokens);
+  }
 }
 
 void PageCounter::push(Table& table, std::shared_ptr<Page> page) {

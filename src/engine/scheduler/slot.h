@@ -14,8 +14,13 @@
 
 namespace nextok::engine {
 
-// The saved state of a model that cannot trim its cache, such as a recurrent one. Such a model can
-// go back only to a length at which it has a checkpoint.
+inline constexpr std::size_t kCheckpointSpacing = 8;  // Tokens.
+// A prompt that matches a cached prompt up to this many tokens from its end is an edit of it, such
+// as a keystroke, and may overwrite it. Any other prompt leaves the old one cached.
+inline constexpr std::size_t kEditedTail = 16;
+
+// The saved state of a model that cannot trim its cache, as a recurrent one on llama.cpp. Such a
+// model can go back only to a length at which it has a checkpoint.
 struct Checkpoint {
   std::size_t length = 0;
   std::shared_ptr<const std::vector<std::byte>> state;
@@ -45,6 +50,11 @@ struct Slot {
     return asked.private_to ? private_to && private_to->lock() == asked.private_to
                             : !private_to && scope == asked.name;
   }
+  [[nodiscard]] bool has_scope_of(const Slot& other) const {
+    return private_to && other.private_to
+               ? private_to->lock() == other.private_to->lock()
+               : !private_to && !other.private_to && scope == other.scope;
+  }
 
   std::size_t index = 0;
   std::vector<Token> tokens;            // Exactly those that the runtime holds.
@@ -53,6 +63,11 @@ struct Slot {
   std::uint64_t job_id = 0;  // 0 when it is idle.
   std::uint64_t last_used = 0;
   std::size_t unpaged_bytes = 0;  // While it is idle: the memory that is not in `pages`.
+
+  // For a model that forgets. Where another prompt parts from this one's, if that is still ahead;
+  // and whether this slot was left at such a place, for later prompts to fork.
+  std::size_t branch_point = 0;
+  bool is_branch_point = false;
 
   // From the SlotRequest that filled it.
   std::weak_ptr<const void> owner;

@@ -13,7 +13,7 @@ void SlotPool::make_room(std::size_t bytes) {
     if (victim == nullptr) {
       return;
     }
-    const std::size_t pages = page_counter_->pages_for(victim->tokens.size());
+    const std::size_t pages = page_counter_->paging().pages_for(victim->tokens.size());
     if (victim == most_recent_ && !needs_checkpoints_ && pages > 1) {
       truncate(*victim, (pages - 1) * page_counter_->paging().tokens);
     } else {
@@ -69,7 +69,7 @@ void SlotPool::deduplicate(Slot& slot) {
     }
     Slot& shorter = other.tokens.size() <= slot.tokens.size() ? other : slot;
     Slot& longer = &shorter == &other ? slot : other;
-    if (shorter.owner.expired() &&
+    if (shorter.owner.expired() && can_replace(longer, shorter) &&
         shorter.tokens.back() == longer.tokens[shorter.tokens.size() - 1] &&
         common_prefix_length(shorter.tokens, longer.tokens) == shorter.tokens.size()) {
       longer.is_later_choice = longer.is_later_choice && shorter.is_later_choice;
@@ -77,6 +77,14 @@ void SlotPool::deduplicate(Slot& slot) {
       release(longer);
     }
   }
+}
+
+// Whether a slot can go back as far as a prompt would want of the shorter one.
+bool SlotPool::can_replace(const Slot& longer, const Slot& shorter) const {
+  const std::size_t wanted = shorter.tokens.size() - std::min(shorter.tokens.size(), kEditedTail);
+  return !forgets_ ||
+         (!shorter.is_branch_point && runtime_->shortest_trim(longer.index) <=
+                                          std::max(wanted, runtime_->shortest_trim(shorter.index)));
 }
 
 std::size_t SlotPool::bytes() const {

@@ -10,10 +10,9 @@
 namespace nextok::engine {
 namespace {
 
-constexpr std::size_t kCheckpointSpacing = 8;  // Tokens.
-// A prompt that matches a cached prompt up to this many tokens from its end is an edit of it, such
-// as a keystroke, and may overwrite it. Any other prompt leaves the old one cached.
-constexpr std::size_t kEditedTail = 16;
+// A model that forgets can trim 64 tokens at least. This far into a reply, that still reaches well
+// into the prompt.
+constexpr std::size_t kNearPromptEnd = 32;
 // Without paging a fork is a copy, and copying this many cached tokens costs about as much as
 // evaluating one.
 constexpr std::size_t kCopiesPerToken = 128;
@@ -34,6 +33,8 @@ void label(Slot& slot, const SlotRequest& request) {
   slot.owner = request.owner;
   slot.prompt_size = request.prompt_size;
   slot.is_later_choice = request.is_later_choice;
+  slot.branch_point = 0;
+  slot.is_branch_point = false;
 }
 
 }  // namespace
@@ -43,6 +44,7 @@ SlotPool::SlotPool(runtime::Runtime& runtime, CacheLimits limits)
       limits_(limits),
       needs_checkpoints_(runtime.needs_checkpoints()),
       page_counter_(runtime.paging()),
+      forgets_(is_paged() && page_counter_->paging().own_bytes(1) != 0),
       slots_(runtime.sequences()) {
   for (std::size_t index = 0; index < slots_.size(); ++index) {
     slots_[index].index = index;
@@ -65,11 +67,17 @@ Slot* SlotPool::acquire(const SlotRequest& request) {
     if (match.usable != 0 &&
         (is_paged() || match.usable * kCopiesPerToken >= match.slot->tokens.size())) {
       fork(*match.slot, *target);
+      if (match.slot->is_branch_point) {
+        match.slot->last_used = ++clock_;
+      }
     }
   }
   label(*target, request);
   truncate(*target, std::min(match.usable, target->tokens.size()));
   set_job(*target, request.job_id);
+  if (forgets_ && match.most_common >= match.usable + page_counter_->paging().tokens) {
+    expect_branch(*target, match.most_common);
+  }
   return target;
 }
 
@@ -154,6 +162,42 @@ void SlotPool::checkpoint(Slot& slot, bool before_drafts) {
        .before_drafts = before_drafts});
 }
 
+void SlotPool::expect_branch(Slot& slot, std::size_t length) const {
+  if (forgets_ && length + kNearPromptEnd < slot.prompt_size &&
+      (slot.branch_point < slot.tokens.size() || slot.branch_point == 0 ||
+       length < slot.branch_point)) {
+    slot.branch_point = length;
+  }
+}
+
+void SlotPool::leave_fork_behind(Slot& slot, std::size_t count) {
+  const std::size_t size = slot.tokens.size();
+  const std::size_t far = slot.prompt_size + kNearPromptEnd;
+  const bool branches = size != 0 && size == slot.branch_point;
+  if (!forgets_ || !(branches || (slot.prompt_size <= size && size <= far && far < size + count))) {
+    return;
+  }
+  const auto prefix = std::span(slot.tokens).first(branches ? size : slot.prompt_size);
+  const auto is_that_fork = [&](const Slot& other) {
+    return other.is_idle() && other.has_scope_of(slot) && std::ranges::equal(other.tokens, prefix);
+  };
+  const auto found = std::ranges::find_if(slots_, is_that_fork);
+  Slot* left = found != slots_.end() ? &*found : find_free(nullptr);
+  if (!is_that_fork(*left)) {
+    evict(*left);
+    left->scope = slot.scope;
+    left->private_to = slot.private_to;
+    left->owner.reset();
+    left->prompt_size = prefix.size();
+    left->is_later_choice = false;
+    left->is_branch_point = false;
+    fork(slot, *left);
+    truncate(*left, prefix.size());
+  }
+  left->is_branch_point = left->is_branch_point || branches;
+  left->last_used = ++clock_;
+}
+
 void SlotPool::load(Slot& slot, const SlotRequest& request, std::span<const std::byte> saved,
                     std::vector<Checkpoint> checkpoints) {
   make_room(is_paged() ? page_counter_->growth({}, request.prefix.size()) : 0);
@@ -177,14 +221,18 @@ SlotPool::Match SlotPool::best_match(const SlotRequest& request) {
     return std::tuple(match.usable, match.may_take, match.common);
   };
   Match best;
+  std::size_t most_common = 0;
   for (Slot& slot : slots_) {
     if (!slot.tokens.empty() && slot.is_in(request.scope)) {
       const std::size_t common = common_prefix_length(slot.tokens, request.prefix);
-      const bool may_take = common != 0 && slot.is_idle() && !has_other_owner(slot, request.owner);
+      const bool may_take = common != 0 && slot.is_idle() && !slot.is_branch_point &&
+                            !has_other_owner(slot, request.owner);
+      most_common = std::max(most_common, common);
       best = std::ranges::max(best, Match{&slot, truncated_length(slot, common), may_take, common},
                               {}, value);
     }
   }
+  best.most_common = most_common;
   return best;
 }
 
@@ -203,6 +251,9 @@ bool SlotPool::should_overwrite(const SlotRequest& request, const Match& match) 
 
 // How many tokens truncate(slot, length) would keep.
 std::size_t SlotPool::truncated_length(const Slot& slot, std::size_t length) const {
+  if (forgets_ && length < runtime_->shortest_trim(slot.index)) {
+    return 0;
+  }
   if (!needs_checkpoints_ || length == slot.tokens.size()) {
     return length;
   }

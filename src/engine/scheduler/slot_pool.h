@@ -43,7 +43,8 @@ class SlotPool {
 
   // Records tokens that the runtime has evaluated.
   void append(Slot& slot, std::span<const Token> tokens);
-  // Keeps `length` tokens. A model that needs checkpoints keeps the last checkpoint's, if fewer.
+  // Keeps `length` tokens. A model that cannot go back there keeps fewer: its last checkpoint's,
+  // or none.
   void truncate(Slot& slot, std::size_t length);
   // Empties the slot if a failed step has left the runtime with other tokens than the slot records.
   void recover(Slot& slot);
@@ -54,6 +55,13 @@ class SlotPool {
   // The first length above `length` at which a prefill must pause for a checkpoint, or SIZE_MAX.
   [[nodiscard]] std::size_t next_checkpoint(std::size_t length, std::size_t prompt_size) const;
   void checkpoint(Slot& slot, bool before_drafts);
+
+  // A model with windows or recurrent layers forgets: it can trim only its last tokens. Call this
+  // before its slot gets `count` more. If the slot is at its branch point, or is about to lose the
+  // end of its prompt, a fork of it stays there as an idle slot.
+  void leave_fork_behind(Slot& slot, std::size_t count);
+  // Says that a prompt that waits for this slot has only its first `length` tokens in common.
+  void expect_branch(Slot& slot, std::size_t length) const;
 
   // Eviction, in slot_eviction.cpp. Only idle slots are ever evicted.
 
@@ -76,14 +84,16 @@ class SlotPool {
   // How well a slot serves a request.
   struct Match {
     Slot* slot = nullptr;
-    std::size_t usable = 0;  // What truncate() would leave of `common`.
-    bool may_take = false;   // Otherwise the slot can only be forked.
-    std::size_t common = 0;  // The tokens that it has in common with the prefix.
+    std::size_t usable = 0;       // What truncate() would leave of `common`.
+    bool may_take = false;        // Otherwise the slot can only be forked.
+    std::size_t common = 0;       // The tokens that it has in common with the prefix.
+    std::size_t most_common = 0;  // The most that any slot has in common, usable or not.
   };
 
   [[nodiscard]] Match best_match(const SlotRequest& request);
   [[nodiscard]] bool should_overwrite(const SlotRequest& request, const Match& match) const;
   [[nodiscard]] std::size_t truncated_length(const Slot& slot, std::size_t length) const;
+  [[nodiscard]] bool can_replace(const Slot& longer, const Slot& shorter) const;
   [[nodiscard]] Slot* find_free(const Owner& owner);
   [[nodiscard]] Slot* next_to_evict();
   void set_job(Slot& slot, std::uint64_t job_id);
@@ -96,6 +106,7 @@ class SlotPool {
   CacheLimits limits_;
   bool needs_checkpoints_;
   std::optional<PageCounter> page_counter_;
+  bool forgets_;
   std::deque<Slot> slots_;
   const Slot* most_recent_ = nullptr;  // The last to be released that other requests may reuse.
   std::uint64_t clock_ = 0;            // Counts releases, for Slot::last_used.

@@ -23,7 +23,7 @@ concept MaybeConst = std::same_as<std::remove_const_t<Value>, Plain>;
 Draw last_of(Reader& /*wire*/, Draw /*type*/) { return Draw::gumbel; }
 LogprobLevel last_of(Reader& /*wire*/, LogprobLevel /*type*/) { return LogprobLevel::tokens; }
 Region last_of(Reader& /*wire*/, Region /*type*/) { return Region::tool_call; }
-DraftSource last_of(Reader& /*wire*/, DraftSource /*type*/) { return DraftSource::model; }
+DraftSource last_of(Reader& /*wire*/, DraftSource /*type*/) { return DraftSource::mtp; }
 DraftMode last_of(Reader& /*wire*/, DraftMode /*type*/) { return DraftMode::rejection; }
 
 void fields(auto& wire, MaybeConst<TokenBias> auto& value) { wire(value.token, value.bias); }

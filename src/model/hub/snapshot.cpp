@@ -45,12 +45,14 @@ std::vector<std::string> shards(const fs::path& index_file, const std::string& r
   return {names.begin(), names.end()};
 }
 
-// One name for each model: a split one's first part, and no vision projector or importance matrix.
+// One name for each model: a split one's first part, and no vision projector, importance matrix or
+// draft head.
 std::vector<std::string> gguf_models(const FileSet& files) {
   std::vector<std::string> models;
   for (const std::string& file : files) {
     const std::string stem = fs::path(file).stem().string();
-    const bool accessory = stem.find("mmproj") != std::string::npos || stem.starts_with("imatrix");
+    const bool accessory = stem.find("mmproj") != std::string::npos ||
+                           stem.starts_with("imatrix") || stem.starts_with("mtp-");
     if (file.ends_with(".gguf") && !accessory && gguf_parts(file).front() == file) {
       models.push_back(file);
     }

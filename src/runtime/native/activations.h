@@ -14,10 +14,15 @@ namespace nextok::runtime::native {
 // have no odd ends, and every row is computed by the same instructions.
 class Activations {
  public:
-  explicit Activations(std::size_t width)
-      : width_(width), stride_(whole_parts(width, kBlock) * kBlock) {}
-
-  void reserve(std::size_t rows) { values_.resize(std::max(values_.size(), rows * stride_)); }
+  // The rows hold any numbers afterwards. Memory is kept for the next pass.
+  void reshape(std::size_t rows, std::size_t width) {
+    width_ = width;
+    stride_ = whole_parts(width, kBlock) * kBlock;
+    values_.resize(std::max(values_.size(), rows * stride_));
+    for (std::size_t row = 0; width_ != stride_ && row < rows; ++row) {
+      std::fill_n(&values_[row * stride_ + width_], stride_ - width_, 0.0F);
+    }
+  }
 
   [[nodiscard]] std::size_t stride() const { return stride_; }
   [[nodiscard]] std::span<float> operator[](std::size_t row) {
@@ -25,8 +30,8 @@ class Activations {
   }
 
  private:
-  std::size_t width_;
-  std::size_t stride_;
+  std::size_t width_ = 0;
+  std::size_t stride_ = 0;
   std::vector<float> values_;
 };
 

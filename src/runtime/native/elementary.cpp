@@ -1,5 +1,6 @@
 #include "runtime/native/elementary.h"
 
+#include <algorithm>
 #include <array>
 #include <numbers>
 
@@ -23,10 +24,16 @@ double alternating_series(double x, int first) {
 
 }  // namespace
 
+double logarithm(double x) { return sampling::ln(x); }
+
+float softplus(float x) {
+  return std::max(x, 0.0F) + static_cast<float>(logarithm(1.0 + decay(x)));
+}
+
 double power(float base, float exponent) {
-  const double logarithm = sampling::ln(base) * exponent;
-  const double rounded = logarithm * std::numbers::log2e + (kDoubleRounder + 1023);
-  const double r = logarithm - (rounded - (kDoubleRounder + 1023)) * std::numbers::ln2;
+  const double scaled = logarithm(base) * exponent;
+  const double rounded = scaled * std::numbers::log2e + (kDoubleRounder + 1023);
+  const double r = scaled - (rounded - (kDoubleRounder + 1023)) * std::numbers::ln2;
   double series = 1;
   for (int term = 14; term >= 1; --term) {
     series = 1 + series * r / term;

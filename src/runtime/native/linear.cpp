@@ -62,7 +62,7 @@ Tile Linear::tile_for(const Matrix& weights, std::size_t first_row) {
   return visit_form(*weights.format, [=](const auto& form) { return form.tile_at(first_row); });
 }
 
-void Linear::begin(std::size_t rows, std::initializer_list<Product> products) {
+void Linear::begin(std::size_t rows, std::span<const Product> products) {
   rows_ = rows;
   tasks_.clear();
   std::apply([](auto&... form) { (form.clear(), ...); }, forms_);
@@ -94,6 +94,10 @@ Panels Linear::make_panels(const Matrix& weights, std::size_t panel_rows) const 
 }
 
 void Linear::run(ThreadPool& pool) {
+  pool.for_each(plan(pool.threads()), [this](std::size_t item) { run_item(item); });
+}
+
+std::size_t Linear::plan(std::size_t threads) {
   std::size_t items = 0;
   for (Task& task : tasks_) {
     const Matrix& weights = *task.product.weights;
@@ -102,11 +106,11 @@ void Linear::run(ThreadPool& pool) {
                                        : kernels_.lanes;
     task.panels = make_panels(weights, panel_rows);
     task.item_panels = std::min(whole_parts(kItemBytes, weights.row_bytes() * panel_rows),
-                                whole_parts(task.panels.count, kItemsPerThread * pool.threads()));
+                                whole_parts(task.panels.count, kItemsPerThread * threads));
     task.items = whole_parts(task.panels.count, task.item_panels);
     items += task.items;
   }
-  pool.for_each(items, [this](std::size_t item) { run_item(item); });
+  return items;
 }
 
 void Linear::run_item(std::size_t item) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <initializer_list>
+#include <span>
 #include <vector>
 
 #include "runtime/native/matrix.h"
@@ -22,13 +22,17 @@ class Linear {
  public:
   explicit Linear(const Kernels& kernels) : kernels_(kernels) {}
 
-  void begin(std::size_t rows, std::initializer_list<Product> products);
+  void begin(std::size_t rows, std::span<const Product> products);
 
   // The values are padded with zeros to whole blocks. Different rows may be set concurrently.
   void set_row(std::size_t row, const float* values);
 
   // Each weight is read from memory once.
   void run(ThreadPool& pool);
+
+  // run() in two steps, so that several of these can share one loop: plan() counts the items.
+  std::size_t plan(std::size_t threads);
+  void run_item(std::size_t item);
 
  private:
   // The input, quantised for one kind of weight. Its rows are grouped in tiles, which are of equal
@@ -61,7 +65,6 @@ class Linear {
   auto visit_form(const Format& format, const Visit& visit);
   Tile tile_for(const Matrix& weights, std::size_t first_row);
   [[nodiscard]] Panels make_panels(const Matrix& weights, std::size_t panel_rows) const;
-  void run_item(std::size_t item);
 
   const Kernels& kernels_;
   std::vector<Task> tasks_;

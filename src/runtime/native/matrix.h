@@ -19,6 +19,9 @@ struct Matrix {
 
   [[nodiscard]] std::size_t row_bytes() const { return columns / format->columns * format->bytes; }
   [[nodiscard]] const std::byte* row(std::size_t index) const { return data + index * row_bytes(); }
+  [[nodiscard]] Matrix slice(std::size_t first, std::size_t count) const {
+    return {row(first), format, count, columns};
+  }
 };
 
 }  // namespace nextok::runtime::native

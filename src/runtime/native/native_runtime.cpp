@@ -3,101 +3,77 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <istream>
-#include <ostream>
-#include <streambuf>
+#include <optional>
 #include <vector>
 
+#include "base/check_settings.h"
 #include "base/file.h"
 #include "base/float_mode.h"
 #include "runtime/checks.h"
+#include "runtime/native/families/families.h"
+#include "runtime/native/saved_sequence.h"
 #include "runtime/native/transformer.h"
+#include "runtime/native/unsupported.h"
 #include "runtime/saved_state.h"
 
 namespace nextok::runtime::native {
 namespace {
 
-// A longer step takes several passes over the weights. By this many rows, reading them is a few
-// percent of the work, and more rows would only take more memory.
-constexpr std::size_t kPassRows = 256;
 constexpr std::size_t kMaxSequences = 4096;
 
-using Caches = std::vector<kv::HostCache>;  // One sequence's, a layer each.
+DraftHead read_separate_head(const gguf::File& model_file, const Model& model,
+                             const std::filesystem::path& path, std::size_t context,
+                             std::vector<base::MappedFile>& mapped) {
+  const gguf::File file(path);
+  Model own = read_model(file, context, mapped);
+  if (!own.draft_head ||
+      file.string("general.architecture") != model_file.string("general.architecture") ||
+      own.width != model.width || own.layers != model.layers ||
+      own.vocabulary != model.vocabulary) {
+    throw InputError(fmt::format("the draft head {} is for another model", path.string()));
+  }
+  return std::move(*own.draft_head);
+}
 
-kv::Format cache_format(const Architecture& shape, const Options& options) {
+Model load_model(const gguf::File& file, const Options& options,
+                 std::vector<base::MappedFile>& mapped) {
+  const std::size_t context = options.paged_context != 0 ? options.paged_context : options.context;
+  Model model = read_model(file, context, mapped);
+  if (model.stack.blocks.empty()) {
+    throw InputError(fmt::format("{} holds only a draft head: give it as draft, beside its model",
+                                 file.path().string()));
+  }
+  if (!options.draft_head_file.empty()) {
+    model.draft_head = read_separate_head(file, model, options.draft_head_file, context, mapped);
+  } else if (!options.draft_head) {
+    model.draft_head.reset();
+  }
+  return model;
+}
+
+StateOptions state_options(const Model& model, const Options& options) {
   if (options.kv == "q8_0" || options.kv == "q4_0") {
     throw Unsupported("kv " + options.kv);
   }
-  kv::Format format{.heads = shape.kv_heads,
-                    .head_size = shape.head_size,
-                    .type = kv::parse_type(options.kv),
-                    .context = options.context != 0 ? options.context : shape.context};
-  check_capacity(options.sequences, kMaxSequences, format.context);
-  if (options.paged_context != 0) {
-    format.context = std::min<std::size_t>(options.paged_context, INT32_MAX);
-  }
-  if (kv::is_affine(format.type)) {
-    format.group = shape.head_size % 64 == 0 ? 64 : 32;
-    format.rotate = options.kv_rotate;
-  }
-  kv::validate(format);
-  return format;
-}
-
-// nextok::kv saves to and loads from standard streams. These two connect them to a saved sequence's
-// bytes without a copy of the whole.
-
-// Lets a stream read bytes where they are.
-class ByteSource final : public std::streambuf {
- public:
-  explicit ByteSource(std::span<const std::byte> bytes) {
-    char* first = const_cast<char*>(reinterpret_cast<const char*>(bytes.data()));
-    setg(first, first, first + bytes.size());
-  }
-};
-
-// Hands what a stream writes to a sink, in pieces large enough for a system call each.
-class SinkBuffer final : public std::streambuf {
- public:
-  explicit SinkBuffer(const base::ByteSink& sink) : sink_(&sink) { empty(); }
-
- protected:
-  int sync() override {
-    (*sink_)(std::as_bytes(std::span(pbase(), pptr())));
-    empty();
-    return 0;
-  }
-
-  int_type overflow(int_type next) override {
-    sync();
-    return next == traits_type::eof() ? 0 : sputc(traits_type::to_char_type(next));
-  }
-
- private:
-  void empty() { setp(buffer_.data(), buffer_.data() + buffer_.size()); }
-
-  const base::ByteSink* sink_;
-  std::vector<char> buffer_ = std::vector<char>(std::size_t{256} * 1024);
-};
-
-void write_caches(std::span<const kv::HostCache> caches, const base::ByteSink& sink) {
-  SinkBuffer buffer(sink);
-  std::ostream out(&buffer);
-  out.exceptions(std::ios::badbit);  // Or it would swallow the sink's.
-  for (const kv::HostCache& cache : caches) {
-    cache.save(out);
-  }
-  out.flush();
+  const kv::Type type = kv::parse_type(options.kv);
+  const std::size_t context = options.context != 0 ? options.context : model.trained_context;
+  check_capacity(options.sequences, kMaxSequences, context);
+  return {.cache_type = type,
+          .rotate = options.kv_rotate && kv::is_affine(type),
+          .context = options.paged_context != 0
+                         ? std::min<std::size_t>(options.paged_context, INT32_MAX)
+                         : context,
+          .rollback = std::min<std::size_t>(options.rollback, INT32_MAX)};
 }
 
 class NativeRuntime final : public Runtime {
  public:
   NativeRuntime(const gguf::File& file, const Options& options)
-      : shape_(read_architecture(file)),
-        weights_(map_weights(file, shape_, files_)),
-        format_(cache_format(shape_, options)),
-        sequences_(options.sequences, empty_caches()),
-        transformer_(shape_, weights_, thread_count(options), options.cancel, active_kernels()) {
+      : model_(load_model(file, options, files_)),
+        options_(state_options(model_, options)),
+        empty_(model_, options_),
+        sequences_(options.sequences, empty_),
+        transformer_(model_, thread_count(options), options.cancel, active_kernels()) {
     std::ranges::for_each(files_, &base::MappedFile::read_ahead);
   }
 
@@ -110,29 +86,24 @@ class NativeRuntime final : public Runtime {
                        transformer_.threads(), cache_type());
   }
 
-  std::string_view cache_type() const override { return kv::name(format_.type); }
+  std::string_view cache_type() const override { return kv::name(options_.cache_type); }
 
   std::optional<std::string> arithmetic() const override {
-    return fmt::format("native, kv {}{}", cache_type(), format_.rotate ? ", rotated" : "");
+    return fmt::format("native, kv {}{}{}", cache_type(), options_.rotate ? ", rotated" : "",
+                       model_.has_long_rope ? ", long rope" : "");
   }
 
   std::size_t sequences() const override { return sequences_.size(); }
-  std::size_t vocabulary_size() const override { return shape_.vocabulary; }
-  std::size_t context() const override { return format_.context; }
-
-  std::optional<Paging> paging() const override {
-    return Paging{kv::kPageTokens, kv::kPageTokens * kv::bytes_per_token(format_) * shape_.layers};
-  }
+  std::size_t vocabulary_size() const override { return model_.vocabulary; }
+  std::size_t context() const override { return options_.context; }
+  std::optional<Paging> paging() const override { return empty_.paging(); }
 
   std::size_t add_sequence() override {
-    sequences_.push_back(empty_caches());
+    sequences_.push_back(empty_);
     return sequences_.size() - 1;
   }
 
-  std::size_t length(std::size_t sequence) const override {
-    check_sequence(*this, sequence);
-    return sequences_[sequence].front().offset();
-  }
+  std::size_t length(std::size_t sequence) const override { return at(sequence).length(); }
 
   void forward(std::span<const Feed> feeds) override {
     check_feeds(*this, feeds);
@@ -143,73 +114,85 @@ class NativeRuntime final : public Runtime {
       rows += feed.logit_rows;
       lengths_before_.push_back(length(feed.sequence));
     }
+    drafts_.reset();
     logit_count_ = 0;
-    logits_.resize(std::max(logits_.size(), rows * shape_.vocabulary));
+    logits_.resize(std::max(logits_.size(), rows * model_.vocabulary));
     try {
       evaluate(feeds);
     } catch (...) {
       logit_count_ = 0;
       for (std::size_t index = 0; index < feeds.size(); ++index) {
-        cut(feeds[index].sequence, lengths_before_[index]);
+        SequenceState& sequence = sequences_[feeds[index].sequence];
+        const std::size_t before = lengths_before_[index];
+        sequence.trim(before >= sequence.shortest_trim() ? before : 0);
       }
       throw;
     }
   }
 
   std::span<const float> logits(std::size_t row) const override {
-    return logits_row(std::span(logits_).first(logit_count_), shape_.vocabulary, row);
+    return logits_row(std::span(logits_).first(logit_count_), model_.vocabulary, row);
   }
 
   bool can_trim() const override { return true; }
+  std::size_t shortest_trim(std::size_t sequence) const override {
+    return at(sequence).shortest_trim();
+  }
 
   void trim(std::size_t sequence, std::size_t kept) override {
     check_trim(*this, sequence, kept);
-    cut(sequence, kept);
+    sequences_[sequence].trim(kept);
   }
 
   void fork(std::size_t from, std::size_t to) override {
-    check_sequence(*this, from);
     check_sequence(*this, to);
-    sequences_[to] = Caches(sequences_[from]);
+    sequences_[to] = at(from);
   }
 
-  std::size_t cache_bytes(std::size_t sequence) const override {
-    return length(sequence) * kv::bytes_per_token(format_) * shape_.layers;
-  }
+  std::size_t cache_bytes(std::size_t sequence) const override { return at(sequence).bytes(); }
 
   base::ByteStream freeze(std::size_t sequence) const override {
-    check_sequence(*this, sequence);
-    const auto forks = std::make_shared<const Caches>(sequences_[sequence]);
-    std::size_t layer_bytes = 0;  // All layers have the same.
-    write_caches(std::span(*forks).first(1),
-                 [&](std::span<const std::byte> piece) { layer_bytes += piece.size(); });
-    return seal_state(state_label(),
-                      {layer_bytes * forks->size(),
-                       [forks](const base::ByteSink& sink) { write_caches(*forks, sink); }});
+    return seal_state(state_label(), freeze_sequence(at(sequence)));
   }
 
   void load(std::size_t sequence, std::span<const std::byte> saved) override {
     check_sequence(*this, sequence);
-    ByteSource source(open_state(state_label(), saved));
-    std::istream in(&source);
-    Caches caches = empty_caches();
-    for (kv::HostCache& cache : caches) {
-      cache.load(in);
-      if (cache.rows() != 1 || cache.offset() != caches.front().offset()) {
-        throw InputError("the saved state is damaged: its layers hold different tokens");
-      }
+    SequenceState loaded = empty_;
+    load_sequence(open_state(state_label(), saved), loaded);
+    check_fits(*this, loaded.length());
+    sequences_[sequence] = std::move(loaded);
+  }
+
+  bool has_draft_head() const override { return model_.draft_head.has_value(); }
+
+  void begin_drafts(std::size_t sequence) override {
+    drafts_.reset();
+    if (has_draft_head() && length(sequence) != 0) {
+      drafts_ = Transformer::begin_drafts(at(sequence));
     }
-    sequences_[sequence] = std::move(caches);
+  }
+
+  std::span<const float> draft(Token token) override {
+    base::check_token(token, model_.vocabulary);
+    if (!drafts_) {
+      return {};
+    }
+    const base::DefaultFloatMode mode;
+    draft_logits_.resize(model_.vocabulary);
+    transformer_.draft(*drafts_, token, draft_logits_);
+    return draft_logits_;
   }
 
  private:
-  Caches empty_caches() const { return {shape_.layers, kv::HostCache(format_)}; }
-  std::string state_label() const { return label_state(*this, shape_.layers, shape_.width); }
+  const SequenceState& at(std::size_t sequence) const {
+    check_sequence(*this, sequence);
+    return sequences_[sequence];
+  }
 
-  void cut(std::size_t sequence, std::size_t kept) {
-    for (kv::HostCache& cache : sequences_[sequence]) {
-      cache.trim(kept);
-    }
+  std::string state_label() const {
+    return label_state(*this, model_.layers, model_.width,
+                       fmt::format("{}{}", model_.has_long_rope ? " long rope" : "",
+                                   has_draft_head() ? " draft head" : ""));
   }
 
   void evaluate(std::span<const Feed> feeds) {
@@ -220,7 +203,7 @@ class NativeRuntime final : public Runtime {
         const std::span<const Token> tokens = rest.first(std::min(room, rest.size()));
         rest = rest.subspan(tokens.size());
         const std::size_t wanted = feed.logit_rows - std::min(feed.logit_rows, rest.size());
-        pass_.push_back({sequences_[feed.sequence], tokens, std::min(wanted, tokens.size())});
+        pass_.push_back({&sequences_[feed.sequence], tokens, std::min(wanted, tokens.size())});
         room -= tokens.size();
         if (room == 0) {
           run_pass();
@@ -235,21 +218,23 @@ class NativeRuntime final : public Runtime {
 
   void run_pass() {
     transformer_.run(pass_, std::span(logits_).subspan(logit_count_));
-    for (const Segment& segment : pass_) {
-      logit_count_ += segment.logit_rows * shape_.vocabulary;
+    for (const Chunk& chunk : pass_) {
+      logit_count_ += chunk.logit_rows * model_.vocabulary;
     }
     pass_.clear();
   }
 
-  Architecture shape_;
   std::vector<base::MappedFile> files_;
-  Weights weights_;
-  kv::Format format_;
-  std::vector<Caches> sequences_;
+  Model model_;
+  StateOptions options_;
+  SequenceState empty_;
+  std::vector<SequenceState> sequences_;
   std::vector<std::size_t> lengths_before_;
-  std::vector<Segment> pass_;
+  std::vector<Chunk> pass_;
   std::vector<float> logits_;
   std::size_t logit_count_ = 0;
+  std::optional<Transformer::Drafts> drafts_;
+  std::vector<float> draft_logits_;
   Transformer transformer_;
 };
 

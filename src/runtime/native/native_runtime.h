@@ -7,8 +7,8 @@
 
 namespace nextok::runtime::native {
 
-// Runs Llama, Qwen2 and Qwen3 models on the CPU, with logits that are the same to the bit however
-// the tokens are batched. Throws Unsupported for any other file, and for llama.cpp's cache types.
+// Runs the families in families/ on the CPU, with logits that are the same to the bit however the
+// tokens are batched. Throws Unsupported for any other file, and for llama.cpp's cache types.
 std::unique_ptr<Runtime> load(const gguf::File& file, const Options& options);
 
 }  // namespace nextok::runtime::native

@@ -158,4 +158,30 @@ float dot(const Matrix& matrix, std::size_t row, std::span<const float> input) {
                                           : dot_narrow<kSuperBlock>(matrix, row, input);
 }
 
+void delta_rule(const DeltaWork& work) {
+  std::memmove(work.to, work.from, work.key_size * work.value_size * sizeof(float));
+  for (std::size_t token = 0; token < work.tokens; ++token) {
+    const std::size_t at = token * work.stride;
+    for (std::size_t column = 0; column < work.value_size; ++column) {
+      const auto cell = [&](std::size_t row) -> float& {
+        return work
+            .to[(column / kDeltaTile * work.key_size + row) * kDeltaTile + column % kDeltaTile];
+      };
+      const auto read = [&](const float* vector) {
+        float sum = 0;
+        for (std::size_t row = 0; row < work.key_size; ++row) {
+          sum = base::fma(cell(row), vector[at + row], sum);
+        }
+        return sum;
+      };
+      const float decay = work.decays[at];
+      const float change = (work.values[at + column] - decay * read(work.keys)) * work.betas[at];
+      for (std::size_t row = 0; row < work.key_size; ++row) {
+        cell(row) = base::fma(work.keys[at + row], change, decay * cell(row));
+      }
+      work.outputs[token * work.output_stride + column] = read(work.queries);
+    }
+  }
+}
+
 }  // namespace nextok::runtime::native::reference

@@ -1,9 +1,20 @@
 # The forward pass needs nothing but Highway, so the tests build it on every platform of the core.
 set(NEXTOK_TRANSFORMER_SOURCES
     elementary.cpp
+    layers/attention.cpp
+    layers/delta_net.cpp
+    layers/delta_state.cpp
+    layers/experts.cpp
+    layers/feed_forward.cpp
+    layers/per_layer_input.cpp
+    layers/recent_rows.cpp
+    layers/rope.cpp
+    layers/short_conv.cpp
     linear.cpp
+    pass.cpp
     reference.cpp
     row_steps.cpp
+    sequence_state.cpp
     simd/dot_extension.cpp
     simd/kernels.cpp
     thread_pool.cpp

@@ -6,7 +6,7 @@ if(NOT TARGET nextok::transformer)
 endif()
 
 nextok_test(arithmetic_test LAYER runtime
-  SOURCES elementary_test.cpp kernels_test.cpp
+  SOURCES elementary_test.cpp kernels_test.cpp layer_kernels_test.cpp
   LIBRARIES nextok::transformer)
 target_compile_definitions(arithmetic_test PRIVATE NEXTOK_TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 

@@ -43,8 +43,8 @@ std::vector<Fused> hard_cases() {
 
 TEST(Elementary, FusedMultiplyAddRoundsOnceOnEveryTarget) {
   std::size_t hard = 0;
-  Activations input(kBlock);
-  input.reserve(1);
+  Activations input;
+  input.reshape(1, kBlock);
   ThreadPool pool(1);
   for (const auto& [a, b, c] : hard_cases()) {
     const float expected = std::fma(a, b, c);
@@ -60,7 +60,7 @@ TEST(Elementary, FusedMultiplyAddRoundsOnceOnEveryTarget) {
     for (const Kernels& kernels : supported_kernels()) {
       float actual = 0;
       Linear linear(kernels);
-      linear.begin(1, {{&matrix, &actual, 1}});
+      linear.begin(1, std::array{Product{&matrix, &actual, 1}});
       linear.set_row(0, input[0].data());
       linear.run(pool);
       ASSERT_EQ(actual, expected) << kernels.name;

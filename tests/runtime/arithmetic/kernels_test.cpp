@@ -8,7 +8,6 @@
 
 #include "runtime/arithmetic/random_matrix.h"
 #include "runtime/native/activations.h"
-#include "runtime/native/elementary.h"
 #include "runtime/native/linear.h"
 #include "runtime/native/reference.h"
 
@@ -19,8 +18,8 @@ constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
 
 struct Problem {
   Problem(const Format& format, std::size_t outputs, std::size_t columns, std::size_t rows)
-      : random(columns), weights(format, outputs, columns, random), inputs(columns) {
-    inputs.reserve(rows);
+      : random(columns), weights(format, outputs, columns, random) {
+    inputs.reshape(rows, columns);
     for (std::size_t row = 0; row < rows; ++row) {
       std::ranges::generate(inputs[row], [&] { return random.bell(); });
     }
@@ -30,7 +29,7 @@ struct Problem {
     const std::size_t outputs = weights.matrix().rows;
     std::vector<float> out(rows * outputs, kNaN);
     Linear linear(kernels);
-    linear.begin(rows, {{&weights.matrix(), out.data(), outputs}});
+    linear.begin(rows, std::array{Product{&weights.matrix(), out.data(), outputs}});
     for (std::size_t row = 0; row < rows; ++row) {
       linear.set_row(row, inputs[row].data());
     }
@@ -140,22 +139,6 @@ TEST_P(EachFormat, ZeroStaysZeroAndNothingHidesNaN) {
 
 INSTANTIATE_TEST_SUITE_P(Kernels, EachFormat, testing::Range(std::size_t{0}, kFormats.size()),
                          [](const auto& entry) { return std::string(kFormats[entry.param].name); });
-
-TEST(Kernels, SwigluIsRightOverTheWholeRange) {
-  std::vector<float> inputs = {0, 1e30F, -1e30F, 1e-30F};
-  while (inputs.size() < 64 * kBlock) {
-    inputs.push_back((static_cast<float>(inputs.size()) - 1000) / 7);
-  }
-  for (const Kernels& kernels : supported_kernels()) {
-    std::vector<float> gate = inputs;
-    kernels.swiglu(gate.data(), std::vector<float>(gate.size(), 2).data(), gate.size() / kBlock);
-    for (std::size_t at = 0; at < gate.size(); ++at) {
-      const double expected = 2.0 * inputs[at] / (1 + std::exp(-double{inputs[at]}));
-      ASSERT_NEAR(gate[at], expected, 1e-6 * std::abs(expected) + 1e-30) << inputs[at];
-      ASSERT_EQ(gate[at], 2 * silu(inputs[at])) << kernels.name;
-    }
-  }
-}
 
 #ifdef __aarch64__
 // Or else the tests on Arm could pass without the vector kernels.

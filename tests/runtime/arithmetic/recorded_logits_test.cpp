@@ -15,68 +15,104 @@
 namespace nextok::runtime::native::recorded_logits_test {
 namespace {
 
+struct Sizes {
+  std::size_t width = 0;
+  std::size_t inner = 0;
+  std::size_t heads = 0;
+  float norm_epsilon = 0;
+  bool has_biases = false;
+};
+
+// Makes layers with random weights, in the order in which they are asked for.
 class RandomModel {
  public:
-  RandomModel(const Format& format, const Architecture& shape) : format_(format), shape_(shape) {
-    const bool has_head_norms = shape.family == Family::qwen3;
-    weights_.embedding = weights_.output.matrix = projection(shape.vocabulary, shape.width).matrix;
-    weights_.output_norm = numbers(shape.width, 1);
-    while (weights_.layers.size() < shape.layers) {
-      weights_.layers.push_back({.attention_norm = numbers(shape.width, 1),
-                                 .query = projection(shape.query_width(), shape.width),
-                                 .key = projection(shape.kv_width(), shape.width),
-                                 .value = projection(shape.kv_width(), shape.width),
-                                 .query_norm = numbers(has_head_norms ? shape.head_size : 0, 1),
-                                 .key_norm = numbers(has_head_norms ? shape.head_size : 0, 1),
-                                 .attention_output = projection(shape.width, shape.query_width()),
-                                 .feed_forward_norm = numbers(shape.width, 1),
-                                 .gate = projection(shape.feed_forward, shape.width),
-                                 .up = projection(shape.feed_forward, shape.width),
-                                 .down = projection(shape.width, shape.feed_forward)});
-    }
+  static constexpr std::size_t kVocabulary = 37;
+  static constexpr std::size_t kHeadSize = 64;
+
+  RandomModel(const Format& format, const Sizes& sizes)
+      : model{.vocabulary = kVocabulary, .width = sizes.width, .norm_epsilon = sizes.norm_epsilon},
+        format_(format),
+        sizes_(sizes) {
+    model.stack.embedding = model.stack.output = projection(kVocabulary, sizes.width).matrix;
+    model.stack.final.input_norm = norm();
   }
 
-  // The hash of the logits of every token, which arrive in steps of these sizes.
-  [[nodiscard]] std::uint64_t hash_logits(const Kernels& kernels, kv::Type cache_type,
-                                          std::span<const std::size_t> steps) const {
-    const kv::Format format = {.heads = shape_.kv_heads,
-                               .head_size = shape_.head_size,
-                               .type = cache_type,
-                               .rotate = kv::is_affine(cache_type)};
-    std::vector<kv::HostCache> caches(shape_.layers, kv::HostCache(format));
-    constexpr std::size_t kThreads = 2;  // Any number gives these logits. TSan needs more than one.
-    Transformer transformer(shape_, weights_, kThreads, nullptr, kernels);
-    test::Random random(2);
-    std::vector<float> all;
-    for (const std::size_t count : steps) {
-      std::vector<Token> tokens(count);
-      std::ranges::generate(tokens,
-                            [&] { return static_cast<Token>(random.below(shape_.vocabulary)); });
-      const Segment segment = {caches, tokens, count};
-      all.resize(all.size() + count * shape_.vocabulary);
-      transformer.run({&segment, 1}, std::span(all).last(count * shape_.vocabulary));
-    }
-    EXPECT_TRUE(std::ranges::all_of(all, [](float logit) { return std::isfinite(logit); }));
-    return base::hash(std::as_bytes(std::span(all)));
-  }
-
- private:
   std::vector<float> numbers(std::size_t count, float mean) {
     std::vector<float> values(count);
     std::ranges::generate(values, [&] { return mean + 0.1F * random_.bell(); });
     return values;
   }
 
+  std::vector<float> norm() { return numbers(sizes_.width, 1); }
+
   Projection projection(std::size_t rows, std::size_t columns) {
     return {matrices_.emplace_back(format_, rows, columns, random_).matrix(),
-            numbers(shape_.family == Family::qwen3 ? 0 : rows, 0)};
+            numbers(sizes_.has_biases ? rows : 0, 0)};
+  }
+  Projection from_stream(std::size_t rows) { return projection(rows, sizes_.width); }
+  Projection to_stream(std::size_t columns) { return projection(sizes_.width, columns); }
+
+  Attention attention(RopeRule rope, Attention layer = {}) {
+    const std::size_t outputs = sizes_.heads * kHeadSize;
+    layer.heads = sizes_.heads;
+    layer.kv_heads = 1;
+    layer.head_size = kHeadSize;
+    layer.query = from_stream(layer.is_gated ? 2 * outputs : outputs);
+    layer.key = from_stream(kHeadSize);
+    layer.value = from_stream(kHeadSize);
+    layer.query_norm = numbers(sizes_.has_biases ? 0 : kHeadSize, 1);
+    layer.key_norm = numbers(sizes_.has_biases ? 0 : kHeadSize, 1);
+    layer.output = to_stream(outputs);
+    rope.rotated = rope.rotated != 0 ? rope.rotated : kHeadSize;
+    layer.rope = std::make_shared<const Rope>(rope);
+    return layer;
   }
 
+  FeedForward feed_forward(Activation activation = Activation::silu) {
+    return {activation, from_stream(sizes_.inner), from_stream(sizes_.inner),
+            to_stream(sizes_.inner)};
+  }
+
+  void add(Block block) { model.stack.blocks.push_back(std::move(block)); }
+
+  void add_plain_layer(const RopeRule& rope) {
+    add({{norm()}, attention(rope)});
+    add({{norm()}, feed_forward()});
+  }
+
+  // The hash of the logits of every token, which arrive in steps of these sizes, and of any drafts.
+  [[nodiscard]] std::uint64_t hash_logits(const Kernels& kernels, kv::Type cache_type,
+                                          std::span<const std::size_t> steps) const {
+    SequenceState sequence(model, {.cache_type = cache_type});
+    constexpr std::size_t kThreads = 2;  // Any number gives these logits. TSan needs more than one.
+    Transformer transformer(model, kThreads, nullptr, kernels);
+    test::Random random(2);
+    std::vector<float> all;
+    for (const std::size_t count : steps) {
+      std::vector<Token> tokens(count);
+      std::ranges::generate(tokens, [&] { return static_cast<Token>(random.below(kVocabulary)); });
+      const Chunk chunk = {&sequence, tokens, count};
+      all.resize(all.size() + count * kVocabulary);
+      transformer.run({&chunk, 1}, std::span(all).last(count * kVocabulary));
+    }
+    if (model.draft_head) {
+      Transformer::Drafts drafts = Transformer::begin_drafts(sequence);
+      for (const Token token : {3, 5}) {
+        all.resize(all.size() + kVocabulary);
+        transformer.draft(drafts, token, std::span(all).last(kVocabulary));
+      }
+    }
+    EXPECT_TRUE(std::ranges::all_of(all, [](float logit) { return std::isfinite(logit); }));
+    return base::hash(std::as_bytes(std::span(all)));
+  }
+
+  Model model;
+
+ private:
   const Format& format_;
-  Architecture shape_;
+  Sizes sizes_;
   test::Random random_{1};
   std::deque<test::RandomMatrix> matrices_;
-  Weights weights_;
 };
 
 // Attention runs on the target that NEXTOK_SIMD names, so each target needs a process of its own.
@@ -100,35 +136,86 @@ void expect_record(const std::string& model_name, const RandomModel& model,
 }
 
 TEST(RecordedLogits, HoldForEveryFormatAndCacheType) {
-  const Architecture shape = {.vocabulary = 37,
-                              .layers = 1,
-                              .width = 256,
-                              .feed_forward = 256,
-                              .heads = 4,
-                              .kv_heads = 1,
-                              .head_size = 64,
-                              .norm_epsilon = 1e-5F,
-                              .rope_base = 1e4F};
   for (const Format& format : kFormats) {
-    expect_record(std::string(format.name), RandomModel(format, shape),
-                  std::array<std::size_t, 3>{7, 2, 1});
+    RandomModel made(
+        format,
+        {.width = 256, .inner = 256, .heads = 4, .norm_epsilon = 1e-5F, .has_biases = true});
+    made.add_plain_layer({.pairing = Pairing::neighbours});
+    expect_record(std::string(format.name), made, std::array<std::size_t, 3>{7, 2, 1});
   }
 }
 
-// It goes past a span of attention, with norms on the heads and sizes that fill no vector.
+// These go past a span of attention, with norms on the heads and sizes that fill no vector.
+constexpr Sizes kRagged = {.width = 42, .inner = 75, .heads = 2, .norm_epsilon = 1e-6F};
+constexpr std::array<std::size_t, 3> kLongSteps = {250, 20, 1};
+
 TEST(RecordedLogits, HoldForALongText) {
-  const Architecture shape = {.family = Family::qwen3,
-                              .vocabulary = 37,
-                              .layers = 2,
-                              .width = 42,
-                              .feed_forward = 75,
-                              .heads = 2,
-                              .kv_heads = 1,
-                              .head_size = 64,
-                              .norm_epsilon = 1e-6F,
-                              .rope_base = 1e6F};
-  expect_record("long", RandomModel(test::format_named("f16"), shape),
-                std::array<std::size_t, 3>{250, 20, 1});
+  RandomModel made(test::format_named("f16"), kRagged);
+  made.add_plain_layer({.base = 1e6F});
+  made.add_plain_layer({.base = 1e6F});
+  expect_record("long", made, kLongSteps);
+}
+
+TEST(RecordedLogits, HoldForWindowsAndGemmasLayers) {
+  RandomModel made(test::format_named("f16"), kRagged);
+  const RopeRule yarn = {.yarn = Yarn{.factor = 4, .original_context = 64}, .amplitude = 1.1F};
+  made.add(
+      {{made.norm(), made.norm()}, made.attention({}, {.window = 12, .normalises_values = true})});
+  made.add({{made.norm(), made.norm(), 0.5F, 0.9F}, made.feed_forward(Activation::gelu)});
+  made.add(
+      {{},
+       PerLayerInput{made.projection(RandomModel::kVocabulary, 20).matrix, 10, made.from_stream(10),
+                     made.numbers(10, 1), made.from_stream(10), made.to_stream(10)}});
+  made.add(
+      {{made.norm()},
+       made.attention(
+           yarn,
+           {.window = 12, .cache_block = 0, .query_growth = 0.1F, .query_growth_period = 64})});
+  made.model.embedding_scale = 3;
+  made.model.logit_scale = 0.7F;
+  made.model.logit_cap = 2;
+  expect_record("windowed", made, kLongSteps);
+}
+
+TEST(RecordedLogits, HoldForRecurrentLayersExpertsAndADraftHead) {
+  constexpr std::size_t kChannels = 2 * 12 + 2 * 40;
+  RandomModel made(test::format_named("f16"), kRagged);
+  const std::size_t width = kRagged.width;
+  made.add({{made.norm()},
+            DeltaNet{1,
+                     2,
+                     12,
+                     40,
+                     made.from_stream(kChannels),
+                     {4, kChannels, made.numbers(4 * kChannels, 0.3F)},
+                     made.from_stream(2),
+                     made.from_stream(2),
+                     made.numbers(2, -1),
+                     made.numbers(2, -0.5F),
+                     made.numbers(40, 1),
+                     made.from_stream(80),
+                     made.to_stream(80)}});
+  made.add({{made.norm()},
+            ShortConv{made.from_stream(width),
+                      made.from_stream(width),
+                      made.from_stream(width),
+                      {3, width, made.numbers(3 * width, 0.3F)},
+                      made.to_stream(width)}});
+  Experts experts = {.router = made.from_stream(4),
+                     .chosen = 2,
+                     .shared = made.feed_forward(),
+                     .shared_gate = made.from_stream(1)};
+  while (experts.experts.size() < 4) {
+    const FeedForward expert = made.feed_forward();
+    experts.experts.push_back({expert.gate.matrix, expert.up.matrix, expert.down.matrix});
+  }
+  made.add({{made.norm()}, experts});
+  Stack head = {.embedding = made.model.stack.embedding,
+                .final = {made.norm()},
+                .output = made.model.stack.output};
+  head.blocks.push_back({{made.norm()}, made.attention({.rotated = 16}, {.is_gated = true})});
+  made.model.draft_head = {made.norm(), made.norm(), made.to_stream(2 * width), head};
+  expect_record("recurrent", made, kLongSteps);
 }
 
 }  // namespace

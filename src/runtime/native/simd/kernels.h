@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -55,6 +57,31 @@ using Multiply = void (*)(const Matrix& weights, Panels panels, const Tile& inpu
 template <class Block>
 using Convert = float (*)(const float* row, std::size_t blocks, Block* out, std::size_t stride);
 
+enum class Activation : std::uint8_t { silu, gelu, sigmoid };
+
+// The matrix of a delta net's head lies in tiles of this many columns: [tile][key channel][column].
+inline constexpr std::size_t kDeltaTile = 32;
+
+// One head of a gated delta net, over some tokens. See layers/delta_net.h.
+struct DeltaWork {
+  const float* from;  // The matrix before the tokens.
+  float* to;          // The matrix after them. It may be `from`.
+  std::size_t key_size;
+  std::size_t value_size;  // Whole tiles.
+  std::size_t tokens;      // At least 1.
+
+  // The first token's. Those of the next are `stride` further on.
+  const float* queries;
+  const float* keys;
+  const float* values;
+  const float* betas;
+  const float* decays;
+  std::size_t stride;
+
+  float* outputs;
+  std::size_t output_stride;
+};
+
 // The kernels of one SIMD target. Every target gives the same bits.
 struct Kernels {
   std::string_view name;
@@ -65,8 +92,14 @@ struct Kernels {
   EachForm<Convert> convert;
   std::array<Multiply, kFormats.size()> multiply;  // For each of kFormats.
 
-  // gate = silu(gate) * up.
-  void (*swiglu)(float* gate, const float* up, std::size_t blocks);
+  // gates = activation(gates) * values.
+  void (*gate)(Activation activation, std::span<float> gates, const float* values);
+  void (*silu)(std::span<float> row);
+  void (*soft_cap)(std::span<float> row, float cap);
+  // out = the sum, in order, of inputs[tap] * weights[tap], where each has out's size.
+  void (*convolve)(std::span<const float* const> inputs, const float* weights,
+                   std::span<float> out);
+  void (*delta_rule)(const DeltaWork& work);
 };
 
 // The name of the instructions for integer dot products that this CPU adds to a SIMD target which

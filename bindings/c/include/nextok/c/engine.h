@@ -18,6 +18,7 @@ typedef enum nextok_draft {
   NEXTOK_DRAFT_NONE = 1,
   NEXTOK_DRAFT_LOOKUP = 2,
   NEXTOK_DRAFT_MODEL = 3,
+  NEXTOK_DRAFT_MTP = 4,
   NEXTOK_DRAFT_32_BITS = 0x7FFFFFFF
 } nextok_draft;
 
