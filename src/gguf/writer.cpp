@@ -77,6 +77,13 @@ void Writer::set(const std::string& key, std::span<const float> values) {
       .append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
 }
 
+void Writer::set(const std::string& key, const std::vector<bool>& values) {
+  std::string& encoded = start_list(key, ValueType::boolean, values.size());
+  for (const bool value : values) {
+    put(encoded, value);
+  }
+}
+
 void Writer::set(const std::string& key, const base::StringList& values) {
   std::string& encoded = start_list(key, ValueType::string, values.size());
   for (const std::string_view value : values) {
@@ -85,16 +92,19 @@ void Writer::set(const std::string& key, const base::StringList& values) {
 }
 
 void Writer::declare_tensor(const std::string& name, TensorType type, std::uint64_t rows,
-                            std::uint64_t columns) {
+                            std::uint64_t columns, std::uint64_t matrices) {
+  std::vector<std::uint64_t> extents = {columns, rows, matrices};
+  while (extents.size() > 1 && extents.back() == 1) {
+    extents.pop_back();
+  }
   put_string(tensors_, name);
-  put(tensors_, std::uint32_t{rows == 1 ? 1U : 2U});
-  put(tensors_, columns);
-  if (rows != 1) {
-    put(tensors_, rows);
+  put(tensors_, static_cast<std::uint32_t>(extents.size()));
+  for (const std::uint64_t extent : extents) {
+    put(tensors_, extent);
   }
   put(tensors_, type);
   put(tensors_, data_bytes_);
-  data_bytes_ += blocks_of(type).bytes_for(rows * columns);
+  data_bytes_ += blocks_of(type).bytes_for(matrices * rows * columns);
   data_bytes_ += padding_after(data_bytes_);
   ++tensor_count_;
 }

@@ -29,9 +29,11 @@ class Writer {
   void set(const std::string& key, const char* value) = delete;  // It would convert to bool.
   void set(const std::string& key, std::span<const std::int32_t> values);
   void set(const std::string& key, std::span<const float> values);
+  void set(const std::string& key, const std::vector<bool>& values);
   void set(const std::string& key, const base::StringList& values);
+  // A stack of several `matrices` has three axes, and one row alone has one.
   void declare_tensor(const std::string& name, TensorType type, std::uint64_t rows,
-                      std::uint64_t columns);
+                      std::uint64_t columns, std::uint64_t matrices = 1);
 
   void start(const std::filesystem::path& path);
   void append(std::span<const std::byte> data);

@@ -1,11 +1,12 @@
 // The input is a JSON object that holds a checkpoint's JSON files by name. They are read as an
 // import reads them.
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "fuzz/fuzz.h"
 #include "gguf/writer.h"
-#include "model/import/config.h"
+#include "model/import/families/families.h"
 #include "model/import/generation_config.h"
 #include "model/import/supplement.h"
 #include "model/import/vocabulary.h"
@@ -31,7 +32,13 @@ std::vector<std::string> seeds() {
 "tokenizer_config": {"eos_token": {"content": "</s>"}, "mask_token": "b", "add_bos_token": true,
   "added_tokens_decoder": {"4": {"content": "</s>"}}, "additional_special_tokens": ["a"],
   "chat_template": [{"name": "default", "template": "t"}]},
-"special_tokens_map": {"pad_token": "a"}})"};
+"special_tokens_map": {"pad_token": "a"}})",
+          R"({"config": {"model_type": "gemma4", "text_config": {"num_hidden_layers": 3,
+  "layer_types": ["sliding_attention", "full_attention", "full_attention"],
+  "num_kv_shared_layers": 1, "per_layer_config": {"1": {"head_dim": 8}, "2": {"head_dim": 8}}}}})",
+          R"({"config": {"model_type": "qwen3_5_moe_text", "num_hidden_layers": 4,
+  "mtp_num_hidden_layers": 1, "rope_parameters": {"rope_type": "yarn", "factor": 4, "mscale": 1,
+  "mscale_all_dim": 2, "mrope_section": [11, 11, 10]}}})"};
 }
 
 void run(std::string_view input) {
@@ -43,19 +50,17 @@ void run(std::string_view input) {
     folder = write_scratch_file(name + ".json", text).parent_path();
   }
   const model::Supplement supplement = model::read_supplement(folder);
-  const model::CheckpointConfig config = model::read_checkpoint_config(folder);
-  // In an import, the weights on the disk bound these sizes.
-  if (config.vocabulary > 1000 || config.head_size > 1000) {
+  model::ModelMap map = model::map_checkpoint(folder, {{"mtp.fc.weight", {}}});
+  for (const model::TensorRule& rule : map.tensors) {
+    require(std::ranges::count(rule.shape, 0U) == 0, "no tensor is empty");
+  }
+  // In an import, the weights on the disk bound this size.
+  if (map.dimensions.vocabulary > 1000) {
     return;
   }
-  gguf::Writer writer;
-  model::write_config(config, writer);
-  model::write_generation_config(folder, writer);
-  model::write_vocabulary(folder, config.vocabulary, writer);
-  model::write_supplement(supplement, writer);
-  const std::size_t divisors = model::rope_divisors(config).size();
-  require(divisors == (config.llama3_scaling ? config.head_size / 2 : 0),
-          "each rotary frequency has a divisor");
+  model::write_generation_config(folder, map.header);
+  model::write_vocabulary(folder, map.dimensions.vocabulary, map.header);
+  model::write_supplement(supplement, map.header);
 }
 
 }  // namespace nextok::fuzz

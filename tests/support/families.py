@@ -66,7 +66,7 @@ GEMMA4 = WIDE_HEADS | {
     "layer_types": [SLIDING, SLIDING, FULL, SLIDING, SLIDING, FULL],
     "sliding_window": WINDOW,
     "global_head_dim": 64,
-    "num_kv_shared_layers": 2,
+    "num_kv_shared_layers": 3,
     "use_double_wide_mlp": True,
     "hidden_size_per_layer_input": 32,
     "vocab_size_per_layer_input": VOCABULARY,
@@ -265,6 +265,8 @@ def make_config(family, tokenizer, overrides):
     tokens = {"bos_token_id": BOS, "eos_token_id": EOS, "pad_token_id": "<|endoftext|>"}
     ids = {key: tokenizer.token_to_id(token) for key, token in tokens.items()}
     settings = copy.deepcopy(SIZES | ids | family.config | overrides)
+    if family.model_type == "qwen3_5_moe_text":
+        del settings["intermediate_size"]  # Qwen's own have none, so their GGUFs lack that key.
     text = transformers.AutoConfig.for_model(family.model_type, **settings)
     if not family.wrapper:
         return text

@@ -21,8 +21,9 @@ constexpr const char* kTokenizer = "tokenizer.json";
 constexpr const char* kIndex = "model.safetensors.index.json";
 constexpr std::array kOptionalFiles = {"generation_config.json", "tokenizer_config.json",
                                        "special_tokens_map.json", "chat_template.jinja"};
-// This file is so rare that a cache without it is not reported as possibly incomplete.
-constexpr const char* kToolTemplate = "additional_chat_templates/tool_use.jinja";
+// These files are so rare that a cache without them is not reported as possibly incomplete.
+constexpr std::array kRareFiles = {"additional_chat_templates/tool_use.jinja",
+                                   "chat_template.json"};
 constexpr std::size_t kMaxFilesShown = 30;
 
 std::vector<std::string> shards(const fs::path& index_file, const std::string& repo) {
@@ -93,8 +94,11 @@ std::optional<fs::path> Snapshot::gather_checkpoint(const Checks& checks) {
   }
   checks.config(folder_);
   const auto settled = [this](const char* file) { return obtain_if_any(file); };
+  const auto settled_if_listed = [this](const char* file) {
+    return !files_.contains(file) || obtain({file});
+  };
   if (!obtain_tokenizer() || !std::ranges::all_of(kOptionalFiles, settled) ||
-      (files_.contains(kToolTemplate) && !obtain({kToolTemplate}))) {
+      !std::ranges::all_of(kRareFiles, settled_if_listed)) {
     return std::nullopt;
   }
   const bool whole = files_.contains(kWeights)

@@ -14,7 +14,7 @@
 #include "gguf/writer.h"
 #include "model/digest.h"
 #include "model/file_lock.h"
-#include "model/import/config.h"
+#include "model/import/families/families.h"
 #include "model/import/generation_config.h"
 #include "model/import/safetensors.h"
 #include "model/import/supplement.h"
@@ -66,9 +66,9 @@ std::string_view type_name(WeightType weights) {
 
 bool is_read_by_import(const fs::path& file) {
   static const std::set<fs::path> kNames = {
-      "chat_template.jinja",         "config.json",    "generation_config.json",
-      "special_tokens_map.json",     "tokenizer.json", "tokenizer_config.json",
-      "model.safetensors.index.json"};
+      "chat_template.jinja",          "config.json",         "generation_config.json",
+      "special_tokens_map.json",      "tokenizer.json",      "tokenizer_config.json",
+      "model.safetensors.index.json", kProcessorTemplateFile};
   // These two are read only where there is no tokenizer.json.
   if (file.filename() == "tokenizer.model" || file.filename() == "added_tokens.json") {
     return !fs::exists(file.parent_path() / "tokenizer.json");
@@ -181,7 +181,7 @@ class CachedImport {
 
 }  // namespace
 
-void check_importable(const fs::path& folder) { read_checkpoint_config(folder); }
+void check_importable(const fs::path& folder) { map_checkpoint(folder, {}); }
 
 fs::path import_checkpoint(const fs::path& folder, WeightType weights, const Reporter& reporter) {
   CachedImport cached(folder, weights);
@@ -195,17 +195,17 @@ fs::path import_checkpoint(const fs::path& folder, WeightType weights, const Rep
 
   // The whole header is built first, so that a refusal leaves the cache untouched. The sizes in
   // config.json are checked against the stored tensors before they size any allocation.
-  const CheckpointConfig config = read_checkpoint_config(folder);
-  const std::vector<PlannedTensor> plan = plan_tensors(config, list_tensors(folder));
-  gguf::Writer writer;
-  write_config(config, writer);
+  check_importable(folder);
+  StoredTensors stored = list_tensors(folder);
+  ModelMap model = map_checkpoint(folder, stored);
+  const std::vector<PlannedTensor> plan = plan_tensors(model, std::move(stored));
+  gguf::Writer& writer = model.header;
   writer.set(gguf::kImportVersionKey, gguf::kImportVersion);
   write_generation_config(folder, writer);
-  write_vocabulary(folder, config.vocabulary, writer);
+  write_vocabulary(folder, model.dimensions.vocabulary, writer);
   declare_weights(plan, weights, writer);
-  const std::vector<float> divisors = rope_divisors(config);
-  if (!divisors.empty()) {
-    writer.declare_tensor("rope_freqs.weight", gguf::TensorType::f32, 1, divisors.size());
+  for (const ComputedTensor& tensor : model.computed) {
+    writer.declare_tensor(tensor.name, gguf::TensorType::f32, 1, tensor.values.size());
   }
   write_supplement(supplement, writer);
 
@@ -213,8 +213,8 @@ fs::path import_checkpoint(const fs::path& folder, WeightType weights, const Rep
       [&](const fs::path& path) {
         writer.start(path);
         append_weights(plan, weights, writer, reporter);
-        if (!divisors.empty()) {
-          writer.append(std::as_bytes(std::span(divisors)));
+        for (const ComputedTensor& tensor : model.computed) {
+          writer.append(std::as_bytes(std::span(tensor.values)));
           writer.end_tensor();
         }
         writer.finish();

@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A header takes about 100 bytes a tensor, and a model that can be imported has a few thousand.
+// A header takes about 100 bytes a tensor, and a model with experts has some tens of thousands.
 constexpr std::uint64_t kMaxHeaderBytes = std::uint64_t{16} << 20U;
 
 [[noreturn]] void reject(const fs::path& file, const std::string& fault) {
@@ -39,8 +39,12 @@ StoredTensor::Type parse_type(const std::string& name, const Json& type) {
   refuse_import(fmt::format("the tensor {} of type {}", excerpt(name), excerpt(type)));
 }
 
+std::uint64_t bytes_per_value(StoredTensor::Type type) {
+  return type == StoredTensor::Type::f32 ? 4 : 2;
+}
+
 bool shape_fills_bytes(const StoredTensor& tensor) {
-  std::uint64_t bytes = tensor.type == StoredTensor::Type::f32 ? 4 : 2;
+  std::uint64_t bytes = bytes_per_value(tensor.type);
   for (const std::uint64_t extent : tensor.shape) {
     if (__builtin_mul_overflow(bytes, extent, &bytes)) {
       return false;
@@ -168,7 +172,12 @@ StoredTensors list_tensors(const fs::path& folder) {
 }
 
 TensorReader::TensorReader(const StoredTensor& tensor)
-    : type_(tensor.type), file_(tensor.file, tensor.file.string()), offset_(tensor.offset) {}
+    : type_(tensor.type),
+      file_(tensor.file, tensor.file.string()),
+      start_(tensor.offset),
+      offset_(tensor.offset) {}
+
+void TensorReader::seek(std::uint64_t index) { offset_ = start_ + index * bytes_per_value(type_); }
 
 template <class Stored>
 void TensorReader::read_as(std::span<Stored> values) {

@@ -34,6 +34,8 @@ class TensorReader {
   explicit TensorReader(const StoredTensor& tensor);
 
   void read(std::span<float> values);
+  // Goes on from the value with this index.
+  void seek(std::uint64_t index);
 
  private:
   template <class Stored>
@@ -43,6 +45,7 @@ class TensorReader {
 
   StoredTensor::Type type_;
   base::File file_;
+  std::uint64_t start_;
   std::uint64_t offset_;
 };
 

@@ -1,12 +1,41 @@
+#include "model/import/tensor_plan.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <set>
 
 #include "model/import/common.h"
-#include "model/import/weights.h"
 
 namespace nextok::model {
 namespace {
+
+// Where multimodal checkpoints keep the text model, and what a text model alone calls it.
+constexpr auto kTextPrefixes = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"model.language_model.", "model."},
+    {"language_model.model.", "model."},
+    {"language_model.lm_head.", "lm_head."},
+    {"model.mtp.", "mtp."},
+});
+
+// A tensor whose new name is taken keeps its own, and so is refused as unknown.
+StoredTensors with_text_names(StoredTensors stored) {
+  std::vector<std::pair<std::string, std::string>> renames;
+  for (const auto& [name, tensor] : stored) {
+    for (const auto& [prefix, replacement] : kTextPrefixes) {
+      if (name.starts_with(prefix)) {
+        renames.emplace_back(name, std::string(replacement).append(name, prefix.size()));
+      }
+    }
+  }
+  for (const auto& [from, to] : renames) {
+    if (stored.try_emplace(to, stored.at(from)).second) {
+      stored.erase(from);
+    }
+  }
+  return stored;
+}
 
 bool same_values(const StoredTensor& a, const StoredTensor& b) {
   if (a.shape != b.shape) {
@@ -26,99 +55,110 @@ bool same_values(const StoredTensor& a, const StoredTensor& b) {
   return true;
 }
 
+// One of `count` equal runs of a tensor's values.
+StoredTensor slice_of(StoredTensor tensor, std::uint64_t index, std::uint64_t count, Shape shape) {
+  tensor.bytes /= count;
+  tensor.offset += index * tensor.bytes;
+  tensor.shape = std::move(shape);
+  return tensor;
+}
+
 class Planner {
  public:
-  Planner(const CheckpointConfig& config, StoredTensors stored)
-      : config_(config), unclaimed_(std::move(stored)) {}
+  Planner(const ModelMap& model, StoredTensors stored)
+      : model_(model), stored_(with_text_names(std::move(stored))) {}
 
   std::vector<PlannedTensor> plan() && {
-    claim("model.embed_tokens.weight", "token_embd.weight", {config_.vocabulary, config_.hidden});
-    for (std::uint32_t layer = 0; layer < config_.layers; ++layer) {
-      claim_layer(fmt::format("model.layers.{}.", layer), fmt::format("blk.{}.", layer));
+    for (const TensorRule& rule : model_.tensors) {
+      if (rule.to == "output.weight" && is_tied(rule.from)) {
+        claimed_.insert(rule.from);
+        continue;
+      }
+      const bool one_by_one = !rule.each_expert.empty() && !stored_.contains(rule.from);
+      plan_.push_back({rule.to, rule.shape, rule.conversion,
+                       one_by_one ? claim_each_expert(rule) : claim_slices(rule)});
     }
-    claim("model.norm.weight", "output_norm.weight", {config_.hidden});
-    claim_output();
-    for (const auto& [name, tensor] : unclaimed_) {
-      // Old checkpoints store the rotary frequencies, which transformers recomputes as well.
-      if (!name.ends_with(".rotary_emb.inv_freq")) {
+    for (const auto& [name, tensor] : stored_) {
+      if (!claimed_.contains(name) && !is_left_out(name)) {
         refuse_import(fmt::format("the tensor {}, which this {} model has no place for",
-                                  excerpt(name), config_.architecture));
+                                  excerpt(tensor.name), model_.architecture));
       }
     }
     return std::move(plan_);
   }
 
  private:
-  void claim(const std::string& from, const std::string& to,
-             const std::vector<std::uint64_t>& shape, std::uint32_t interleaved_head = 0) {
-    auto entry = unclaimed_.extract(from);
-    if (entry.empty()) {
+  const StoredTensor& claim(const std::string& name, const Shape& shape) {
+    const auto found = stored_.find(name);
+    if (found == stored_.end()) {
       throw InputError(
-          fmt::format("the checkpoint lacks the tensor {}, which config.json calls for", from));
+          fmt::format("the checkpoint lacks the tensor {}, which config.json calls for", name));
     }
-    if (entry.mapped().shape != shape) {
+    const StoredTensor& tensor = found->second;
+    if (tensor.shape != shape) {
       throw InputError(fmt::format("{}: {} has the shape {}, but config.json calls for {}",
-                                   entry.mapped().file.string(), from,
-                                   excerpt(entry.mapped().shape), excerpt(shape)));
+                                   tensor.file.string(), tensor.name, excerpt(tensor.shape),
+                                   excerpt(shape)));
     }
-    plan_.push_back({to, std::move(entry.mapped()), interleaved_head});
+    claimed_.insert(name);
+    return tensor;
   }
 
-  void claim_linear(const std::string& from, const std::string& to, std::uint64_t outputs,
-                    std::uint64_t inputs, bool bias, std::uint32_t interleaved_head = 0) {
-    claim(from + ".weight", to + ".weight", {outputs, inputs}, interleaved_head);
-    if (bias) {
-      claim(from + ".bias", to + ".bias", {outputs}, interleaved_head);
+  std::vector<StoredTensor> claim_each_expert(const TensorRule& rule) {
+    std::vector<StoredTensor> parts;
+    for (std::uint64_t expert = 0; expert < rule.shape[0]; ++expert) {
+      parts.push_back(claim(fmt::format(fmt::runtime(rule.each_expert), expert),
+                            {rule.shape[1], rule.shape[2]}));
     }
+    return parts;
   }
 
-  void claim_layer(const std::string& from, const std::string& to) {
-    const CheckpointConfig& c = config_;
-    const std::uint64_t queries = std::uint64_t{c.heads} * c.head_size;
-    const std::uint64_t keys = std::uint64_t{c.kv_heads} * c.head_size;
-    // transformers rotates element i of a head with i + size / 2. llama.cpp does so for Qwen, but
-    // for Llama it rotates neighbours.
-    const std::uint32_t rotary = c.architecture == "llama" ? c.head_size : 0;
-    const std::string attention = from + "self_attn.";
-    claim(from + "input_layernorm.weight", to + "attn_norm.weight", {c.hidden});
-    claim_linear(attention + "q_proj", to + "attn_q", queries, c.hidden, c.qkv_bias, rotary);
-    claim_linear(attention + "k_proj", to + "attn_k", keys, c.hidden, c.qkv_bias, rotary);
-    claim_linear(attention + "v_proj", to + "attn_v", keys, c.hidden, c.qkv_bias);
-    claim_linear(attention + "o_proj", to + "attn_output", c.hidden, queries,
-                 c.attention_output_bias);
-    if (c.architecture == "qwen3") {
-      claim(attention + "q_norm.weight", to + "attn_q_norm.weight", {c.head_size});
-      claim(attention + "k_norm.weight", to + "attn_k_norm.weight", {c.head_size});
+  std::vector<StoredTensor> claim_slices(const TensorRule& rule) {
+    const bool is_stack = rule.shape.size() == 3;
+    const bool is_half = rule.layout == Layout::first_half || rule.layout == Layout::second_half;
+    Shape stored_shape = rule.shape;
+    if (rule.layout == Layout::convolution) {
+      stored_shape = {rule.shape[0], 1, rule.shape[1]};
+    } else if (is_half) {
+      stored_shape[is_stack ? 1 : 0] *= 2;
     }
-    const bool bias = c.feed_forward_bias;
-    claim(from + "post_attention_layernorm.weight", to + "ffn_norm.weight", {c.hidden});
-    claim_linear(from + "mlp.gate_proj", to + "ffn_gate", c.feed_forward, c.hidden, bias);
-    claim_linear(from + "mlp.up_proj", to + "ffn_up", c.feed_forward, c.hidden, bias);
-    claim_linear(from + "mlp.down_proj", to + "ffn_down", c.hidden, c.feed_forward, bias);
+    const StoredTensor& whole = claim(rule.from, stored_shape);
+
+    const Shape part_shape(rule.shape.begin() + (is_stack ? 1 : 0), rule.shape.end());
+    const std::uint64_t step = is_half ? 2 : 1;
+    const std::uint64_t slices = step * (is_stack ? rule.shape[0] : 1);
+    std::vector<StoredTensor> parts;
+    for (std::uint64_t at = rule.layout == Layout::second_half ? 1 : 0; at < slices; at += step) {
+      parts.push_back(slice_of(whole, at, slices, part_shape));
+    }
+    return parts;
   }
 
   // A GGUF without output.weight is tied. Some tied checkpoints store a copy all the same; one that
   // stores other values is not tied, whatever config.json says.
-  void claim_output() {
-    const std::string name = "lm_head.weight";
-    const auto head = unclaimed_.find(name);
-    if (config_.tied_embeddings &&
-        (head == unclaimed_.end() || same_values(plan_.front().source, head->second))) {
-      unclaimed_.erase(name);
-    } else {
-      claim(name, "output.weight", {config_.vocabulary, config_.hidden});
-    }
+  [[nodiscard]] bool is_tied(const std::string& output) const {
+    const auto head = stored_.find(output);
+    return model_.tied_embeddings &&
+           (head == stored_.end() || same_values(plan_.front().parts.front(), head->second));
   }
 
-  const CheckpointConfig& config_;
-  StoredTensors unclaimed_;
+  // Old checkpoints store the rotary frequencies, which transformers recomputes as well.
+  [[nodiscard]] bool is_left_out(const std::string& name) const {
+    return name.ends_with(".rotary_emb.inv_freq") ||
+           std::ranges::any_of(model_.left_out,
+                               [&](const std::string& start) { return name.starts_with(start); });
+  }
+
+  const ModelMap& model_;
+  StoredTensors stored_;
+  std::set<std::string> claimed_;
   std::vector<PlannedTensor> plan_;
 };
 
 }  // namespace
 
-std::vector<PlannedTensor> plan_tensors(const CheckpointConfig& config, StoredTensors stored) {
-  return Planner(config, std::move(stored)).plan();
+std::vector<PlannedTensor> plan_tensors(const ModelMap& model, StoredTensors stored) {
+  return Planner(model, std::move(stored)).plan();
 }
 
 }  // namespace nextok::model

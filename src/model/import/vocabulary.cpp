@@ -142,6 +142,23 @@ std::string read_template(const fs::path& file) {
   return text;
 }
 
+// Only a multimodal checkpoint has a processor, which is what reads this file in transformers.
+std::optional<std::string> read_processor_template(const fs::path& folder) {
+  if (!json::read_optional_object(folder / "config.json").contains("text_config")) {
+    return std::nullopt;
+  }
+  const fs::path path = folder / kProcessorTemplateFile;
+  const Json file = json::read_optional_object(path);
+  const json::Fields fields(file, path.string());
+  if (!fields.has("chat_template")) {
+    return std::nullopt;
+  }
+  if (!fields["chat_template"].is_string()) {
+    fields.reject("chat_template", "a string");
+  }
+  return fields["chat_template"].get<std::string>();
+}
+
 // chat_template.jinja overrides the settings, which hold one template or a list of named ones.
 void write_chat_templates(const fs::path& folder, const Json& settings, gguf::Writer& writer) {
   const std::string key = "tokenizer.chat_template";
@@ -152,6 +169,10 @@ void write_chat_templates(const fs::path& folder, const Json& settings, gguf::Wr
     writer.set(key, read_template(file));
   } else if (given.is_string()) {
     writer.set(key, given.get<std::string>());
+  } else if (given.is_null()) {
+    if (const std::optional<std::string> source = read_processor_template(folder)) {
+      writer.set(key, *source);
+    }
   } else {
     for (const Json& entry : given) {
       if (!member(entry, "name").is_string() || !member(entry, "template").is_string()) {

@@ -15,14 +15,12 @@ namespace {
 
 constexpr std::uint64_t kChunkValues = std::uint64_t{1} << 18U;
 
-bool is_matrix(const PlannedTensor& tensor) { return tensor.source.shape.size() == 2; }
-
 gguf::TensorType stored_type(const PlannedTensor& tensor, WeightType weights) {
-  if (!is_matrix(tensor) || weights == WeightType::f32) {
+  if (tensor.shape.size() == 1 || tensor.conversion.keeps_f32 || weights == WeightType::f32) {
     return gguf::TensorType::f32;
   }
   const std::uint64_t block = gguf::blocks_of(gguf::TensorType::q8_0).weights;
-  const bool whole_blocks = tensor.source.shape.back() % block == 0;
+  const bool whole_blocks = tensor.shape.back() % block == 0;
   return weights == WeightType::q8_0 && whole_blocks ? gguf::TensorType::q8_0
                                                      : gguf::TensorType::f16;
 }
@@ -53,38 +51,61 @@ void check_range(const StoredTensor& source, std::span<const float> values, gguf
   }
 }
 
-// Reorders the rows of each head from a0 a1 ... b0 b1 ... to a0 b0 a1 b1 ...
-void interleave_heads(std::vector<float>& values, std::size_t head_rows, std::size_t columns) {
-  const std::vector<float> halves = values;
-  for (std::size_t row = 0; row < values.size() / columns; ++row) {
-    const std::size_t in_head = row % head_rows;
-    const std::size_t from = (row - in_head) + (in_head / 2) + (in_head % 2 * (head_rows / 2));
-    std::copy_n(&halves[from * columns], columns, &values[row * columns]);
+// Reads whole rows from `first` on, in the GGUF's order. Rows that are neighbours in the checkpoint
+// too are read together.
+void read_rows(TensorReader& reader, const Transpose& order, std::uint64_t first,
+               std::uint64_t columns, std::span<float> values) {
+  const std::uint64_t count = values.size() / columns;
+  for (std::uint64_t row = 0; row < count;) {
+    const std::uint64_t source = order.source_of(first + row);
+    std::uint64_t run = 1;
+    while (row + run < count && order.source_of(first + row + run) == source + run) {
+      ++run;
+    }
+    reader.seek(source * columns);
+    reader.read(values.subspan(row * columns, run * columns));
+    row += run;
+  }
+}
+
+void reorder_columns(std::vector<float>& values, const Transpose& order, std::uint64_t columns) {
+  const std::vector<float> before = values;
+  for (std::size_t start = 0; start < values.size(); start += columns) {
+    for (std::size_t column = 0; column < columns; ++column) {
+      values[start + column] = before[start + order.source_of(column)];
+    }
+  }
+}
+
+void change_values(std::span<float> values, ValueChange change) {
+  for (float& value : values) {
+    // In double, exp rounds to the same float with any C library, and the file is hashed.
+    value =
+        change == ValueChange::add_one ? value + 1 : static_cast<float>(-std::exp(double{value}));
   }
 }
 
 template <class Progress>
-void append_tensor(const PlannedTensor& tensor, gguf::TensorType type, gguf::Writer& writer,
-                   const Progress& progress) {
-  // A vector goes through as rows of one value, so that a bias is reordered as its matrix is.
-  const std::uint64_t rows = tensor.source.shape.front();
-  const std::uint64_t columns = is_matrix(tensor) ? tensor.source.shape.back() : 1;
-  const std::uint64_t group = std::max(tensor.interleaved_head, 1U);
-  const std::uint64_t step = group * std::max<std::uint64_t>(kChunkValues / (group * columns), 1);
-  TensorReader reader(tensor.source);
+void append_part(const StoredTensor& part, const Conversion& conversion, gguf::TensorType type,
+                 gguf::Writer& writer, const Progress& progress) {
+  const std::uint64_t rows = part.shape.front();
+  const std::uint64_t columns = part.shape.size() == 2 ? part.shape.back() : 1;
+  const std::uint64_t step = std::max<std::uint64_t>(kChunkValues / columns, 1);
+  TensorReader reader(part);
   std::vector<float> values;
   for (std::uint64_t row = 0; row < rows; row += step) {
-    progress(tensor.source.bytes / rows * row);
-    const std::uint64_t count = std::min(step, rows - row);
-    values.resize(count * columns);
-    reader.read(values);
-    check_range(tensor.source, values, type);
-    if (tensor.interleaved_head != 0) {
-      interleave_heads(values, tensor.interleaved_head, columns);
+    progress(part.bytes / rows * row);
+    values.resize(std::min(step, rows - row) * columns);
+    read_rows(reader, conversion.rows, row, columns, values);
+    if (conversion.columns.moves()) {
+      reorder_columns(values, conversion.columns, columns);
     }
+    if (conversion.values != ValueChange::none) {
+      change_values(values, conversion.values);
+    }
+    check_range(part, values, type);
     writer.append(gguf::quantize(values, type));
   }
-  writer.end_tensor();
 }
 
 }  // namespace
@@ -94,9 +115,10 @@ void declare_weights(std::span<const PlannedTensor> plan, WeightType weights,
   writer.set("general.file_type", file_type(weights));
   writer.set("general.quantization_version", gguf::kQuantizationVersion);
   for (const PlannedTensor& tensor : plan) {
-    const std::vector<std::uint64_t>& shape = tensor.source.shape;
+    const Shape& shape = tensor.shape;
     writer.declare_tensor(tensor.name, stored_type(tensor, weights),
-                          is_matrix(tensor) ? shape.front() : 1, shape.back());
+                          shape.size() == 1 ? 1 : shape[shape.size() - 2], shape.back(),
+                          tensor.parts.size());
   }
 }
 
@@ -104,15 +126,20 @@ void append_weights(std::span<const PlannedTensor> plan, WeightType weights, ggu
                     const Reporter& reporter) {
   std::uint64_t total = 0;
   for (const PlannedTensor& tensor : plan) {
-    total += tensor.source.bytes;
+    for (const StoredTensor& part : tensor.parts) {
+      total += part.bytes;
+    }
   }
   std::uint64_t done = 0;
-  const auto progress = [&](std::uint64_t of_tensor) {
-    reporter.progress("importing", done + of_tensor, total);
+  const auto progress = [&](std::uint64_t of_part) {
+    reporter.progress("importing", done + of_part, total);
   };
   for (const PlannedTensor& tensor : plan) {
-    append_tensor(tensor, stored_type(tensor, weights), writer, progress);
-    done += tensor.source.bytes;
+    for (const StoredTensor& part : tensor.parts) {
+      append_part(part, tensor.conversion, stored_type(tensor, weights), writer, progress);
+      done += part.bytes;
+    }
+    writer.end_tensor();
   }
   progress(0);
 }

@@ -53,10 +53,21 @@ void complete_sentencepiece(const fs::path& folder, const json::Json& settings, 
   }
 }
 
+// A multimodal checkpoint may name its tokens only in the text model's settings.
+json::Json read_token_ids(const fs::path& file) {
+  json::Json settings = json::read_optional_object(file);
+  for (const char* key : {"bos_token_id", "eos_token_id"}) {
+    if (json::member(settings, key).is_null()) {
+      settings[key] = json::Json(json::member(json::member(settings, "text_config"), key));
+    }
+  }
+  return settings;
+}
+
 // The tokenizer's own end token first, then the ids of the first file that lists any.
 void read_end_tokens(const fs::path& folder, const TokenList& tokens, std::vector<Token>& ends) {
   for (const char* name : {"generation_config.json", "config.json"}) {
-    const json::Json file = json::read_optional_object(folder / name);
+    const json::Json file = read_token_ids(folder / name);
     const json::Fields fields(file, (folder / name).string());
     for (const json::Json& id : fields["eos_token_id"]) {  // A lone number iterates as itself.
       const std::optional<Token> token = tokens.token_at(id);
@@ -144,7 +155,8 @@ Definition read_checkpoint(const fs::path& given, std::size_t size) {
   json::Json settings = has_settings ? read_settings(folder) : json::Json::object();
 
   Definition out;
-  TokenList tokens(path.string(), size);
+  // Gemma 3's text-only models have no row for the image token that their tokenizer adds.
+  TokenList tokens(path.string(), size, token_text(json::member(settings, "image_token")));
   const CheckpointFile file =
       (is_json ? read_tokenizer_json : read_sentencepiece_model)(path, tokens, out);
   for (const auto& [role, text] : file.roles) {
@@ -163,7 +175,7 @@ Definition read_checkpoint(const fs::path& given, std::size_t size) {
   }
   if (has_settings) {
     read_end_tokens(folder, tokens, out.end_tokens);
-    const json::Json config = json::read_optional_object(folder / "config.json");
+    const json::Json config = read_token_ids(folder / "config.json");
     out.named.bos =
         out.named.bos ? out.named.bos : tokens.token_at(json::member(config, "bos_token_id"));
   }

@@ -15,8 +15,12 @@ constexpr std::size_t kMaxTokens = std::size_t{1} << 22U;
 
 }  // namespace
 
-TokenList::TokenList(std::string origin, std::size_t size)
-    : origin_(std::move(origin)), size_(size), texts_(size), types_(size, TokenType::unused) {}
+TokenList::TokenList(std::string origin, std::size_t size, std::string dispensable)
+    : origin_(std::move(origin)),
+      size_(size),
+      dispensable_(std::move(dispensable)),
+      texts_(size),
+      types_(size, TokenType::unused) {}
 
 void TokenList::refuse_id(std::string_view text, const std::string& id) const {
   throw InputError(fmt::format("{}: the token {:.64?} has the id {}, but {} {}", origin_, text, id,
@@ -60,6 +64,9 @@ void TokenList::add(const json::Json& id, const json::Json& token, int normalize
   }
   if (!id.is_number_integer()) {
     refuse_id(text, json::excerpt(id));
+  }
+  if (size_ != 0 && !text.empty() && text == dispensable_ && !token_at(id)) {
+    return;
   }
   set(id.get<std::int64_t>(), text,
       has("special") || has("control") ? TokenType::control : TokenType::user_defined);

@@ -19,7 +19,8 @@ namespace nextok::tokenizer {
 class TokenList {
  public:
   // `origin` names the tokenizer in errors. `size` is as for read_checkpoint().
-  TokenList(std::string origin, std::size_t size);
+  // The added token with the text `dispensable` is left out if its id is past that size.
+  TokenList(std::string origin, std::size_t size, std::string dispensable);
 
   // For the model's own vocabulary, which comes first. The text must outlive this.
   void set(std::int64_t id, std::string_view text, TokenType type);
@@ -45,6 +46,7 @@ class TokenList {
 
   std::string origin_;
   std::size_t size_;
+  std::string dispensable_;
   std::vector<std::string_view> texts_;
   std::vector<TokenType> types_;
   std::map<Token, int> options_;
