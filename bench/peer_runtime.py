@@ -5,6 +5,7 @@ in a process of its own, so that its peak memory can be told, and the sides take
 """
 
 import argparse
+import ctypes
 import importlib
 import json
 import os
@@ -46,13 +47,40 @@ class Peer:
         params.n_ctx = params.n_batch = step["sequences"] * (step["depth"] + step["tokens"])
         params.n_threads = params.n_threads_batch = threads
         params.flash_attn_type = int(flash)
+        # As in llama.cpp's own programs, a layer with a window keeps little more than that window.
+        params.swa_full = False
         weights = self.api.llama_model_default_params()
         weights.n_gpu_layers = 0
         self.model = self.api.llama_model_load_from_file(os.fsencode(model), weights)
         self.context = self.api.llama_init_from_model(self.model, params)
         self.batch = self.api.llama_batch_init(params.n_batch, 0, 1)
+        self.states: list[ctypes.Array[ctypes.c_uint8]] = []
         if step["depth"]:
             self.feed(0, step["depth"])
+            if self.is_recurrent():
+                self.states = [self.save(sequence) for sequence in range(step["sequences"])]
+
+    def is_recurrent(self) -> bool:
+        kinds = (self.api.llama_model_is_recurrent, self.api.llama_model_is_hybrid)
+        return any(is_kind(self.model) for is_kind in kinds)
+
+    def save(self, sequence: int) -> "ctypes.Array[ctypes.c_uint8]":
+        """The recurrent part of a sequence's state, which cannot be trimmed."""
+        flags = self.api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+        size = self.api.llama_state_seq_get_size_ext(self.context, sequence, flags)
+        state = (ctypes.c_uint8 * size)()
+        self.api.llama_state_seq_get_data_ext(self.context, state, size, sequence, flags)
+        return state
+
+    def roll_back(self) -> None:
+        """Returns to the step's depth, so that both sides time every step there."""
+        flags = self.api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+        for sequence, state in enumerate(self.states):
+            self.api.llama_state_seq_set_data_ext(self.context, state, len(state), sequence, flags)
+        memory = self.api.llama_get_memory(self.context)
+        for sequence in range(self.step["sequences"]):
+            if not self.api.llama_memory_seq_rm(memory, sequence, self.step["depth"], -1):
+                sys.exit(f"llama.cpp cannot roll back to the depth {self.step['depth']}")
 
     def feed(self, first: int, count: int) -> float:
         """Gives each sequence `count` tokens, and returns the milliseconds that they took."""
@@ -75,7 +103,7 @@ class Peer:
         depth, times = self.step["depth"], []
         for _ in range(DECODE_STEPS if depth else 3):
             times.append(self.feed(depth, self.step["tokens"]))
-            self.api.llama_memory_seq_rm(self.api.llama_get_memory(self.context), -1, depth, -1)
+            self.roll_back()
         return times
 
     def measure(self) -> Step:
@@ -150,9 +178,15 @@ def report_load_and_memory(generate: list[str], model: Path, prefill: Step) -> N
     )
 
 
-def report_decode_in_turns(generate: list[str], peers: list[Peer]) -> None:
+def report_decode_in_turns(generate: list[str], model: Path, threads: int) -> None:
     """Alternates every few seconds, since a machine's speed drifts in the minutes of a round."""
-    reply = ["--draft=none", f"--max-tokens={DECODE_STEPS + 1}", "--json", prose(SHORT_PROMPT)]
+    reply = ["--draft=none", "--ignore-eos", f"--max-tokens={DECODE_STEPS + 1}", "--json"]
+    reply.append(prose(SHORT_PROMPT))
+    # The peers stay at the mean depth of the reply's steps.
+    output, _ = output_and_peak(generate + reply)
+    depth = json.loads(output)["usage"]["prompt_tokens"] + DECODE_STEPS // 2
+    step = {"sequences": 1, "tokens": 1, "depth": depth}
+    peers = [Peer(model, threads, flash, step) for flash in (False, True)]
     ours: list[float] = []
     rates: list[list[float]] = [[] for _ in peers]
     for _ in range(TURNS):
@@ -233,10 +267,7 @@ def main() -> None:
     generate += [f"--threads={given.threads}", "--runtime=native"]
     report_load_and_memory(generate, given.model, ours[0].steps["prefill"])
     # This comes last, since a child's peak memory counts what its parent held when it started.
-    decode = ours[0].steps["decode"]
-    report_decode_in_turns(
-        generate, [Peer(given.model, given.threads, flash, decode) for flash in (False, True)]
-    )
+    report_decode_in_turns(generate, given.model, given.threads)
 
 
 if __name__ == "__main__":
