@@ -38,5 +38,19 @@ TEST(GgufWriter, WritesWhatTheReaderReads) {
   EXPECT_EQ(matrix.bytes, 68);
 }
 
+TEST(GgufWriter, WritesAStackOfMatrices) {
+  gguf::Writer writer;
+  writer.declare_tensor("experts", gguf::TensorType::f32, 2, 4, 3);
+  writer.declare_tensor("next", gguf::TensorType::f32, 1, 8);
+  const TemporaryFile path;
+  writer.start(path.path());
+  writer.append(gguf::quantize(std::vector<float>(24 + 8, 1), gguf::TensorType::f32));
+  writer.finish();
+
+  const gguf::File file(path.path());
+  EXPECT_EQ(file.tensors().at(0).shape, (std::vector<std::uint64_t>{4, 2, 3}));
+  EXPECT_EQ(file.tensors().at(1).offset, file.layout().data_start + 96);
+}
+
 }  // namespace
 }  // namespace nextok::test

@@ -22,8 +22,6 @@ ADDED_KEYS = {
         "attention.sliding_window_pattern": [True, False, True],
     },
     "mistral_window": {"attention.sliding_window": WINDOW},
-    "ministral3": {"rope.scaling.yarn_attn_factor": 1.0},
-    "ministral3_multimodal": {"rope.scaling.yarn_attn_factor": 1.0},
     "qwen3_moe_unnormalized": {"expert_weights_norm": False},
     "qwen3_window": {
         "attention.sliding_window": WINDOW,
@@ -33,8 +31,6 @@ ADDED_KEYS = {
 # The starts of the converter's keys that the import leaves out.
 DROPPED_KEYS = {
     "granite4": ("expert_", "ssm.", "rope.scaling.finetuned"),  # For layers that it does not have.
-    "ministral3": ("rope.scaling.yarn_log_multiplier",),
-    "ministral3_multimodal": ("rope.scaling.yarn_log_multiplier",),
 }
 
 
@@ -274,6 +270,12 @@ PATTERN = "attention.sliding_window_pattern"
         ("smollm3", WINDOWED, ["layer_types"], {PATTERN: [False, False, False, True, False]}),
         ("gemma3", {"layer_types": [FULL] * 7}, [], {"attention.sliding_window": None}),
         ("gemma3", {"layer_types": [SLIDING] * 7}, [], {PATTERN: [True] * 7}),
+        (
+            "ministral3",
+            {"rope_parameters": yarn(mscale=3, mscale_all_dim=3, llama_4_scaling_beta=0.1)},
+            [],
+            {"rope.scaling.yarn_attn_factor": 1, "rope.scaling.yarn_log_multiplier": None},
+        ),
         (
             "llama_yarn",
             {"rope_parameters": yarn(mscale=2, mscale_all_dim=1)},

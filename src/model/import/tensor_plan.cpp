@@ -106,8 +106,8 @@ class Planner {
 
   std::vector<StoredTensor> claim_each_expert(const TensorRule& rule) {
     std::vector<StoredTensor> parts;
-    for (std::uint64_t expert = 0; expert < rule.shape[0]; ++expert) {
-      parts.push_back(claim(fmt::format(fmt::runtime(rule.each_expert), expert),
+    while (parts.size() < rule.shape[0]) {
+      parts.push_back(claim(fmt::format(fmt::runtime(rule.each_expert), parts.size()),
                             {rule.shape[1], rule.shape[2]}));
     }
     return parts;

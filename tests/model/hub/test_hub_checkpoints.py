@@ -55,6 +55,13 @@ def test_only_what_the_import_reads_is_downloaded_and_only_once(hub, pull, publi
     assert hub.seen == []
 
 
+def test_a_processors_template_is_downloaded_too(hub, pull, publish):
+    needed = publish()
+    hub.files["chat_template.json"] = b'{"chat_template": ""}'
+    pull(REPO)
+    assert sorted(hub.downloaded()) == sorted([*needed, "chat_template.json"])
+
+
 def test_an_unsupported_architecture_costs_only_its_config(hub, pull, publish):
     publish()
     hub.files["config.json"] = b'{"model_type": "mamba", "architectures": ["MambaForCausalLM"]}'

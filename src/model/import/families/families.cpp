@@ -54,10 +54,9 @@ constexpr std::array kOtherModalities = {"audio_tower.",           "embed_audio.
                                          "multi_modal_projector.", "vision_tower.", "visual."};
 
 // The row of `table` for a model_type, if the model is of the class that generates text.
-template <class Table>
-const typename Table::value_type* find_type(const Table& table, const Json& type,
-                                            const Json& classes) {
-  for (const auto& row : table) {
+template <class Row, std::size_t kRows>
+const Row* find_type(const std::array<Row, kRows>& table, const Json& type, const Json& classes) {
+  for (const Row& row : table) {
     if (type == Json(row.model_type) &&
         (classes.empty() || classes == Json::array({row.model_class}))) {
       return &row;

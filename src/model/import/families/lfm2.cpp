@@ -32,10 +32,10 @@ std::uint32_t read_lfm2_width(const Config& config) {
 // The first checkpoints list the layers that attend, and have no layer_types.
 std::vector<bool> read_convolution_layers(const Config& config, std::uint32_t layers) {
   const Json& attending = config["full_attn_idxs"];
-  std::vector<bool> convolves;
+  std::vector<bool> convolves(layers);
   for (std::uint32_t layer = 0; layer < layers; ++layer) {
-    convolves.push_back(!attending.is_null() &&
-                        std::count(attending.begin(), attending.end(), Json(layer)) == 0);
+    convolves[layer] =
+        !attending.is_null() && std::count(attending.begin(), attending.end(), Json(layer)) == 0;
   }
   return config.layers_of_type({"conv"}, layers).value_or(convolves);
 }

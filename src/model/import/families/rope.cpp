@@ -83,8 +83,12 @@ void add_yarn(ModelMap& model, const Config& config, const Rope& rope) {
   model.set("rope.scaling.type", std::string("yarn"));
   model.set("rope.scaling.factor", factor);
   model.set("rope.scaling.original_context_length", context);
-  if (const double attention = yarn_attention_factor(given, factor);
-      attention != 0.1 * std::log(factor) + 1) {
+  const double attention = yarn_attention_factor(given, factor);
+  // llama.cpp reads no attention factor. For Ministral 3 it derives the same one from this key.
+  if (model.architecture == "mistral3" && !given.has("attention_factor") && given["mscale"] == 1 &&
+      is_given(given, "mscale_all_dim") && factor > 1) {
+    model.set("rope.scaling.yarn_log_multiplier", given.positive("mscale_all_dim"));
+  } else if (attention != 0.1 * std::log(factor) + 1) {
     model.set("rope.scaling.yarn_attn_factor", attention);
   }
   for (const std::string key : {"beta_fast", "beta_slow"}) {
