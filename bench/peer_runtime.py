@@ -67,7 +67,7 @@ class Peer:
     def save(self, sequence: int) -> "ctypes.Array[ctypes.c_uint8]":
         """The recurrent part of a sequence's state, which cannot be trimmed."""
         flags = self.api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
-        size = self.api.llama_state_seq_get_size_ext(self.context, sequence, flags)
+        size: int = self.api.llama_state_seq_get_size_ext(self.context, sequence, flags)
         state = (ctypes.c_uint8 * size)()
         self.api.llama_state_seq_get_data_ext(self.context, state, size, sequence, flags)
         return state

@@ -284,7 +284,7 @@ def encode_string(text: str) -> bytes:
 
 
 def encode_value(value: Value) -> bytes:
-    """A value's type, and then the value. As in the converter, only a list's integers are signed."""
+    """The type, and then the value. As in the converter, only a list's integers are signed."""
     items = value if isinstance(value, list) else [value]
     integer = (5, "i") if isinstance(value, list) else (4, "I")
     number, code = {int: integer, float: (6, "f"), bool: (7, "?"), str: (8, "")}[type(items[0])]
