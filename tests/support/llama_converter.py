@@ -69,7 +69,8 @@ def convert(folder, gguf_path, *flags):
 
     if lacks_mtp_head(folder):
         flags = (*flags, "--no-mtp")  # The converter insists on a head otherwise.
-    arguments = [folder, "--outfile", gguf_path, "--outtype", "f32", *flags]
+    # The name would be the folder's, and one with "phi3" in it changes how markers are tokenized.
+    arguments = [folder, "--outfile", gguf_path, "--outtype", "f32", "--model-name", "tiny", *flags]
     with (
         mock.patch.object(sys, "argv", [script.__file__, *map(str, arguments)]),
         mock.patch.object(text_model, "prepare_metadata", prepare_with_our_vocabulary),
