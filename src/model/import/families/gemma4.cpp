@@ -73,15 +73,15 @@ void add_proportional_rope(ModelMap& model, const Config& config) {
   model.computed.push_back({"rope_freqs.weight", std::move(divisors)});
 }
 
-// The last layers use the keys and values of the last earlier layer of their type. A GGUF does not
-// name those, and llama.cpp takes them to be the two just before: a windowed and a global one.
+// The last layers use the keys and values of the last earlier layer of their type.
 std::uint32_t read_layers_with_keys(const Config& config, const std::vector<bool>& windowed) {
-  const std::uint32_t shared = config.count_or_zero("num_kv_shared_layers");
-  const auto own = static_cast<std::uint32_t>(windowed.size() - shared);
-  if (shared != 0 && (shared + 2 > windowed.size() || !windowed[own - 2] || windowed[own - 1])) {
-    refuse_import(fmt::format(
-        "num_kv_shared_layers {}, unless a windowed and a global layer come just before those",
-        shared));
+  const auto layers = static_cast<std::uint32_t>(windowed.size());
+  const std::uint32_t own = layers - std::min(layers, config.count_or_zero("num_kv_shared_layers"));
+  const auto first_sharing = windowed.begin() + own;
+  for (auto layer = first_sharing; layer != windowed.end(); ++layer) {
+    if (std::find(windowed.begin(), first_sharing, *layer) == first_sharing) {
+      config.reject("num_kv_shared_layers", "small enough to leave keys in a layer of each type");
+    }
   }
   return own;
 }
