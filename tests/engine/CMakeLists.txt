@@ -9,8 +9,8 @@ nextok_test(engine_core_test LAYER engine
   LIBRARIES nextok::engine_core)
 
 nextok_test(engine_test LAYER engine
-            SOURCES chat/chat_test.cpp reply/events_test.cpp request/prepare_test.cpp
-                    scheduler/drafts_test.cpp system_fingerprint_test.cpp
+            SOURCES chat/chat_test.cpp families_test.cpp reply/events_test.cpp
+                    request/prepare_test.cpp scheduler/drafts_test.cpp system_fingerprint_test.cpp
                     tiny_models_test.cpp
             LIBRARIES nextok::engine tiny_model_writer)
 target_compile_definitions(engine_test PRIVATE NEXTOK_TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")

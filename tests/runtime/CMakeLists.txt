@@ -1,4 +1,4 @@
-add_library(tiny_model_writer STATIC random_gguf.cpp tiny_gguf.cpp tiny_model.cpp)
+add_library(tiny_model_writer STATIC random_gguf.cpp tiny_family.cpp tiny_gguf.cpp tiny_model.cpp)
 target_link_libraries(tiny_model_writer PUBLIC nextok::gguf nextok::tokenizer)
 target_include_directories(tiny_model_writer PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 nextok_set_options(tiny_model_writer)
@@ -11,8 +11,8 @@ target_link_libraries(runtime_support PUBLIC nextok::runtime tiny_model_writer G
 nextok_set_options(runtime_support)
 
 nextok_test(native_test LAYER runtime
-  SOURCES choice_test.cpp exact_test.cpp split_test.cpp state_test.cpp
-  LIBRARIES runtime_support)
+  SOURCES choice_test.cpp exact_test.cpp families_test.cpp split_test.cpp state_test.cpp
+  LIBRARIES runtime_support nextok::runtime_checks)
 
 # Its own program, so that the TSan build needs no llama.cpp.
 nextok_test(thread_pool_test LAYER runtime SOURCES thread_pool_test.cpp

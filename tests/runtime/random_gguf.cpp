@@ -15,7 +15,8 @@ namespace nextok::test {
 
 namespace {
 
-std::vector<std::byte> random_weights(const RandomTensor& tensor, Random& random) {
+std::vector<std::byte> random_weights(RandomTensor tensor, Random& random) {
+  tensor.rows *= tensor.matrices;
   const gguf::Blocks& blocks = blocks_named(tensor.type);
   if (blocks.weights == 1 || blocks.type == gguf::TensorType::q8_0) {
     std::vector<float> values(tensor.rows * tensor.columns);
@@ -54,7 +55,8 @@ void write_random_gguf(const std::filesystem::path& path, const Metadata& metada
                        const RandomTensors& tensors) {
   gguf::Writer writer = writer_with(metadata);
   for (const auto& [name, tensor] : tensors) {
-    writer.declare_tensor(name, blocks_named(tensor.type).type, tensor.rows, tensor.columns);
+    writer.declare_tensor(name, blocks_named(tensor.type).type, tensor.rows, tensor.columns,
+                          tensor.matrices);
   }
   std::filesystem::remove(path);  // A runtime may have the last version mapped.
   writer.start(path);

@@ -22,6 +22,7 @@ struct RandomTensor {
   std::string_view type = "f32";
   float deviation = 0.1F;
   float mean = 0;
+  std::uint64_t matrices = 1;
 };
 using RandomTensors = std::map<std::string, RandomTensor>;
 

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <optional>
-#include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -31,6 +31,10 @@ struct Stack {
   Residual final = {};  // Only its input norm counts, which comes before `output`.
   Matrix output = {};
 
+  // Two arguments, since GCC destroys an inner braced list twice if a later one throws.
+  void add(Residual residual, Layer layer) {
+    blocks.push_back({std::move(residual), std::move(layer)});
+  }
   [[nodiscard]] LayerStates new_states(const StateOptions& options) const;
 };
 

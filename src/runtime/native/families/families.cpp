@@ -72,8 +72,8 @@ Model read_model(const gguf::File& file, std::size_t context,
   if (family == kFamilies.end()) {
     throw Unsupported(fmt::format("the architecture \"{}\"", name));
   }
-  ModelFile reading = {.keys = {file, name},
-                       .tensors = {file, mapped},
+  ModelFile reading = {.keys = Keys(file, name),
+                       .tensors = Tensors(file, mapped),
                        .context = context,
                        .is_import = file.find(gguf::kImportVersionKey) != nullptr};
   read_shared_parts(file, *family, reading);

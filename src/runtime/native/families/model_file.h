@@ -47,7 +47,7 @@ struct ModelFile {
            std::views::transform([this](std::size_t index) { return LayerFile{*this, index}; });
   }
   void add(Residual residual, Layer layer) {
-    model.stack.blocks.push_back({std::move(residual), std::move(layer)});
+    model.stack.add(std::move(residual), std::move(layer));
   }
   void read_final_norm(const std::string& name = "output_norm") {
     model.stack.final.input_norm = tensors.vector(name + ".weight", model.width);

@@ -68,14 +68,16 @@ DraftHead read_draft_head(const LayerFile& layer) {
   const auto table_or = [&](std::string_view name, const Matrix& usual) {
     return layer.has(name) ? layer.matrix(name, model.vocabulary, model.width) : usual;
   };
-  return {
-      .token_norm = layer.norm("nextn.enorm"),
-      .hidden_norm = layer.norm("nextn.hnorm"),
-      .join = {layer.matrix("nextn.eh_proj", model.width, 2 * model.width)},
-      .stack = {.embedding = table_or("nextn.embed_tokens", model.stack.embedding),
-                .final = {layer.has("nextn.shared_head_norm") ? layer.norm("nextn.shared_head_norm")
-                                                              : model.stack.final.input_norm},
-                .output = table_or("nextn.shared_head_head", model.stack.output)}};
+  DraftHead head;
+  head.token_norm = layer.norm("nextn.enorm");
+  head.hidden_norm = layer.norm("nextn.hnorm");
+  head.join = {layer.matrix("nextn.eh_proj", model.width, 2 * model.width)};
+  head.stack.embedding = table_or("nextn.embed_tokens", model.stack.embedding);
+  head.stack.output = table_or("nextn.shared_head_head", model.stack.output);
+  head.stack.final.input_norm = layer.has("nextn.shared_head_norm")
+                                    ? layer.norm("nextn.shared_head_norm")
+                                    : model.stack.final.input_norm;
+  return head;
 }
 
 void read_qwen35_with(ModelFile& file, Layer (*read_second_half)(const LayerFile& layer)) {
@@ -94,11 +96,10 @@ void read_qwen35_with(ModelFile& file, Layer (*read_second_half)(const LayerFile
   const auto add_layer = [&](const LayerFile& layer, Stack& stack) {
     const bool is_recurrent = keys.flag_in("attention.recurrent_layers", layer.index)
                                   .value_or((layer.index + 1) % interval != 0);
-    stack.blocks.push_back({{layer.norm("attn_norm")},
-                            is_recurrent && layer.index < model.layers
-                                ? Layer(read_delta_net(layer))
-                                : read_attention(layer, attention, true)});
-    stack.blocks.push_back({{layer.norm("post_attention_norm")}, read_second_half(layer)});
+    stack.add({layer.norm("attn_norm")}, is_recurrent && layer.index < model.layers
+                                             ? Layer(read_delta_net(layer))
+                                             : read_attention(layer, attention, true));
+    stack.add({layer.norm("post_attention_norm")}, read_second_half(layer));
   };
   if (heads == 0 || LayerFile{file, 0}.has("attn_norm")) {
     for (const LayerFile layer : file.layers()) {
