@@ -23,6 +23,10 @@ nextok_program(real_model_check SOURCES real_model_check.cpp
                LIBRARIES runtime_support nextok::bench_quality GTest::gtest_main)
 nextok_tests_need(runtime real_model_check)
 
+# test_draft_head.py compares its output with a reference.
+nextok_program(draft_logits SOURCES draft_logits.cpp LIBRARIES nextok::runtime)
+nextok_tests_need(runtime draft_logits)
+
 if(NEXTOK_LLAMACPP)
   nextok_test(llamacpp_test LAYER runtime
     SOURCES llamacpp/assertion_test.cpp llamacpp/formats_test.cpp llamacpp/tokenizer_test.cpp

@@ -1,15 +1,9 @@
 """With f32 weights and cache, the native runtime computes what transformers computes."""
 
-import json
-
-import numpy as np
 import pytest
-import torch
-from transformers import AutoModelForCausalLM
 
-from support.tiny_models import CORPUS, make_checkpoint
+from support.tiny_models import make_checkpoint
 
-ROWS = 8
 SHAPES = {
     "llama": {},
     "llama_tied_with_biases": {
@@ -34,29 +28,11 @@ SHAPES = {
 }
 
 
-@pytest.fixture
-def largest_error(nextok, tmp_path):
-    def measure(folder, prompt):
-        dump = tmp_path / "logits.npy"
-        model = ["-m", folder, "--weights", "f32", "--kv", "f32", "--runtime", "native"]
-        options = ["--raw", "--json", "--ignore-eos", "--max-tokens", ROWS, "--dump-logits", dump]
-        reply = json.loads(nextok("generate", *model, *options, "--seed", 1, stdin=prompt).stdout)
-        reference = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-        with torch.no_grad():
-            ids = torch.tensor([reply["prompt_tokens"] + reply["tokens"][:-1]])
-            expected = reference(ids).logits[0, -ROWS:].numpy()
-        error = np.abs(np.load(dump) - expected).max()
-        print(f"largest error {error:.2g} after {len(reply['prompt_tokens'])} tokens")
-        return error
-
-    return measure
-
-
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_shape(largest_error, tmp_path, shape):
     folder = make_checkpoint(tmp_path / "model", **SHAPES[shape])
-    assert largest_error(folder, CORPUS * 3) < 1e-4
+    assert largest_error(folder) < 1e-4
 
 
 def test_the_real_model(largest_error, real_checkpoint):
-    assert largest_error(real_checkpoint, CORPUS * 3) < 1e-3
+    assert largest_error(real_checkpoint) < 1e-3
