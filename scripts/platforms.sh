@@ -25,11 +25,12 @@ unpack_debian() {
 }
 
 # ccache has most objects from the default build, so this costs little more than the tests.
+# The arguments are the folders of Python tests to run.
 test_without_llama_cpp() {
   enable_python native
   build native all
   run_ctest "C++ without llama.cpp" native
-  run_pytest "Python without llama.cpp" native 'not full' tests --ignore tests/scripts
+  run_pytest "Python without llama.cpp" native 'not full' "$@" --ignore tests/scripts
 }
 
 # The sanitized build has Clang too, but only this one has its full optimisation, which must change
