@@ -86,12 +86,18 @@ void time_typing(const Engine& engine, std::span<const std::string_view> keystro
     step.add(latency.step);
     tokenizing.add(microseconds_of([&] { do_not_optimize(engine.tokenize(text)); }) / 1000);
   }
+  Samples deletion;
+  for (std::size_t left = keystrokes.size() - 1; left != 0; --left) {
+    deletion.add(time_keystroke(engine, keystrokes[left - 1]).first_token);
+  }
   figures.insert(figures.end(),
                  {{"decode step", step.median(), "ms"},
                   {"tokenizing the whole text", tokenizing.median(), "ms"},
                   {"keystroke, first token", first_token.median(), "ms"},
                   {"keystroke, first new text", first_text.median(), "ms"},
-                  {"keystroke against a decode step", first_token.median() / step.median(), "x"}});
+                  {"keystroke against a decode step", first_token.median() / step.median(), "x"},
+                  {"deletion, first token", deletion.median(), "ms"},
+                  {"deletion against a decode step", deletion.median() / step.median(), "x"}});
 }
 
 // Times whole calls for one candidate and for four, with the text already cached.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "gguf/file.h"
+#include "gguf/keys.h"
 #include "nextok/error.h"
 #include "runtime/llamacpp/llamacpp.h"
 #include "runtime/load_tokenizer.h"
@@ -23,6 +24,26 @@ void check_choice(std::string_view option, std::string_view value,
     throw InputError(
         fmt::format("{} must be one of {}, not \"{}\"", option, fmt::join(choices, ", "), value));
   }
+}
+
+// An import writes these where llama.cpp's converter would lose a setting. llama.cpp does not read
+// them, so it would run such a file as another model. Empty if the file has none.
+std::string key_that_llama_cpp_ignores(const gguf::File& file) {
+  if (file.find(gguf::kImportVersionKey) == nullptr) {
+    return {};
+  }
+  const std::string architecture = file.string("general.architecture").value_or("");
+  for (const char* key : {"gemma3.attention.scale", "gemma3.attention.sliding_window_pattern",
+                          "llama.attention.sliding_window", "mistral3.attention.sliding_window",
+                          "qwen2.attention.sliding_window", "qwen3.attention.sliding_window",
+                          "qwen3moe.attention.sliding_window", "qwen3moe.expert_weights_norm",
+                          "smollm3.attention.sliding_window"}) {
+    if (file.find(key) != nullptr) {
+      return key;
+    }
+  }
+  const std::string amplitude = architecture + ".rope.scaling.yarn_attn_factor";
+  return file.find(amplitude) != nullptr ? amplitude : "";
 }
 
 }  // namespace
@@ -45,10 +66,15 @@ std::unique_ptr<Runtime> load(const std::filesystem::path& gguf, const Options& 
   check_choice("kv", options.kv, kCacheTypes);
   const gguf::File file(gguf);
   gguf::later_parts(file);  // Neither runtime could use parts that this refuses.
+  const std::string ignored = key_that_llama_cpp_ignores(file);
   if (options.runtime == "llamacpp") {
+    if (!ignored.empty()) {
+      throw InputError(
+          fmt::format("runtime llamacpp would ignore the model's {}; use native", ignored));
+    }
     return llamacpp::load(file, options, "");
   }
-  const bool automatic = options.runtime == "auto";
+  const bool automatic = options.runtime == "auto" && ignored.empty();
   if (automatic && options.gpu_layers != 0 && has_gpu()) {
     return llamacpp::load(file, options, "a GPU is in use");
   }

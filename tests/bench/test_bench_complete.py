@@ -10,6 +10,7 @@ def test_the_benchmark_gives_every_figure(nextok, tiny):
     figures = {each["name"]: each["value"] for each in json.loads(result.stdout)}
     for ratio, over, under in [
         ("keystroke against a decode step", "keystroke, first token", "decode step"),
+        ("deletion against a decode step", "deletion, first token", "decode step"),
         ("16 tokens, four against one", "16 tokens, four candidates", "16 tokens, one candidate"),
         ("cold against a restore", "cold, first token", "restore from a file, first token"),
     ]:

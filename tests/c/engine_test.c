@@ -25,7 +25,7 @@ static void test_loading(void) {
   options.gpu_layers = options.cpu_only = 1;
   FAILS(SETTING, "cpu_only", nextok_engine_load(engine, model_path(), &options));
   options.gpu_layers = 0;
-  options.draft = 4;
+  options.draft = 5;
   FAILS(INPUT, "draft", nextok_engine_load(engine, model_path(), &options));
   options.draft = NEXTOK_DRAFT_AUTO;
   options.kv = "f7";

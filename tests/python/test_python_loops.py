@@ -151,6 +151,17 @@ def test_a_cache_forks_batches_and_is_saved():
     assert nextok.Cache(2, 64).read()[0].shape == (0, 2, 64)
 
 
+def test_a_cache_with_a_window_sees_and_keeps_only_recent_tokens():
+    cache = nextok.Cache(1, 8, window=3, rollback=0)
+    for position in range(200):
+        token = np.full((1, 1, 8), position, np.float32)
+        cache.append(0 * token, token)
+    assert cache.attend(np.ones((1, 1, 8), np.float32)) == pytest.approx(198)
+    assert (cache.first_stored(), cache.shortest_trim()) == (192, 194)
+    with pytest.raises(nextok.InputError, match="194"):
+        cache.trim(100)
+
+
 def test_a_cache_refuses_what_does_not_fit():
     cache = nextok.Cache(2, 64, context=4)
     cache.append(tokens(4), tokens(4))

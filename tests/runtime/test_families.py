@@ -1,11 +1,13 @@
 """Each family computes what transformers computes, from our import and from llama.cpp's converter."""
 
 import pytest
+from huggingface_hub import snapshot_download
 
 from support.families import FAMILIES, make_family
 from support.llama_converter import convert
 
 TOLERANCE = 1e-4
+GRANITE = "ibm-granite/granite-4.0-350m"
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -45,3 +47,16 @@ def test_long_rope_takes_its_short_factors_in_a_short_context(largest_error, tmp
     folder = make_family(tmp_path / "model", "phi3_longrope")
     assert largest_error(folder, prompt="The quick", flags=["--context", 16]) < TOLERANCE
     assert largest_error(folder, prompt="The quick") > 0.01
+
+
+@pytest.mark.parametrize("name", ["mistral_window", "qwen3_moe_unnormalized", "qwen3_yarn"])
+def test_an_import_that_llama_cpp_would_misread_is_kept_from_it(nextok, tmp_path, name):
+    generate = ["generate", "-m", make_family(tmp_path / "model", name), "--raw", "The"]
+    assert "would ignore the model's" in nextok.refuses(*generate, "--runtime", "llamacpp")
+    assert "kv q8_0" in nextok.refuses(*generate, "--kv", "q8_0")
+
+
+@pytest.mark.full
+def test_a_published_granite(largest_error):
+    folder = snapshot_download(GRANITE, allow_patterns=["*.json", "*.safetensors", "*.jinja"])
+    assert largest_error(folder) < 1e-3

@@ -182,7 +182,7 @@ class EngineOptions(TypedDict, total=False):
     cache_memory: int | None
     # A tighter limit for idle caches alone, which spares the latest; by default none.
     idle_cache_bytes: int | None
-    # How many checkpoints a cache keeps, for a model that cannot drop its last tokens.
+    # How far a windowed or recurrent model can go back, in steps of 8 tokens.
     checkpoints: int | None
     # A Jinja template to use instead of the model's.
     chat_template: str | None

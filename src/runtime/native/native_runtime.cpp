@@ -196,7 +196,7 @@ class NativeRuntime final : public Runtime {
   }
 
   void evaluate(std::span<const Feed> feeds) {
-    std::size_t room = kPassRows;
+    std::size_t room = kMaxPassTokens;
     pass_.clear();
     for (const Feed& feed : feeds) {
       for (std::span<const Token> rest = feed.tokens; !rest.empty();) {
@@ -207,7 +207,7 @@ class NativeRuntime final : public Runtime {
         room -= tokens.size();
         if (room == 0) {
           run_pass();
-          room = kPassRows;
+          room = kMaxPassTokens;
         }
       }
     }

@@ -38,7 +38,7 @@ class KvState final : public LayerState {
     if (format.window == 0) {
       paging.bytes += page_bytes;
     } else {
-      const std::size_t most = format.window + format.rollback + kPassRows;
+      const std::size_t most = format.window + format.rollback + kMaxPassTokens;
       paging.recent_bytes += page_bytes;
       paging.recent_pages = std::max(paging.recent_pages, paging.pages_for(most) + 1);
     }

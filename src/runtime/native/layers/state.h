@@ -12,7 +12,7 @@ namespace nextok::runtime::native {
 
 // The most tokens in one pass. By this many, reading the weights is a few percent of the work, and
 // more would only take more memory.
-inline constexpr std::size_t kPassRows = 256;
+inline constexpr std::size_t kMaxPassTokens = 256;
 
 struct StateOptions {
   kv::Type cache_type = kv::Type::f16;
