@@ -5,7 +5,7 @@ nextok_library(engine_core
     prompt/truncation.cpp
     reply/reply_state.cpp
     scheduler/admission.cpp scheduler/batcher.cpp scheduler/draft_model.cpp scheduler/fair_queue.cpp
-    scheduler/head_drafter.cpp
+    scheduler/head_drafter.cpp scheduler/slot_forks.cpp
     scheduler/memory_fit.cpp scheduler/page_counter.cpp scheduler/reply_group.cpp
     scheduler/scheduler.cpp scheduler/slot_eviction.cpp scheduler/slot_pool.cpp
     scheduler/submission.cpp

@@ -46,6 +46,32 @@ std::string key_that_llama_cpp_ignores(const gguf::File& file) {
   return file.find(amplitude) != nullptr ? amplitude : "";
 }
 
+// Keys that change the maths, and that llama.cpp would pass over just as silently.
+void refuse_foreign_keys(const gguf::File& file) {
+  for (const auto& [key, value] : file.metadata()) {
+    if (key.starts_with("prism.hadamard.") || key.starts_with("gemma3.rope.global.") ||
+        key.starts_with("gemma3.rope.local.")) {
+      throw InputError(fmt::format(
+          "{} needs the key {}, which neither runtime is known to follow; use another GGUF of this "
+          "model, or give runtime llamacpp if your llama.cpp follows it",
+          file.path().filename().string(), key));
+    }
+  }
+}
+
+// The user has not asked for llama.cpp, so its refusal alone would not explain anything.
+std::unique_ptr<Runtime> fall_back(const gguf::File& file, const Options& options,
+                                   const std::string& reason) {
+  try {
+    return llamacpp::load(file, options, reason);
+  } catch (const InputError& error) {
+    if (std::string_view(error.what()).find(reason) != std::string_view::npos) {
+      throw;
+    }
+    throw InputError(fmt::format("{}, and {}", reason, error.what()));
+  }
+}
+
 }  // namespace
 
 tokenizer::Pipeline load_tokenizer(const gguf::File& file) {
@@ -74,6 +100,7 @@ std::unique_ptr<Runtime> load(const std::filesystem::path& gguf, const Options& 
     }
     return llamacpp::load(file, options, "");
   }
+  refuse_foreign_keys(file);
   const bool automatic = options.runtime == "auto" && ignored.empty();
   if (automatic && options.gpu_layers != 0 && has_gpu()) {
     return llamacpp::load(file, options, "a GPU is in use");
@@ -88,7 +115,7 @@ std::unique_ptr<Runtime> load(const std::filesystem::path& gguf, const Options& 
     if (!automatic) {
       throw;
     }
-    auto fallback = llamacpp::load(file, options, unsupported.what());
+    auto fallback = fall_back(file, options, unsupported.what());
     if (options.on_warning && !llamacpp::has_vector_kernels()) {
       options.on_warning(fmt::format(
           "{} will run many times slower than it could: {}, and the linked llama.cpp has no vector "

@@ -72,6 +72,39 @@ TEST_P(ForgetfulModel, EvaluatesOnlyTheChangedTokensOfAKeystroke) {
   }
 }
 
+TEST_P(ForgetfulModel, EvaluatesABoundedPartOfALongTextWhileDeleting) {
+  std::vector<Token> text = longer({}, 1200, 1);
+  const auto keystroke = [&] {
+    Request request = sampled(text, 1);
+    request.settings.token_healing = true;
+    return text.size() - engine_.generate(request).cached_tokens;
+  };
+  keystroke();
+  for (std::size_t key = 0; key < 500; ++key) {
+    if (key < 150) {
+      text = longer(text, 1, key);
+    } else {
+      text.pop_back();
+    }
+    ASSERT_LE(keystroke(), 256 + 3) << key;
+  }
+}
+
+TEST_P(ForgetfulModel, KeepsAFewTurnsOfAChatWithShortReplies) {
+  std::vector<Token> chat;
+  std::size_t bytes_after_six = 0;
+  for (std::size_t turn = 0; turn < 12; ++turn) {
+    const std::size_t before = chat.size();
+    engine_.generate(sampled(longer(chat, 140, turn + 100), 5));
+    // The user edits that message.
+    const Reply reply = engine_.generate(sampled(chat = longer(chat, 140, turn), 5));
+    ASSERT_GE(reply.cached_tokens + 1, before) << turn;
+    chat.insert(chat.end(), reply.tokens.begin(), reply.tokens.end());
+    bytes_after_six = turn == 5 ? engine_.counters().cache_bytes : bytes_after_six;
+  }
+  EXPECT_LT(engine_.counters().cache_bytes, 2 * bytes_after_six);
+}
+
 TEST_P(ForgetfulModel, KeepsThePromptsEndThroughALongReply) {
   std::vector<Token> chat = longer({}, 300, 1);
   evaluated_for(sampled(chat, 400));

@@ -208,3 +208,9 @@ def test_a_model_needs_an_end_token(refusal, folder):
     edit_json(folder / "config.json", {"eos_token_id": None})
     edit_json(folder / "tokenizer_config.json", {"eos_token": None})
     assert "no end token" in refusal(folder)
+
+
+def test_weights_that_need_a_hadamard_transform_are_refused(nextok, tmp_path):
+    folder = make_checkpoint(tmp_path / "model")
+    (folder / "hadamard_packing.json").write_text("{}")
+    assert "Hadamard" in nextok.refuses("pull", folder)

@@ -181,6 +181,28 @@ TEST_P(EachFamily, SurvivesAnyNumberInAKey) {
 INSTANTIATE_TEST_SUITE_P(Native, EachFamily, testing::ValuesIn(kTinyFamilies),
                          [](const auto& entry) { return entry.param; });
 
+TEST(Gemma, RunsWithTheKeysOfItsImageEncoder) {
+  TinyFamily model("gemma3");
+  const LogitRows expected = evaluate(*load(model.write()), text_of(3));
+  model.keys.insert({{"gemma3.mm.tokens_per_image", 256U}, {"gemma3.vision.block_count", 27U}});
+  EXPECT_EQ(evaluate(*load(model.write()), text_of(3)), expected);
+}
+
+TEST(Choice, AFileThatNeitherRuntimeWouldFollowIsRefused) {
+  for (const char* key : {"prism.hadamard.block_size", "gemma3.rope.global.freq_base"}) {
+    TinyFamily model("gemma3");
+    model.keys[key] = 1024U;
+    EXPECT_TRUE(throws<InputError>([&] { return runtime::load(model.write(), {}); }, {key}));
+  }
+}
+
+TEST(Choice, AFailedFallbackGivesTheNativeRuntimesReasonToo) {
+  TinyFamily model("qwen35");
+  model.keys["qwen35.novelty"] = 1U;
+  EXPECT_TRUE(throws<InputError>([&] { return runtime::load(model.write(), {.gpu_layers = 0}); },
+                                 {"qwen35.novelty", "llama.cpp"}));
+}
+
 std::vector<float> draft_after(Runtime& runtime, std::size_t sequence,
                                std::span<const Token> tokens) {
   runtime.begin_drafts(sequence);

@@ -14,7 +14,7 @@ from support.llama_converter import convert
 
 
 class Head(torch.nn.Module):
-    """transformers has no such head, so this puts one together from the model's own kinds of part."""
+    """transformers has no such head, so this builds one from the model's own parts."""
 
     def __init__(self, text_model):
         super().__init__()

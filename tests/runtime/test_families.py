@@ -1,4 +1,4 @@
-"""Each family computes what transformers computes, from our import and from llama.cpp's converter."""
+"""Each family gives transformers' logits, from our import and from llama.cpp's converter."""
 
 import pytest
 from huggingface_hub import snapshot_download

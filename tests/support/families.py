@@ -79,6 +79,7 @@ GEMMA4_K_EQ_V = GEMMA4 | {
     "use_double_wide_mlp": False,
     "hidden_size_per_layer_input": 0,
 }
+GEMMA4_UNIFIED = {key: value for key, value in GEMMA4_K_EQ_V.items() if "per_layer" not in key}
 QWEN3_5 = WIDE_HEADS | {
     "num_hidden_layers": 4,
     "head_dim": 64,
@@ -153,6 +154,7 @@ FAMILIES = {
     "gemma4": Family("gemma4_text", GEMMA4),
     "gemma4_k_eq_v": Family("gemma4_text", GEMMA4_K_EQ_V),
     "gemma4_multimodal": Family("gemma4_text", GEMMA4, "gemma4"),
+    "gemma4_unified": Family("gemma4_unified_text", GEMMA4_UNIFIED, "gemma4_unified"),
     "qwen3_5": Family("qwen3_5_text", QWEN3_5),
     "qwen3_5_multimodal": Family(
         "qwen3_5_text",
@@ -165,6 +167,7 @@ FAMILIES = {
         "qwen3_5_moe_text", QWEN3_5_MOE | MTP, "qwen3_5_moe", original_names=False
     ),
     "lfm2": Family("lfm2", LFM2),
+    "lfm2_vl": Family("lfm2", LFM2 | {"architectures": ["Lfm2ForCausalLM"]}, "lfm2_vl"),
     "qwen3_moe": Family("qwen3_moe", QWEN3_MOE),
     "qwen3_moe_unnormalized": Family(
         "qwen3_moe",
@@ -199,6 +202,8 @@ VISION_CONFIGS = {
     "gemma3": LAYERED_TOWER | {"image_size": 64},
     "gemma4": LAYERED_TOWER
     | {"num_key_value_heads": 1, "head_dim": 16, "position_embedding_size": 16},
+    "gemma4_unified": {"mm_embed_dim": 16, "mm_posemb_size": 16, "output_proj_dims": 16},
+    "lfm2_vl": LAYERED_TOWER,
     "qwen3_5": QWEN_TOWER,
     "qwen3_5_moe": QWEN_TOWER,
     "mistral3": LAYERED_TOWER | {"image_size": 16},

@@ -82,9 +82,7 @@ void Batcher::plan(BatchEntry& entry, std::size_t max_tokens, std::size_t decodi
   const std::size_t start = entry.slot->tokens.size();
   std::size_t end = std::min(start + std::min(max_tokens, tokens.size() - start),
                              slots_->next_checkpoint(start, job.prompt().size()));
-  if (start < entry.slot->branch_point) {
-    end = std::min(end, entry.slot->branch_point);
-  }
+  end = std::min(end, slots_->next_fork(*entry.slot));
   const std::size_t first_scored =
       job.is_scoring() ? std::max(start, job.scorer->rows_seen()) : end;
   end = std::min(end, first_scored + kMaxScoreRows);

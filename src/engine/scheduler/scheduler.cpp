@@ -97,6 +97,7 @@ void Scheduler::release_ended(std::span<BatchEntry> entries) {
     }
     slots_.recover(*entry.slot);
     slots_.release(*entry.slot);
+    slots_.drop_old_turns(*entry.slot);
     slots_.deduplicate(*entry.slot);
     // With cache_prompt false, the last job of a request leaves nothing cached.
     const CacheScope& scope = entry.job->scope();

@@ -41,6 +41,9 @@ struct CacheScope {
   bool operator==(const CacheScope&) const = default;
 };
 
+// Why an idle slot was left where it is. Prompts fork such a slot, and never take it over.
+enum class Landmark : std::uint8_t { none, branch_point, typed_text };
+
 // The KV cache of one token sequence, which the runtime holds under `index`. A slot is busy while a
 // job uses it. After that it is idle, and keeps its tokens as a prefix cache for later requests.
 struct Slot {
@@ -64,16 +67,16 @@ struct Slot {
   std::uint64_t last_used = 0;
   std::size_t unpaged_bytes = 0;  // While it is idle: the memory that is not in `pages`.
 
-  // For a model that forgets. Where another prompt parts from this one's, if that is still ahead;
-  // and whether this slot was left at such a place, for later prompts to fork.
-  std::size_t branch_point = 0;
-  bool is_branch_point = false;
+  // For a model that forgets.
+  std::size_t branch_point = 0;  // Where another prompt parts from this one's, if that is ahead.
+  Landmark landmark = Landmark::none;
 
   // From the SlotRequest that filled it.
   std::weak_ptr<const void> owner;
   std::string scope;
   std::optional<std::weak_ptr<const void>> private_to;
   std::size_t prompt_size = 0;
+  bool is_being_typed = false;
   bool is_later_choice = false;
 };
 

@@ -82,9 +82,9 @@ void SlotPool::deduplicate(Slot& slot) {
 // Whether a slot can go back as far as a prompt would want of the shorter one.
 bool SlotPool::can_replace(const Slot& longer, const Slot& shorter) const {
   const std::size_t wanted = shorter.tokens.size() - std::min(shorter.tokens.size(), kEditedTail);
-  return !forgets_ ||
-         (!shorter.is_branch_point && runtime_->shortest_trim(longer.index) <=
-                                          std::max(wanted, runtime_->shortest_trim(shorter.index)));
+  return !forgets_ || (shorter.landmark == Landmark::none &&
+                       runtime_->shortest_trim(longer.index) <=
+                           std::max(wanted, runtime_->shortest_trim(shorter.index)));
 }
 
 std::size_t SlotPool::bytes() const {

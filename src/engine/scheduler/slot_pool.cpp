@@ -10,9 +10,6 @@
 namespace nextok::engine {
 namespace {
 
-// A model that forgets can trim 64 tokens at least. This far into a reply, that still reaches well
-// into the prompt.
-constexpr std::size_t kNearPromptEnd = 32;
 // Without paging a fork is a copy, and copying this many cached tokens costs about as much as
 // evaluating one.
 constexpr std::size_t kCopiesPerToken = 128;
@@ -32,9 +29,10 @@ void label(Slot& slot, const SlotRequest& request) {
   }
   slot.owner = request.owner;
   slot.prompt_size = request.prompt_size;
+  slot.is_being_typed = request.is_being_typed;
   slot.is_later_choice = request.is_later_choice;
   slot.branch_point = 0;
-  slot.is_branch_point = false;
+  slot.landmark = Landmark::none;
 }
 
 }  // namespace
@@ -67,7 +65,7 @@ Slot* SlotPool::acquire(const SlotRequest& request) {
     if (match.usable != 0 &&
         (is_paged() || match.usable * kCopiesPerToken >= match.slot->tokens.size())) {
       fork(*match.slot, *target);
-      if (match.slot->is_branch_point) {
+      if (match.slot->landmark != Landmark::none) {
         match.slot->last_used = ++clock_;
       }
     }
@@ -162,42 +160,6 @@ void SlotPool::checkpoint(Slot& slot, bool before_drafts) {
        .before_drafts = before_drafts});
 }
 
-void SlotPool::expect_branch(Slot& slot, std::size_t length) const {
-  if (forgets_ && length + kNearPromptEnd < slot.prompt_size &&
-      (slot.branch_point < slot.tokens.size() || slot.branch_point == 0 ||
-       length < slot.branch_point)) {
-    slot.branch_point = length;
-  }
-}
-
-void SlotPool::leave_fork_behind(Slot& slot, std::size_t count) {
-  const std::size_t size = slot.tokens.size();
-  const std::size_t far = slot.prompt_size + kNearPromptEnd;
-  const bool branches = size != 0 && size == slot.branch_point;
-  if (!forgets_ || !(branches || (slot.prompt_size <= size && size <= far && far < size + count))) {
-    return;
-  }
-  const auto prefix = std::span(slot.tokens).first(branches ? size : slot.prompt_size);
-  const auto is_that_fork = [&](const Slot& other) {
-    return other.is_idle() && other.has_scope_of(slot) && std::ranges::equal(other.tokens, prefix);
-  };
-  const auto found = std::ranges::find_if(slots_, is_that_fork);
-  Slot* left = found != slots_.end() ? &*found : find_free(nullptr);
-  if (!is_that_fork(*left)) {
-    evict(*left);
-    left->scope = slot.scope;
-    left->private_to = slot.private_to;
-    left->owner.reset();
-    left->prompt_size = prefix.size();
-    left->is_later_choice = false;
-    left->is_branch_point = false;
-    fork(slot, *left);
-    truncate(*left, prefix.size());
-  }
-  left->is_branch_point = left->is_branch_point || branches;
-  left->last_used = ++clock_;
-}
-
 void SlotPool::load(Slot& slot, const SlotRequest& request, std::span<const std::byte> saved,
                     std::vector<Checkpoint> checkpoints) {
   make_room(is_paged() ? page_counter_->growth({}, request.prefix.size()) : 0);
@@ -225,7 +187,7 @@ SlotPool::Match SlotPool::best_match(const SlotRequest& request) {
   for (Slot& slot : slots_) {
     if (!slot.tokens.empty() && slot.is_in(request.scope)) {
       const std::size_t common = common_prefix_length(slot.tokens, request.prefix);
-      const bool may_take = common != 0 && slot.is_idle() && !slot.is_branch_point &&
+      const bool may_take = common != 0 && slot.is_idle() && slot.landmark == Landmark::none &&
                             !has_other_owner(slot, request.owner);
       most_common = std::max(most_common, common);
       best = std::ranges::max(best, Match{&slot, truncated_length(slot, common), may_take, common},
@@ -240,7 +202,9 @@ SlotPool::Match SlotPool::best_match(const SlotRequest& request) {
 bool SlotPool::should_overwrite(const SlotRequest& request, const Match& match) const {
   const Slot& slot = *match.slot;
   if (match.usable == slot.tokens.size()) {
-    return true;
+    // A model that forgets could not come back here from far ahead, as an edited message needs.
+    return !forgets_ || request.is_being_typed || slot.tokens.size() < slot.prompt_size ||
+           request.prefix.size() <= match.usable + kEditedTail;
   }
   const bool is_edit = match.common + kEditedTail >= slot.prompt_size &&
                        2 * match.common >= std::min(slot.prompt_size, request.prefix.size());

@@ -56,10 +56,16 @@ class SlotPool {
   [[nodiscard]] std::size_t next_checkpoint(std::size_t length, std::size_t prompt_size) const;
   void checkpoint(Slot& slot, bool before_drafts);
 
+  // Forks that stay behind, in slot_forks.cpp.
+
   // A model with windows or recurrent layers forgets: it can trim only its last tokens. Call this
-  // before its slot gets `count` more. If the slot is at its branch point, or is about to lose the
-  // end of its prompt, a fork of it stays there as an idle slot.
-  void leave_fork_behind(Slot& slot, std::size_t count);
+  // before its slot gets `count` more. Where a later prompt may want to come back to, a fork of the
+  // slot stays behind as an idle one.
+  void leave_fork_behind(const Slot& slot, std::size_t count);
+  // The next length at which a prefill must pause for that, or SIZE_MAX.
+  [[nodiscard]] std::size_t next_fork(const Slot& slot) const;
+  // Call it when a reply ends. Of the idle slots of its earlier turns, only the latest few stay.
+  void drop_old_turns(const Slot& slot);
   // Says that a prompt that waits for this slot has only its first `length` tokens in common.
   void expect_branch(Slot& slot, std::size_t length) const;
 
@@ -96,6 +102,7 @@ class SlotPool {
   [[nodiscard]] bool can_replace(const Slot& longer, const Slot& shorter) const;
   [[nodiscard]] Slot* find_free(const Owner& owner);
   [[nodiscard]] Slot* next_to_evict();
+  Slot& idle_fork(const Slot& slot, std::size_t length);
   void set_job(Slot& slot, std::uint64_t job_id);
   void fork(const Slot& from, Slot& to);
   void resize(Slot& slot, std::size_t length);

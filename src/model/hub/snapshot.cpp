@@ -22,8 +22,8 @@ constexpr const char* kIndex = "model.safetensors.index.json";
 constexpr std::array kOptionalFiles = {"generation_config.json", "tokenizer_config.json",
                                        "special_tokens_map.json", "chat_template.jinja"};
 // These files are so rare that a cache without them is not reported as possibly incomplete.
-constexpr std::array kRareFiles = {"additional_chat_templates/tool_use.jinja",
-                                   "chat_template.json"};
+constexpr std::array kRareFiles = {"additional_chat_templates/tool_use.jinja", "chat_template.json",
+                                   "hadamard_packing.json"};
 constexpr std::size_t kMaxFilesShown = 30;
 
 std::vector<std::string> shards(const fs::path& index_file, const std::string& repo) {

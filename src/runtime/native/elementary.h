@@ -44,10 +44,8 @@ inline float times_sigmoid(float factor, float x) {
   return factor * share / (1 + small);
 }
 
-// `x - x` is 0, but passes on a NaN or an infinity, so that broken numbers do not vanish.
-inline float sigmoid(float x) {
-  return times_sigmoid(1 + (x - x), x);
-}  // NOLINT(misc-redundant-expression)
+// `0 * x` passes on a NaN or an infinity, so that broken numbers do not vanish.
+inline float sigmoid(float x) { return times_sigmoid(1 + 0 * x, x); }
 
 inline float silu(float x) { return times_sigmoid(x, x); }
 

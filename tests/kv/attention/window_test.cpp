@@ -1,7 +1,5 @@
 // Caches with a sliding window.
 
-#include <cstring>
-
 #include "kv/attention/reference.h"
 #include "kv/tokens.h"
 #include "support/expect_error.h"
@@ -36,7 +34,7 @@ TEST_P(WindowedAttention, GivesTheBitsOfTheReferenceForEveryChunking) {
   for (std::size_t token = 0; token < kTokens; token += 13) {
     const std::size_t at = queries.index(token, 1);
     const auto output = reference::attend(whole, 0, token + 1, {&queries.numbers[at], 64}, 0.125F);
-    ASSERT_EQ(std::memcmp(output.data(), &expected.numbers[at], 64 * sizeof(float)), 0) << token;
+    ASSERT_TRUE(std::ranges::equal(output, std::span(expected.numbers).subspan(at, 64))) << token;
   }
   for (const std::size_t chunk : {1U, 7U, 100U}) {
     HostCache cache(GetParam());

@@ -18,6 +18,7 @@ struct Family {
 constexpr auto kFamilies = std::to_array<Family>({
     {"gemma3_text", "Gemma3ForCausalLM", map_gemma3},
     {"gemma4_text", "Gemma4ForCausalLM", map_gemma4},
+    {"gemma4_unified_text", "Gemma4UnifiedForCausalLM", map_gemma4_unified},
     {"granite", "GraniteForCausalLM", map_granite},
     {"granitemoehybrid", "GraniteMoeHybridForCausalLM", map_granite_hybrid},
     {"lfm2", "Lfm2ForCausalLM", map_lfm2},
@@ -44,14 +45,17 @@ struct Wrapper {
 constexpr auto kWrappers = std::to_array<Wrapper>({
     {"gemma3", "Gemma3ForConditionalGeneration", "gemma3_text", true},
     {"gemma4", "Gemma4ForConditionalGeneration", "gemma4_text", true},
+    {"gemma4_unified", "Gemma4UnifiedForConditionalGeneration", "gemma4_unified_text", true},
+    {"lfm2_vl", "Lfm2VlForConditionalGeneration", "lfm2", true},
     {"mistral3", "Mistral3ForConditionalGeneration", "mistral", true},
     {"qwen3_5", "Qwen3_5ForConditionalGeneration", "qwen3_5_text", false},
     {"qwen3_5_moe", "Qwen3_5MoeForConditionalGeneration", "qwen3_5_moe_text", false},
 });
 
 // The modules for images and sound. Their names may start with "model.".
-constexpr std::array kOtherModalities = {"audio_tower.",           "embed_audio.",  "embed_vision.",
-                                         "multi_modal_projector.", "vision_tower.", "visual."};
+constexpr std::array kOtherModalities = {
+    "audio_tower.",     "embed_audio.",  "embed_vision.", "multi_modal_projector.",
+    "vision_embedder.", "vision_tower.", "visual."};
 
 // The row of `table` for a model_type, if the model is of the class that generates text.
 template <class Row, std::size_t kRows>
@@ -106,6 +110,9 @@ ModelMap map_checkpoint(const std::filesystem::path& folder, const StoredTensors
   Config config(values, path.string());
   if (!config["model_type"].is_string()) {
     config.reject("model_type", "a string");
+  }
+  if (std::filesystem::exists(folder / "hadamard_packing.json")) {
+    refuse_import("weights that need a Hadamard transform (hadamard_packing.json)");
   }
   const Wrapper* wrapper = find_type(kWrappers, config["model_type"], config["architectures"]);
   if (wrapper == nullptr) {

@@ -14,6 +14,7 @@ ModelMap map_checkpoint(const std::filesystem::path& folder, const StoredTensors
 // Each family has a file in this folder, and a row of kFamilies in families.cpp.
 ModelMap map_gemma3(Config& config);
 ModelMap map_gemma4(Config& config);
+ModelMap map_gemma4_unified(Config& config);
 ModelMap map_granite(Config& config);
 ModelMap map_granite_hybrid(Config& config);
 ModelMap map_lfm2(Config& config);

@@ -182,4 +182,12 @@ ModelMap map_gemma4(Config& config) {
   return model;
 }
 
+// The same text model with other defaults, and never with per-layer embeddings.
+ModelMap map_gemma4_unified(Config& config) {
+  config.set_defaults(R"({
+    "hidden_size_per_layer_input": 0, "max_position_embeddings": 262144, "sliding_window": 1024})");
+  config.allow_only("hidden_size_per_layer_input", {0});
+  return map_gemma4(config);
+}
+
 }  // namespace nextok::model

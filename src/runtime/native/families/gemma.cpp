@@ -22,6 +22,9 @@ void finish_gemma(ModelFile& file) {
   file.model.embedding_scale = std::sqrt(static_cast<float>(file.model.width));
   file.model.logit_cap = file.keys.finite("final_logit_softcapping", 0);
   file.read_final_norm();
+  // Google's own files describe the image encoder, which is in another file.
+  file.keys.ignore_section("mm");
+  file.keys.ignore_section("vision");
 }
 
 // What the layers' second embeddings are cut from. It is empty in a model that has none.

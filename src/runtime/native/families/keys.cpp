@@ -78,6 +78,15 @@ void Keys::ignore(std::initializer_list<std::string_view> names) {
   }
 }
 
+void Keys::ignore_section(std::string_view section) {
+  const std::string start = fmt::format("{}{}.", prefix_, section);
+  for (const auto& [key, value] : file_.metadata()) {
+    if (key.starts_with(start)) {
+      known_.insert(key);
+    }
+  }
+}
+
 void Keys::refuse_others() const {
   for (const auto& [key, value] : file_.metadata()) {
     if (key.starts_with(prefix_) && !known_.contains(key)) {

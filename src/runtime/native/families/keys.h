@@ -61,6 +61,7 @@ class Keys {
 
   // For keys that have no effect on this model's text.
   void ignore(std::initializer_list<std::string_view> names);
+  void ignore_section(std::string_view section);
 
   template <class Value>
   [[noreturn]] void refuse(std::string_view name, const Value& value) const {

@@ -25,6 +25,9 @@ FeedForward read_dense(const LayerFile& layer) { return read_feed_forward(layer)
 
 void read_qwen2(ModelFile& file) { read_qwen(file, false, read_dense); }
 void read_qwen3(ModelFile& file) { read_qwen(file, true, read_dense); }
-void read_qwen3_moe(ModelFile& file) { read_qwen(file, true, read_experts); }
+void read_qwen3_moe(ModelFile& file) {
+  file.keys.expect<std::int64_t>("expert_shared_feed_forward_length", 0);
+  read_qwen(file, true, read_experts);
+}
 
 }  // namespace nextok::runtime::native
