@@ -158,7 +158,7 @@ def prose(characters: int) -> str:
     return PROSE.read_text(encoding="utf-8")[:characters]
 
 
-def report_load_and_memory(generate: list[str], model: Path, prefill: Step) -> None:
+def report_load_and_memory(generate: list[str], prefill: Step) -> None:
     """Measures the command as users run it, since the timed steps hold buffers of their own."""
     start = time.perf_counter()
     output_and_peak([*generate, "--max-tokens=1", "The"])
@@ -171,10 +171,10 @@ def report_load_and_memory(generate: list[str], model: Path, prefill: Step) -> N
     usage = json.loads(output)["usage"]
     tokens = usage["prompt_tokens"] + usage["completion_tokens"]
     cache = tokens * prefill["cache_bytes"] / prefill["tokens"] / MEGABYTE
-    peak, weights = peak_bytes / MEGABYTE, model.stat().st_size / MEGABYTE
+    peak, weights = peak_bytes / MEGABYTE, prefill["weight_bytes"] / MEGABYTE
     print(
         f"Peak memory of generate, with {tokens} tokens: {peak:.0f} MB = "
-        f"file {weights:.0f} + cache {cache:.0f} + {peak - weights - cache:.0f}"
+        f"weights {weights:.0f} + cache {cache:.0f} + {peak - weights - cache:.0f}"
     )
 
 
@@ -203,7 +203,7 @@ def report_decode_in_turns(generate: list[str], model: Path, threads: int) -> No
     )
 
 
-def report(model: Path, ours: list[Run], peers: dict[bool, list[Run]]) -> None:
+def report(ours: list[Run], peers: dict[bool, list[Run]]) -> None:
     print(
         f"{'tokens/s':<12}{'depth':>6}{'nextok':>9}{'llama.cpp':>11}{'with flash':>12}{'ratio':>7}"
     )
@@ -218,7 +218,7 @@ def report(model: Path, ours: list[Run], peers: dict[bool, list[Run]]) -> None:
     )
     four, five = (ratio_in_rounds(ours, case, "decode") for case in ("verify_4", "verify_5"))
     print(f"Checking 4 tokens costs {four:.2f} decode steps, and 5 cost {five:.2f}")
-    weights = model.stat().st_size / MEGABYTE
+    weights = ours[0].steps["read_file"]["weight_bytes"] / MEGABYTE
     share = ratio_in_rounds(ours, "read_file", "decode")
     bandwidth = weights * rate(ours, "read_file") / 1000
     print(f"Decode reads the weights at {share:.0%} of the memory's {bandwidth:.1f} GB/s")
@@ -262,10 +262,10 @@ def main() -> None:
                 "steps": steps,
             }
             runs.append(run([sys.executable, __file__, "--peer", json.dumps(job)]))
-    report(given.model, ours, peers)
+    report(ours, peers)
     generate = [str(given.nextok), "generate", "-m", str(given.model), "--raw"]
     generate += [f"--threads={given.threads}", "--runtime=native"]
-    report_load_and_memory(generate, given.model, ours[0].steps["prefill"])
+    report_load_and_memory(generate, ours[0].steps["prefill"])
     # This comes last, since a child's peak memory counts what its parent held when it started.
     report_decode_in_turns(generate, given.model, given.threads)
 

@@ -18,9 +18,14 @@ constexpr std::size_t kCacheLine = 64;
 constexpr std::size_t kStreams = 8;
 
 std::filesystem::path largest_part(const std::filesystem::path& gguf, std::size_t& total) {
-  const model::Contents contents = model::read_contents(gguf::File(gguf));
-  for (const model::Contents::Extent& tensor : contents.tensors) {
-    total += tensor.bytes;
+  const gguf::File first(gguf);
+  const model::Contents contents = model::read_contents(first);
+  for (const std::filesystem::path& path : contents.files) {
+    const gguf::File part(path);
+    for (const gguf::Tensor& tensor : part.tensors()) {
+      // A step reads one row of Gemma 4's second embedding, which is half of its file.
+      total += tensor.name == "per_layer_token_embd.weight" ? 0 : tensor.bytes;
+    }
   }
   return std::ranges::max(contents.files, {}, [](const auto& path) { return file_size(path); });
 }

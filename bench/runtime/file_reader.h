@@ -16,6 +16,7 @@ class FileReader {
 
   // Reads the next chunk, and returns the microseconds that the whole model takes at that rate.
   double time_whole_model();
+  [[nodiscard]] std::size_t model_bytes() const { return model_bytes_; }
 
  private:
   std::size_t model_bytes_ = 0;

@@ -33,6 +33,7 @@ struct StepTiming {
   std::size_t depth = 0;    // The tokens that each sequence holds before the step.
   double milliseconds = 0;  // The median.
   std::size_t cache_bytes = 0;
+  std::size_t weight_bytes = 0;  // Those that a step reads.
 };
 
 // A runtime with room for a group of cases of one depth. They take turns, so that noise affects
@@ -48,7 +49,8 @@ class CaseGroup {
       tokens_per_round += step.tokens;
       options.sequences = std::max(options.sequences, step.sequences);
     }
-    // A recurrent model cannot be trimmed after a step, so it needs room for every round.
+    // On llama.cpp, a recurrent model cannot be trimmed after a step, so it needs room for every
+    // round.
     options.context = depth() + tokens_per_round * (depth() == 0 ? 1 : rounds);
     runtime_ = runtime::load(gguf, options);
     for (std::size_t index = 0; index < options.context + options.sequences; ++index) {
@@ -83,6 +85,7 @@ class CaseGroup {
   }
 
   double time_step(StepTiming& step) {
+    step.weight_bytes = reader_.model_bytes();
     if (step.name == kReadCase) {
       return reader_.time_whole_model();
     }
@@ -121,7 +124,8 @@ void add_row(const StepTiming& step, Results& results) {
                           {"depth", step.depth},
                           {"step_ms", step.milliseconds},
                           {"tokens_per_second", rate},
-                          {"cache_bytes", step.cache_bytes}});
+                          {"cache_bytes", step.cache_bytes},
+                          {"weight_bytes", step.weight_bytes}});
   results.table += fmt::format("{:<12}{:>10}{:>8}{:>8}{:>11.2f}{:>11.1f}\n", step.name,
                                step.sequences, step.tokens, step.depth, step.milliseconds, rate);
 }

@@ -13,6 +13,7 @@ def test_bench_runtime_times_each_shape_of_step(nextok, tiny_model, runtime):
     assert shapes["decode_deep"] == (1, 1, 300)
     assert shapes["verify_5"] == (1, 5, 100)
     assert steps["read_file"]["step_ms"] > 0
+    assert 0 < steps["read_file"]["weight_bytes"] < tiny_model.stat().st_size
     assert shapes["prefill"] == (1, 512, 0)
     assert shapes["batch_8"] == (8, 1, 100)
     assert steps["batch_8"]["cache_bytes"] == 8 * steps["decode"]["cache_bytes"] > 0
