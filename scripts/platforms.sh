@@ -71,6 +71,7 @@ test_core_on_arm() {
   build arm all
   # These make so many picks that each takes minutes when emulated. The recorded picks cover their
   # sizes of row.
-  run_ctest "$name" arm --exclude-regex \
-    '^Distribution\.|ReferenceParity\.(RowsOfMany|RealVocab|TheLargest|ManyDraws)|(picks|attention)_on_scalar$|real_vocab'
+  local slow='^Distribution\.|ReferenceParity\.(RowsOfMany|RealVocab|TheLargest|ManyDraws)|real_vocab'
+  slow+='|(picks|attention)_on_scalar$|^Rejection\.WholeReplies|OnLargeRows$'
+  run_ctest "$name" arm --exclude-regex "$slow"
 }

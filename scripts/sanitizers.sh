@@ -21,7 +21,10 @@ test_fuzzers() {
 # when sanitized.
 long_tests='^Distribution\.|^Rejection\.WholeReplies|ReferenceParity\.(RowsOfMany|RealVocab)'
 long_tests+='|OnLargeRows$|^recorded_logits_on_|^LongText\.|/LongRuns\.'
-long_tests+='|LogitsDoNotDependOnTheRoute/'
+long_tests+='|LogitsDoNotDependOnTheRoute/|(picks|attention)_on_scalar$|^Matcher\.MasksHaveJust'
+long_tests+='|ThousandsOfChoices|^TextStream\.ThePiecesJoined|NeverTakesMoreMemory'
+long_tests+='|ForgetfulModel\.(GivesOneText|KeepsAPrefix|KeepsThePromptsEnd)|ACancelledStep.*/(gemma|.*moe)'
+long_tests+='|ForgetfulModel\..*/gemma4|ForgetfulModel\.(KeepsAFew|EvaluatesABounded).*/qwen35'
 
 test_under_asan() {
   build_sanitized asan unit_tests c_{decode,generation,sampler}_test bin/nextok make_tiny_model
