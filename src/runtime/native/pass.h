@@ -60,6 +60,7 @@ class Pass {
   void enter(std::size_t index, const Residual& residual, bool ends_history);
   // Copies the stream to embedded(), for layers that look back at it.
   void keep_embedded();
+  [[nodiscard]] std::size_t threads() const { return pool_.threads(); }
   [[nodiscard]] Activations& stream() { return stream_; }
 
   // For layers.

@@ -10,7 +10,6 @@ namespace nextok::runtime::native {
 Transformer::Transformer(const Model& model, std::size_t threads, const std::atomic<bool>* cancel,
                          const Kernels& kernels)
     : model_(model),
-      threads_(threads),
       needs_embedded_(std::ranges::any_of(
           model.stack.blocks,
           [](const Block& block) { return std::holds_alternative<PerLayerInput>(block.layer); })),

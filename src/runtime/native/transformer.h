@@ -27,7 +27,7 @@ class Transformer {
   Transformer(const Model& model, std::size_t threads, const std::atomic<bool>* cancel,
               const Kernels& kernels);
 
-  [[nodiscard]] std::size_t threads() const { return threads_; }
+  [[nodiscard]] std::size_t threads() const { return pass_.threads(); }
 
   // Appends the tokens to their sequences, and writes the wanted rows of logits one after another.
   // No chunk is empty. If it throws, some layers have the tokens and some do not.
@@ -51,7 +51,6 @@ class Transformer {
   void run_head(std::span<const float* const> hidden_rows);
 
   const Model& model_;
-  std::size_t threads_;
   bool needs_embedded_;
   std::vector<Segment> segments_;
   std::vector<Token> tokens_;

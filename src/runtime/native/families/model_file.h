@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <ranges>
 #include <string>
@@ -76,5 +77,15 @@ FeedForward read_feed_forward(const LayerFile& layer, Activation activation = Ac
 Experts read_experts(const LayerFile& layer);
 Convolution read_convolution(const LayerFile& layer, std::string_view name, std::size_t taps,
                              std::size_t channels);
+
+// A model whose layers are attention and then a feed-forward part, each after a norm, as Llama's.
+struct PlainLayers {
+  Pairing pairing = Pairing::halves;
+  bool has_head_norms = false;
+  // What follows attention. By default, read_feed_forward() with SiLU.
+  std::function<Layer(const LayerFile& layer)> read_second_half = {};
+  std::function<void(const LayerFile& layer, Attention& attention)> adjust = {};  // Optional.
+};
+void read_plain_layers(ModelFile& file, const PlainLayers& plain);
 
 }  // namespace nextok::runtime::native

@@ -124,4 +124,19 @@ Convolution read_convolution(const LayerFile& layer, std::string_view name, std:
   return convolution;
 }
 
+void read_plain_layers(ModelFile& file, const PlainLayers& plain) {
+  const std::size_t head_size = read_head_size(file);
+  const auto rope = read_rope(file, plain.pairing, head_size);
+  for (const LayerFile layer : file.layers()) {
+    Attention attention = {.head_size = head_size, .window = read_window(layer), .rope = rope};
+    if (plain.adjust) {
+      plain.adjust(layer, attention);
+    }
+    file.add({layer.norm("attn_norm")}, read_attention(layer, attention, plain.has_head_norms));
+    file.add({layer.norm("ffn_norm")},
+             plain.read_second_half ? plain.read_second_half(layer) : read_feed_forward(layer));
+  }
+  file.read_final_norm();
+}
+
 }  // namespace nextok::runtime::native

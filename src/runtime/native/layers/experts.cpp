@@ -45,7 +45,7 @@ class Dispatch {
     for (std::size_t run = 0; run < runs_.size(); ++run) {
       linears[run].begin(runs_[run].slots, products_of(runs_[run].expert, runs_[run].first_slot));
       first_items.push_back(items);
-      items += linears[run].plan(pass_.pool().threads());
+      items += linears[run].plan(pass_.threads());
     }
     pass_.for_each(run_of_.size(), [&](std::size_t slot) {
       linears[run_of_[slot]].set_row(slot - runs_[run_of_[slot]].first_slot, source(slot));
