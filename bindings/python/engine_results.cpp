@@ -17,6 +17,7 @@ nb::object reply_result(const Reply& reply) {
   made.attr("choice") = reply.choice;
   made.attr("prompt_tokens") = reply.prompt_tokens;
   made.attr("cached_tokens") = reply.cached_tokens;
+  made.attr("reasoning_tokens") = reply.reasoning_tokens;
   made.attr("dropped_tokens") = reply.dropped_tokens;
   made.attr("prefill_ms") = milliseconds(reply.prefill_time);
   made.attr("decode_ms") = milliseconds(reply.decode_time);

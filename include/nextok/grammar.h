@@ -110,6 +110,7 @@ class Matcher final : public Constraint {
   [[nodiscard]] std::span<const Token> forced_tokens();
 
   void restrict(const ReplySoFar& reply, AllowedTokens& allowed) override;
+  [[nodiscard]] bool is_in_call() const override;
   [[nodiscard]] std::optional<Token> forced_token(const ReplySoFar& reply) override;
 
  private:

@@ -17,7 +17,7 @@ nextok_library(decode
     speculation/lookup_drafter.cpp
     speculation/rejection.cpp
     speculation/suffix_index.cpp
-    text/regions.cpp
+    text/marker_set.cpp text/regions.cpp
     text/stops.cpp
     text/text_stream.cpp
     vocabulary/dry_breakers.cpp

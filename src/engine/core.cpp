@@ -14,7 +14,7 @@ namespace {
 
 // Raise it with any change that gives some request and seed another text: in the native runtime's
 // arithmetic, the tokenizer, chat templates or constraints. Every system fingerprint then changes.
-constexpr std::uint32_t kTextVersion = 3;
+constexpr std::uint32_t kTextVersion = 4;
 
 // The main model's share of cache_memory, chosen so that the draft model holds as many tokens.
 std::size_t target_memory(const Parts& parts, std::size_t memory) {

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "chat/formats/markers.h"
 #include "engine/prompt/prompt.h"
 #include "gguf/checks.h"
 #include "model/source.h"
@@ -46,15 +45,34 @@ ModelInfo read_info(const gguf::File& file, const model::Contents& contents,
           .can_infill = tokenizer.named().infill_prefix.has_value()};
 }
 
+chat::SpecialTokens special_tokens(const tokenizer::Pipeline& tokenizer) {
+  chat::SpecialTokens tokens;
+  for (Token token = 0; std::cmp_less(token, tokenizer.size()); ++token) {
+    const gguf::TokenType type = tokenizer.type(token);
+    if (tokenizer.ends_generation(token)) {
+      tokens.ends.emplace(tokenizer.bytes(token));
+    }
+    if (type == gguf::TokenType::control || type == gguf::TokenType::user_defined ||
+        tokenizer.ends_generation(token)) {
+      tokens.all.emplace(tokenizer.bytes(token));
+    }
+  }
+  return tokens;
+}
+
+std::optional<std::string> tool_use_template(const gguf::File& file, const EngineOptions& options) {
+  return options.chat_template ? std::nullopt : file.string("tokenizer.chat_template.tool_use");
+}
+
 chat::RendererOptions read_templates(const gguf::File& file, const tokenizer::Pipeline& tokenizer,
-                                     const ModelInfo& info, bool is_replaced) {
-  chat::RendererOptions templates = {
-      .source = info.chat_template.value_or(""),
-      .tool_use_source =
-          is_replaced ? std::nullopt : file.string("tokenizer.chat_template.tool_use"),
-      .tokens = model::template_tokens_of(file, tokenizer)};
-  templates.markers = chat::find_markers(model::added_tokens(tokenizer),
-                                         templates.source + templates.tool_use_source.value_or(""));
+                                     const ModelInfo& info, const EngineOptions& options) {
+  chat::RendererOptions templates = {.source = info.chat_template};
+  templates.tool_use_source = tool_use_template(file, options);
+  templates.tokens = model::template_tokens_of(file, tokenizer);
+  templates.special_tokens = special_tokens(tokenizer);
+  if (options.reply_format) {
+    templates.stated_format = chat::read_format(*options.reply_format);
+  }
   return templates;
 }
 
@@ -78,18 +96,21 @@ std::filesystem::path find_gguf(std::string_view name, const EngineOptions& opti
 
 }  // namespace
 
-ModelData::ModelData(const std::filesystem::path& gguf,
-                     const std::optional<std::string>& chat_template)
-    : ModelData(open_checked(gguf), chat_template) {}
+ModelData::ModelData(const std::filesystem::path& gguf, const EngineOptions& options)
+    : ModelData(open_checked(gguf), options) {}
 
-ModelData::ModelData(const gguf::File& file, const std::optional<std::string>& chat_template)
+ModelData::ModelData(const gguf::File& file, const EngineOptions& options)
     : contents_(model::read_contents(file)),
       card_(model::read_card(file)),
       tokenizer_(std::make_shared<const tokenizer::Pipeline>(runtime::load_tokenizer(file))),
-      info_(read_info(file, contents_, *tokenizer_, chat_template)),
-      templates_(read_templates(file, *tokenizer_, info_, chat_template.has_value())),
-      vocabulary_(tokenizer_->vocabulary(templates_.markers, chat::inner_markers())),
-      constraints_(vocabulary_, templates_.markers, tokenizer::continuation_encoder(tokenizer_)) {
+      info_(read_info(file, contents_, *tokenizer_, options.chat_template)),
+      chat_sources_{info_.chat_template.value_or(""), tool_use_template(file, options).value_or(""),
+                    options.reply_format.value_or("")},
+      renderer_(read_templates(file, *tokenizer_, info_, options)),
+      vocabulary_(tokenizer_->vocabulary(renderer_.found().markers)),
+      constraints_(vocabulary_, renderer_.found().format,
+                   tokenizer::continuation_encoder(tokenizer_)) {
+  info_.reply_format = renderer_.found().summary;
   json::read_options(std::as_const(card_.settings), settings_, Source::model);
   for (Token token = 0; std::cmp_less(token, tokenizer_->size()); ++token) {
     if (tokenizer_->is_suppressed(token) && vocabulary_.kind(token) == TokenKind::text) {
@@ -98,23 +119,6 @@ ModelData::ModelData(const gguf::File& file, const std::optional<std::string>& c
           tokenizer_->bytes(token)));
     }
   }
-}
-
-const chat::PromptRenderer& ModelData::renderer() const {
-  if (!info_.chat_template) {
-    throw InputError("the model has no chat template; give it one, or use a raw prompt");
-  }
-  std::call_once(templates_parsed_, [this] {
-    try {
-      renderer_.emplace(templates_);
-    } catch (const InputError& error) {
-      template_error_ = error.what();
-    }
-  });
-  if (!renderer_) {
-    throw InputError(template_error_);
-  }
-  return *renderer_;
 }
 
 }  // namespace engine
@@ -130,8 +134,7 @@ Tokenizer load_tokenizer(const std::filesystem::path& path) {
 }
 
 Model::Model(std::string_view name, const EngineOptions& options)
-    : data_(std::make_shared<engine::ModelData>(engine::find_gguf(name, options),
-                                                options.chat_template)) {
+    : data_(std::make_shared<engine::ModelData>(engine::find_gguf(name, options), options)) {
   for (const std::string& warning : data_->card().warnings) {
     engine::reporter_of(options).warn(warning);
   }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <filesystem>
-#include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "chat/prompt/renderer.h"
 #include "chat/reply/constraints.h"
@@ -20,10 +20,9 @@ class ModelData {
  public:
   static const ModelData& of(const Model& model) { return *model.data_; }
 
-  // `chat_template` is Jinja source that replaces the file's templates. Throws InputError for a
-  // file that is missing, damaged or not a language model.
-  explicit ModelData(const std::filesystem::path& gguf,
-                     const std::optional<std::string>& chat_template = {});
+  // Of the options it reads chat_template and reply_format. Throws InputError for a file that is
+  // missing, damaged or not a language model.
+  explicit ModelData(const std::filesystem::path& gguf, const EngineOptions& options = {});
 
   [[nodiscard]] const ModelInfo& info() const { return info_; }
   [[nodiscard]] const model::Contents& contents() const { return contents_; }
@@ -31,28 +30,24 @@ class ModelData {
   // The card's sampling settings, whose source is Source::model.
   [[nodiscard]] const PickSettings& settings() const { return settings_; }
   [[nodiscard]] const tokenizer::Pipeline& tokenizer() const { return *tokenizer_; }
-  [[nodiscard]] const chat::RendererOptions& templates() const { return templates_; }
+  // The texts, other than the model's file, that shape a chat's prompt and its constraints.
+  [[nodiscard]] const std::vector<std::string>& chat_sources() const { return chat_sources_; }
+  [[nodiscard]] const chat::PromptRenderer& renderer() const { return renderer_; }
   [[nodiscard]] const Vocabulary& vocabulary() const { return vocabulary_; }
   [[nodiscard]] const chat::ConstraintFactory& constraints() const { return constraints_; }
 
-  // The templates are parsed on first use, so that a model whose template is missing or broken
-  // still serves raw prompts. For such a model, this throws InputError.
-  [[nodiscard]] const chat::PromptRenderer& renderer() const;
-
  private:
-  ModelData(const gguf::File& file, const std::optional<std::string>& chat_template);
+  ModelData(const gguf::File& file, const EngineOptions& options);
 
   model::Contents contents_;
   model::Card card_;
   PickSettings settings_;
   std::shared_ptr<const tokenizer::Pipeline> tokenizer_;  // A request's constraints share it.
   ModelInfo info_;
-  chat::RendererOptions templates_;
+  std::vector<std::string> chat_sources_;
+  chat::PromptRenderer renderer_;
   Vocabulary vocabulary_;
   chat::ConstraintFactory constraints_;
-  mutable std::once_flag templates_parsed_;
-  mutable std::optional<chat::PromptRenderer> renderer_;
-  mutable std::string template_error_;
 };
 
 }  // namespace nextok::engine

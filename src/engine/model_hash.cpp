@@ -31,10 +31,8 @@ void unmap_around(std::span<const std::byte> block, std::span<const std::byte> f
 ModelHash::ModelHash(const ModelData& model, std::size_t threads)
     : tensors_(model.contents().tensors),
       layout_(model.contents().layout),
-      description_(base::Hasher()
-                       .add(model.contents().description_hash, model.templates().source,
-                            model.templates().tool_use_source.value_or(""))
-                       .value()),
+      description_(
+          base::Hasher().add(model.contents().description_hash, model.chat_sources()).value()),
       threads_(threads) {
   for (const std::filesystem::path& path : model.contents().files) {
     files_.emplace_back(path, "model file " + path.string());

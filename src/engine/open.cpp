@@ -75,6 +75,7 @@ std::size_t default_memory(std::size_t weights) {
 // A draft model has its own template and type of weights, and its card is not used.
 Model open_draft_model(EngineOptions options) {
   options.chat_template.reset();
+  options.reply_format.reset();
   options.weights.reset();
   const std::filesystem::path file = pull(options.draft_model, options);
   return Model(file.string());

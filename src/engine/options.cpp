@@ -84,6 +84,11 @@ constexpr auto kEngineOptions = std::to_array<Setting<EngineField>>({
      .valid = "a string",
      .help = "A Jinja template to use instead of the model's",
      .value_name = "FILE"},
+    {.name = "reply_format",
+     .field = &EngineOptions::reply_format,
+     .valid = "a string",
+     .help = "JSON that states how the model writes calls and reasoning",
+     .value_name = "FILE"},
 });
 
 constexpr auto kDraftOptions = std::to_array<Setting<DraftField>>({

@@ -37,7 +37,6 @@ class Compiler {
                            const SchemaOptions& options, Unenforced unenforced,
                            const SchemaWriter& write = write_json);
 
-  [[nodiscard]] bool empty() const { return program_.roots.empty(); }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
   // Call it once.
   std::shared_ptr<const Program> finish();

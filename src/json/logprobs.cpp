@@ -90,7 +90,8 @@ Json write_record(const TokenRecord& record) {
 }
 
 Region read_region(const Json& value) {
-  for (const Region region : {Region::visible, Region::reasoning, Region::tool_call}) {
+  for (const Region region :
+       {Region::visible, Region::reasoning, Region::tool_call, Region::markup}) {
     if (value == Json(to_string(region))) {
       return region;
     }

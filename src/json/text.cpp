@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -200,6 +201,35 @@ void refuse_nul(std::string_view text) {
   }
 }
 
+// The first digit after \uD tells the half of a surrogate pair that an escape is, if it is one.
+bool is_surrogate(std::string_view escape, std::string_view digits) {
+  constexpr std::string_view kHex = "0123456789abcdefABCDEF";
+  return escape.size() >= 6 &&
+         escape.substr(2, 4).find_first_not_of(kHex) == std::string_view::npos &&
+         (escape.starts_with("\\ud") || escape.starts_with("\\uD")) &&
+         digits.find(escape[3]) != std::string_view::npos;
+}
+
+// Clients that cut a string in UTF-16 send half of a pair, which JSON's grammar allows and the
+// parser does not. Returns the text with U+FFFD for each, or nothing if it has none.
+std::optional<std::string> without_lone_surrogates(std::string_view text) {
+  constexpr std::string_view kHigh = "89abAB";
+  constexpr std::string_view kLow = "cdefCDEF";
+  constexpr std::string_view kReplacement = "\\ufffd";
+  std::optional<std::string> mended;
+  for (std::size_t at = text.find('\\'); at != std::string_view::npos;
+       at = text.find('\\', at + 2)) {
+    const std::string_view escape = text.substr(at);
+    const bool is_high = is_surrogate(escape, kHigh);
+    if (is_high && is_surrogate(escape.substr(kReplacement.size()), kLow)) {
+      at += kReplacement.size();
+    } else if (is_high || is_surrogate(escape, kLow)) {
+      (mended ? *mended : mended.emplace(text)).replace(at, kReplacement.size(), kReplacement);
+    }
+  }
+  return mended;
+}
+
 // A cheap copy of a large value, whose JSON text is the same for at least the first `room` bytes.
 Json truncated_copy(const Json& value, std::size_t& room) {
   constexpr std::size_t kMaxCharacterBytes = 4;
@@ -231,7 +261,8 @@ OrderedJson parse_ordered(std::string_view text, SizeLimits limits) {
   SaxValidator validator(kMaxOrderedDepth, limits);
   OrderedJson value;
   OrderedBuilder builder(value, validator);
-  Json::sax_parse(text, &builder);
+  const std::optional<std::string> mended = without_lone_surrogates(text);
+  Json::sax_parse(mended ? *mended : text, &builder);
   return value;
 }
 

@@ -8,17 +8,6 @@
 
 namespace nextok::model {
 
-std::set<std::string_view> added_tokens(const tokenizer::Pipeline& tokenizer) {
-  std::set<std::string_view> added;
-  for (Token token = 0; std::cmp_less(token, tokenizer.size()); ++token) {
-    if (const gguf::TokenType type = tokenizer.type(token);
-        type == gguf::TokenType::control || type == gguf::TokenType::user_defined) {
-      added.insert(tokenizer.bytes(token));
-    }
-  }
-  return added;
-}
-
 std::map<std::string, std::string> template_tokens_of(const gguf::File& file,
                                                       const tokenizer::Pipeline& tokenizer) {
   std::map<std::string, std::string> spellings;

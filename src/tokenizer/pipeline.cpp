@@ -160,9 +160,8 @@ std::string Pipeline::decode(std::span<const Token> tokens) const {
   return base::is_utf8(text) ? text : base::to_utf8(text);
 }
 
-Vocabulary Pipeline::vocabulary(const RegionMarkers& markers,
-                                std::span<const std::string_view> as_text) const {
-  const auto kind_of = [&](const Traits& traits, std::string_view spelling) {
+Vocabulary Pipeline::vocabulary(const RegionMarkers& markers) const {
+  const auto kind_of = [](const Traits& traits) {
     if (traits.ends && !traits.is_suppressed) {
       return TokenKind::end;
     }
@@ -170,14 +169,12 @@ Vocabulary Pipeline::vocabulary(const RegionMarkers& markers,
         traits.type == TokenType::unused) {
       return TokenKind::unused;
     }
-    return traits.type == TokenType::control && std::ranges::count(as_text, spelling) == 0
-               ? TokenKind::control
-               : TokenKind::text;
+    return traits.type == TokenType::control ? TokenKind::control : TokenKind::text;
   };
   std::vector<TokenInfo> tokens;
   tokens.reserve(size());
   for (std::size_t id = 0; id < size(); ++id) {
-    tokens.push_back({std::string((*bytes_)[id]), kind_of(traits_[id], (*bytes_)[id])});
+    tokens.push_back({std::string((*bytes_)[id]), kind_of(traits_[id])});
   }
   return Vocabulary(tokens, {.markers = markers, .adds_space_prefix = adds_space_prefix()});
 }

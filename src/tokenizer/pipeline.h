@@ -99,9 +99,8 @@ class Pipeline {
   // token of a new text has a leading space that is no part of it.
   [[nodiscard]] bool adds_space_prefix() const { return space_prefix_ != SpacePrefix::none; }
 
-  // What decoding needs. The control tokens in `as_text` may be picked, as text.
-  [[nodiscard]] Vocabulary vocabulary(const RegionMarkers& markers = {},
-                                      std::span<const std::string_view> as_text = {}) const;
+  // What decoding needs.
+  [[nodiscard]] Vocabulary vocabulary(const RegionMarkers& markers = {}) const;
 
  private:
   class Encoding;

@@ -1,4 +1,3 @@
-#include "model/template_tokens.h"
 
 #include <gtest/gtest.h>
 
@@ -25,8 +24,7 @@ constexpr std::int32_t kByte = 6;
 class AddedTokens {
  public:
   AddedTokens(const std::vector<std::string>& added, std::int32_t type,
-              const RegionMarkers& markers = {},
-              const std::vector<std::string_view>& as_text = {}) {
+              const RegionMarkers& markers = {}) {
     std::vector<std::string> spellings = {"<unk>", "<s>", "</s>"};
     std::vector<std::int32_t> types = {kUnknown, kControl, kControl};
     constexpr std::string_view kDigits = "0123456789ABCDEF";
@@ -41,8 +39,7 @@ class AddedTokens {
     const Metadata metadata = {{"tokenizer.ggml.tokens", spellings},
                                {"tokenizer.ggml.token_type", types}};
     const tokenizer::Pipeline tokenizer = tokenizer_of(metadata);
-    vocabulary = tokenizer.vocabulary(markers, as_text);
-    has_first_added = model::added_tokens(tokenizer).contains(added.at(0));
+    vocabulary = tokenizer.vocabulary(markers);
   }
 
   static constexpr Token kLetter = 259;
@@ -66,7 +63,6 @@ class AddedTokens {
   }
 
   Vocabulary vocabulary;
-  bool has_first_added = false;
 };
 
 constexpr Token kLetter = AddedTokens::kLetter;
@@ -87,7 +83,6 @@ TEST(VocabularyOf, TakesReasoningAndToolMarkersOfEitherType) {
   for (const std::int32_t type : {kControl, kUserDefined}) {
     const AddedTokens model({"<think>", "</think>", "<tool_call>", "</tool_call>"}, type,
                             {"<think>", "</think>", "<tool_call>", "</tool_call>"});
-    EXPECT_TRUE(model.has_first_added);
     for (Token marker = kFirst; marker < kFirst + 4; ++marker) {
       EXPECT_TRUE(model.pickable(marker)) << marker;
     }
@@ -101,7 +96,7 @@ TEST(VocabularyOf, TakesReasoningAndToolMarkersOfEitherType) {
 
 TEST(VocabularyOf, AToolCallWithNoCloserRunsToTheEndAndKeepsItsInnerMarkers) {
   const AddedTokens model({"[TOOL_CALLS]", "[ARGS]", "[INST]"}, kControl,
-                          {.tool_call_open = "[TOOL_CALLS]"}, {"[ARGS]"});
+                          {.tool_call_open = "[TOOL_CALLS]", .tokens = {"[ARGS]"}});
   EXPECT_TRUE(model.pickable(kFirst + 1));
   EXPECT_FALSE(model.pickable(kFirst + 2));
   EXPECT_EQ(model.regions_of({kFirst, kLetter, kFirst + 1, kLetter}),

@@ -4,7 +4,7 @@ import builtins
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-Region: TypeAlias = Literal["visible", "reasoning", "tool_call"]
+Region: TypeAlias = Literal["visible", "reasoning", "tool_call", "markup"]
 FinishReason: TypeAlias = Literal["length", "end_token", "stop_string", "caller"]
 
 
@@ -75,6 +75,7 @@ class Reply:
     prompt_tokens: int = 0
     cached_tokens: int = 0
     dropped_tokens: int = 0
+    reasoning_tokens: int = 0
     prefill_ms: float = 0
     decode_ms: float = 0
     prompt_logprobs: list[TokenScores] | None = None

@@ -68,6 +68,9 @@ class Constraint {
   virtual void advance(Token /*token*/) {}
   virtual void rollback(std::size_t /*reply_size*/) {}
 
+  // Whether the last token is part of a tool call. It is for calls that no marker announces.
+  [[nodiscard]] virtual bool is_in_call() const { return false; }
+
   // Where only one text may follow, the token that should spell its start. restrict() must allow
   // it. The loop picks it unless a setting or another constraint forbids it, and drafts it.
   [[nodiscard]] virtual std::optional<Token> forced_token(const ReplySoFar& /*reply*/) {

@@ -59,6 +59,7 @@ struct DecodeResult {
   // How many of the first `tokens` only repeat what token healing took off the prompt. They do not
   // count towards max_tokens.
   std::size_t replayed_tokens = 0;
+  std::size_t reasoning_tokens = 0;  // Those of `tokens` in that region, with its markers.
 };
 
 // The half of a generation that advances as each token is confirmed: the text, the stop strings,

@@ -29,6 +29,7 @@ struct Picked {
   bool has_logprobs = false;
   Logprobs raw = {};
   Logprobs policy = {};
+  bool is_in_unmarked_call = false;  // Only a constraint knows it, so stop strings must be told.
 };
 
 using RowObserver = std::function<void(const Picked& picked, Logits logits, TokenMask mask)>;

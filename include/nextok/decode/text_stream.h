@@ -15,7 +15,8 @@ namespace nextok {
 struct TextPiece {
   std::string_view text;
   Region region = Region::visible;
-  bool is_marker = false;  // The text is the marker that opens or closes the region.
+  // The text is a marker that opens or closes the region, markup, or one marker token.
+  bool is_marker = false;
 };
 
 struct TextOptions {

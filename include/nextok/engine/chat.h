@@ -17,8 +17,8 @@
 namespace nextok {
 
 namespace chat {
+class ReplyAutomaton;
 class ReplyParser;
-struct ReplyFormat;
 }  // namespace chat
 
 // Sorts the steps of one choice into content, reasoning and tool calls. The deltas, joined, are
@@ -44,7 +44,7 @@ class ChatReader {
   // `tool_calls`, unless it is `length`.
   [[nodiscard]] bool called_tools() const;
 
-  // After finish(): one for each call that was cut short or malformed, whose text is in `content`.
+  // After finish(): one for each call that was cut short, malformed or out of place.
   [[nodiscard]] const std::vector<std::string>& warnings() const;
 
  private:
@@ -53,6 +53,7 @@ class ChatReader {
   explicit ChatReader(std::unique_ptr<chat::ReplyParser> parser);
 
   std::unique_ptr<chat::ReplyParser> parser_;
+  bool has_stopped_ = false;
 };
 
 // All that is needed to generate the assistant's next message.
@@ -60,7 +61,7 @@ struct ChatTurn {
   // It has the prompt, the first region, starts_text and the constraints. Set the rest as you like.
   Request request;
   std::vector<std::string> warnings;  // Of what was given to no effect.
-  std::shared_ptr<const chat::ReplyFormat> format;
+  std::shared_ptr<const chat::ReplyAutomaton> format;
 
   // The ids of tool calls depend on the prompt, the seed, the choice and the call's index alone.
   [[nodiscard]] ChatReader reader(std::uint64_t seed = 0, std::uint32_t choice = 0) const;

@@ -58,7 +58,8 @@ class Engine {
   // `owner/name:file.gguf` on the Hugging Face hub. Throws InputError.
   explicit Engine(std::string_view model, const EngineOptions& options = {});
 
-  // The same for a model that is open already, and has its `weights` and its `chat_template`.
+  // The same for a model that is open already, and has its `weights`, its `chat_template` and
+  // its `reply_format`.
   explicit Engine(const Model& model, const EngineOptions& options = {});
 
   [[nodiscard]] const Model& model() const;

@@ -55,6 +55,9 @@ struct Picked {
   // What it adds to the reply's text, whether or not that is held back yet. A token that repeats
   // the prompt under token_healing adds less than it spells.
   std::string_view new_bytes;
+  // Its text may begin a marker or a call, which only the next tokens can tell. Its record then
+  // says `visible` either way.
+  bool is_unsettled = false;
 };
 
 struct Finish {
@@ -125,6 +128,7 @@ struct Usage {
   std::size_t prompt_tokens = 0;
   std::size_t cached_tokens = 0;
   std::size_t completion_tokens = 0;
+  std::size_t reasoning_tokens = 0;  // Of the completion_tokens.
 };
 
 struct Timings {

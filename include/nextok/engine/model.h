@@ -41,6 +41,8 @@ struct ModelInfo {
   std::optional<Token> pad;
   bool adds_bos = false;    // A text starts with `bos`.
   bool can_infill = false;  // It has fill-in-the-middle tokens.
+  // One line on how it writes calls and reasoning, and on how that was found.
+  std::string reply_format = {};
 };
 
 // Downloads and imports what the caches lack of a model, and returns its GGUF. `name` is a GGUF
@@ -56,7 +58,7 @@ Tokenizer load_tokenizer(const std::filesystem::path& path);
 // they are loaded. Any thread may call it, and copies share it.
 class Model {
  public:
-  // The arguments are those of pull(), and `chat_template` is read too.
+  // The arguments are those of pull(), and `chat_template` and `reply_format` are read too.
   explicit Model(std::string_view name, const EngineOptions& options = {});
 
   [[nodiscard]] const ModelInfo& info() const;

@@ -73,6 +73,8 @@ struct EngineOptions {
   std::optional<std::string> weights = {};
   // Takes a warning that announces a wait, for a caller that shows the others only afterwards.
   std::function<void(std::string_view message)> on_wait = {};
+  // JSON that states how the model writes calls and reasoning: docs/reference/reply-formats.md.
+  std::optional<std::string> reply_format = {};
 };
 
 // EngineOptions::draft and draft_model, in the form that a front end gives them by name.

@@ -22,7 +22,7 @@ struct SizeLimits {
 Json parse(std::string_view text);
 
 // The same, but objects keep the order of their keys, which a chat template shows to the model. It
-// refuses nesting deeper than 64, and text past the limits.
+// refuses nesting deeper than 64, and text past the limits. Half a surrogate pair becomes U+FFFD.
 OrderedJson parse_ordered(std::string_view text, SizeLimits limits = {});
 
 // One line. Bytes that are not UTF-8 become U+FFFD.

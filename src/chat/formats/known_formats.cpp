@@ -1,110 +1,113 @@
-// Every known way to write reasoning and tool calls. A new one is a row here. If it writes
-// arguments in a new way, it also needs a file that defines an ArgumentSyntax, like json_call.cpp.
+// The formats that cannot be derived from a template. Most new models need no row here.
 
-#include <algorithm>
-#include <array>
-#include <string>
-#include <utility>
+#include "chat/formats/known_formats.h"
 
-#include "chat/formats/call_format.h"
-#include "chat/formats/markers.h"
+#include <vector>
 
 namespace nextok::chat {
 namespace {
 
-struct ReasoningFormat {
-  std::string_view opener;
-  std::string_view closer;
-};
-
-// In both tables, the first row that matches a model wins.
-constexpr auto kReasoningFormats = std::to_array<ReasoningFormat>({
-    {"<think>", "</think>"},
-    {"[THINK]", "[/THINK]"},
-    {"<seed:think>", "</seed:think>"},
-    {"<|START_THINKING|>", "<|END_THINKING|>"},
-});
-
-constexpr auto kCallFormats = std::to_array<CallFormat>({
-    {.name = "Hermes JSON",
-     .opener = "<tool_call>",
-     .before_name = "\n{\"name\": \"",
-     .after_name = R"(", "arguments": {)",
-     .arguments = &kJsonArguments,
-     .after_arguments = "}\n",
-     .closer = "</tool_call>",
-     // The second is for templates that only describe the format to the model.
-     .signatures =
-         {R"(<tool_call>{"name":"probe_f","arguments":{"k":"PROBE_MARK"}}</tool_call>)",
-          R"(<tool_call>{"name":<function-name>,"arguments":<args-json-object>}</tool_call>)"}},
-    {.name = "Qwen XML",
-     .opener = "<tool_call>",
-     .before_name = "\n<function=",
-     .after_name = ">",
-     .arguments = &kXmlArguments,
-     .closer = "</tool_call>",
-     .signatures = {"<tool_call><function=probe_f><parameter=k>PROBE_MARK</parameter></function>"
-                    "</tool_call>"}},
-    {.name = "Phi", .opener = "<|tool_call|>", .closer = "<|/tool_call|>"},
-    {.name = "DeepSeek", .opener = "<｜tool▁calls▁begin｜>", .closer = "<｜tool▁calls▁end｜>"},
-    {.name = "Command R", .opener = "<|START_ACTION|>", .closer = "<|END_ACTION|>"},
-    {.name = "Llama 3",
-     .opener = "<|python_tag|>",
-     .before_name = R"({"name": ")",
-     .after_name = R"(", "parameters": {)",
-     .arguments = &kJsonArguments,
-     .after_arguments = "}",
-     .may_be_bare = true,
-     .other_before_name = R"({"type": "function", "name": ")",
-     .signatures = {R"(<|end_header_id|>{"name":"probe_f","parameters":{"k":"PROBE_MARK"}})",
-                    R"(<|python_tag|>{"name":"probe_f","parameters":{"k":"PROBE_MARK"}})"}},
-    {.name = "Mistral", .opener = "[TOOL_CALLS]"},
-});
-
-// These stand inside a call or around an answer, or separate a model's channels.
-constexpr auto kInnerMarkers = std::to_array<std::string_view>(
-    {"<｜tool▁call▁begin｜>", "<｜tool▁sep｜>", "<｜tool▁call▁end｜>", "[ARGS]", "[CALL_ID]",
-     "<|START_RESPONSE|>", "<|END_RESPONSE|>", "<|start|>", "<|channel|>", "<|constrain|>",
-     "<|message|>", "<|end|>"});
-
-// The template is asked first, since a fine-tuned model may keep tokens that it no longer uses.
-template <class Formats>
-std::pair<std::string, std::string> opener_and_closer(const Formats& formats,
-                                                      const std::set<std::string_view>& added,
-                                                      std::string_view chat_template) {
-  const auto is_used = [&](std::string_view marker) {
-    return !marker.empty() && chat_template.find(marker) != std::string_view::npos;
-  };
-  const auto* found = std::ranges::find_if(
-      formats, [&](const auto& each) { return is_used(each.opener) || is_used(each.closer); });
-  if (found == formats.end()) {
-    found = std::ranges::find_if(formats,
-                                 [&](const auto& each) { return added.contains(each.opener); });
+// Its template has one header for a call, and the model prefers others.
+ReplyFormat harmony() {
+  CallFormat calls;
+  for (const char* type : {" <|constrain|>json", "<|constrain|>json", " json", ""}) {
+    const std::string end = std::string(type) + "<|message|>";
+    calls.heads.push_back("<|channel|>commentary to=functions.{name}" + end);
+    calls.heads.push_back("<|channel|>analysis to=functions.{name}" + end);
+    calls.heads.push_back(" to=functions.{name}<|channel|>commentary" + end);
   }
-  if (found == formats.end()) {
-    return {};
+  return {.reasoning_open = "<|channel|>analysis<|message|>",
+          .reasoning_close = "<|end|>",
+          .answer_open = {"<|channel|>final<|message|>", "<|channel|>commentary<|message|>",
+                          "<|channel|>final <|constrain|>json<|message|>"},
+          .markup = {"<|end|>", "<|start|>assistant"},
+          .calls = calls};
+}
+
+ReplyFormat llama_3() {
+  CallFormat calls;
+  for (const std::string start : {"{", "<|python_tag|>{"}) {
+    calls.heads.push_back(start + R"("name": "{name}", "parameters": )");
+    calls.heads.push_back(start + R"("name": "{name}", "arguments": )");
+    calls.heads.push_back(start + R"("type": "function", "name": "{name}", "parameters": )");
   }
-  return {std::string(found->opener), std::string(found->closer)};
+  calls.tail = "}";
+  return {.calls = calls};
+}
+
+// Every marker is made of the same three tokens, so comparing texts does not tell where one ends.
+ReplyFormat kimi_k3() {
+  ArgumentFormat arguments = {.syntax = Syntax::tagged,
+                              .key_open = R"(<|open|>argument key=")",
+                              .string_key_close = R"(" type="string"<|sep|>)",
+                              .value_close = "<|close|>argument<|sep|>"};
+  for (const std::string type : {"number", "boolean", "null", "array", "object"}) {
+    arguments.key_close.push_back(R"(" type=")" + type + R"("<|sep|>)");
+  }
+  const CallFormat calls = {.open = "<|open|>tools<|sep|>",
+                            .heads = {R"(<|open|>call tool="{name}" index="{index}"<|sep|>)"},
+                            .arguments = arguments,
+                            .tail = "<|close|>call<|sep|>",
+                            .separator = "",
+                            .close = "<|close|>tools<|sep|>"};
+  return {.reasoning_open = "<|open|>think<|sep|>",
+          .reasoning_close = "<|close|>think<|sep|>",
+          .answer_open = {"<|open|>response<|sep|>"},
+          .markup = {"<|close|>response<|sep|>", "<|close|>message<|sep|>"},
+          .calls = calls};
+}
+
+ReplyFormat json_list(const std::string& opener, const std::string& closer) {
+  const CallFormat calls = {.open = opener + "[",
+                            .heads = {R"({"name": "{name}", "arguments": )"},
+                            .tail = "}",
+                            .separator = ", ",
+                            .close = "]" + closer};
+  return {.calls = calls};
+}
+
+ReplyFormat lfm_2() {
+  const CallFormat calls = {.open = "<|tool_call_start|>[",
+                            .heads = {"{name}"},
+                            .arguments = {.syntax = Syntax::python},
+                            .separator = ", ",
+                            .close = "]<|tool_call_end|>"};
+  return {.calls = calls};
 }
 
 }  // namespace
 
-std::span<const CallFormat> call_formats() { return kCallFormats; }
-
-std::span<const std::string_view> inner_markers() { return kInnerMarkers; }
-
-RegionMarkers find_markers(const std::set<std::string_view>& added_tokens,
-                           std::string_view chat_template) {
-  const auto reasoning = opener_and_closer(kReasoningFormats, added_tokens, chat_template);
-  const auto call = opener_and_closer(kCallFormats, added_tokens, chat_template);
-  return {.reasoning_open = reasoning.first,
-          .reasoning_close = reasoning.second,
-          .tool_call_open = call.first,
-          .tool_call_close = call.second};
+std::span<const KnownFormat> formats_beyond_templates() {
+  static const std::vector<KnownFormat> formats = {
+      {"Harmony", harmony()}, {"Llama 3", llama_3()}, {"Kimi K3", kimi_k3()}};
+  return formats;
 }
 
-bool ReplyFormat::calls_need_line_breaks() const {
-  return may_call() && call_format->before_name.find('\n') != std::string_view::npos;
+std::span<const KnownFormat> formats_by_tags() {
+  static const std::vector<KnownFormat> formats = {
+      {"Hermes", {.calls = built_in_calls()}},
+      {"LFM2", lfm_2()},
+      {"Phi-4", json_list("<|tool_call|>", "<|/tool_call|>")},
+      {"Granite 3", json_list("<|tool_call|>", "")},
+      {"Mistral", json_list("[TOOL_CALLS]", "")},
+      {"Llama 3", llama_3()}};
+  return formats;
+}
+
+std::span<const KnownFormat> reasoning_formats() {
+  static const std::vector<KnownFormat> formats = {
+      {"think", {"<think>", "</think>"}},
+      {"Mistral", {"[THINK]", "[/THINK]"}},
+      {"Seed", {"<seed:think>", "</seed:think>"}},
+      {"Command", {"<|START_THINKING|>", "<|END_THINKING|>"}}};
+  return formats;
+}
+
+const CallFormat& built_in_calls() {
+  static const CallFormat calls = {.heads = {"<tool_call>\n{\"name\": \"{name}\", \"arguments\": "},
+                                   .tail = "}\n</tool_call>",
+                                   .separator = "\n"};
+  return calls;
 }
 
 }  // namespace nextok::chat

@@ -153,6 +153,9 @@ Value Interpreter::invoke(const Expression& call, Frame& frame, const Value* cal
   const Value function = evaluate(call.operands[0], frame);
   Arguments arguments = arguments_of(call, frame);
   if (function.is(Kind::undefined) && call.operands[0].form == Form::attribute) {
+    if (const std::optional<Value> result = change_list(call.operands[0], arguments, frame)) {
+      return *result;
+    }
     fail({"the method '", arguments.callee, "' does not exist, or would change its value"});
   }
   if (!function.is(Kind::function)) {
@@ -163,6 +166,33 @@ Value Interpreter::invoke(const Expression& call, Frame& frame, const Value* cal
     arguments.keywords.emplace_back(string_value(kCaller, Mark::own), *caller);
   }
   return function.object().call(arguments);
+}
+
+// Kimi's templates keep a queue in a namespace, and call ns.list.append(x) and ns.list.pop(0).
+// Lists are immutable here, so the namespace gets a new one.
+std::optional<Value> Interpreter::change_list(const Expression& method, const Arguments& arguments,
+                                              Frame& frame) {
+  const Expression& place = method.operands[0];
+  if (place.form != Form::attribute || place.operands[0].form != Form::variable ||
+      arguments.positional.size() != 1) {
+    return std::nullopt;
+  }
+  const Value owner = evaluate(place.operands[0], frame);
+  const Value list = evaluate(place, frame);
+  if (!owner.is(Kind::name_space) || !list.is(Kind::list)) {
+    return std::nullopt;
+  }
+  const List items = list.list();
+  const Value& argument = arguments.positional[0];
+  if (arguments.callee == "append") {
+    set_in_namespace(owner.dict(), place.value, Value(items + List{argument}));
+    return Value::none();
+  }
+  if (arguments.callee != "pop" || !equal(argument, Value::integer(0)) || items.size() == 0) {
+    return std::nullopt;
+  }
+  set_in_namespace(owner.dict(), place.value, Value(items.slice(1, items.size())));
+  return items[0];
 }
 
 Arguments Interpreter::arguments_of(const Expression& call, Frame& frame) {

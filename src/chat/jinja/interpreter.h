@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "chat/jinja/syntax.h"
@@ -44,6 +45,8 @@ class Interpreter {
   Value compare(const Expression& chain, Frame& frame);
   Value apply(const Expression& call, Frame& frame);
   Value invoke(const Expression& call, Frame& frame, const Value* caller = nullptr);
+  std::optional<Value> change_list(const Expression& method, const Arguments& arguments,
+                                   Frame& frame);
   Arguments arguments_of(const Expression& call, Frame& frame);
 
   // statements.cpp

@@ -175,7 +175,7 @@ class JsonWriter {
     if (value.is(Kind::string)) {
       add_quoted(out_, value.text(), '"',
                  [this](std::string& out, char32_t code) { return escape(out, code); });
-    } else if (value.is(Kind::list) || value.is(Kind::tuple)) {
+    } else if (value.is(Kind::list) || value.is(Kind::tuple) || value.is(Kind::iterator)) {
       add_all(value.list(), "[]", level, [&](const Value& item) { add(item, level + 1); });
     } else if (value.is(Kind::dict)) {
       add_dict(value.dict(), level);

@@ -127,6 +127,12 @@ std::vector<Span> Template::render(const OrderedJson& trusted, const OrderedJson
   return jinja::render(*program_, trusted, data, {.cancel = cancel});
 }
 
+std::vector<Span> Template::render_sample(const OrderedJson& trusted,
+                                          const OrderedJson& data) const {
+  return jinja::render(*program_, trusted, data,
+                       {.steps = 500'000, .memory = std::size_t{4} << 20U});
+}
+
 bool Template::reads(std::string_view variable) const {
   for (std::size_t i = 0; i < program_->globals.size(); ++i) {
     if (program_->globals[i].view() == variable) {

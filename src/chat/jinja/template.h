@@ -37,6 +37,10 @@ class Template {
   [[nodiscard]] std::vector<Span> render(const OrderedJson& trusted, const OrderedJson& data,
                                          const std::atomic<bool>* cancel = nullptr) const;
 
+  // The same within limits that suit a few short messages.
+  [[nodiscard]] std::vector<Span> render_sample(const OrderedJson& trusted,
+                                                const OrderedJson& data) const;
+
   // Whether the source refers to a variable of this name anywhere.
   [[nodiscard]] bool reads(std::string_view variable) const;
 

@@ -1,95 +1,38 @@
 #include "chat/prompt/chat_template.h"
 
-#include <algorithm>
-#include <nlohmann/json.hpp>
-#include <optional>
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <chrono>
 #include <utility>
 
-#include "chat/formats/call_format.h"
+#include "chat/prompt/history.h"
+#include "chat/prompt/probes.h"
 #include "nextok/error.h"
-#include "nextok/json/text.h"
 
 namespace nextok::chat {
 namespace {
 
+using Text = ChatTemplate::Text;
+using probe::answer, probe::calls, probe::message, probe::question, probe::with;
+
 constexpr std::string_view kMark = "PROBE_MARK";
+constexpr std::string_view kOtherMark = "PROBE_OTHER";
 
-constexpr std::string_view kUser = R"({"role": "user", "content": "Hi"})";
-constexpr std::string_view kAnswer = R"({"role": "assistant", "content": "Yes"})";
-constexpr std::string_view kSystem = R"({"role": "system", "content": "PROBE_MARK"})";
-constexpr std::string_view kCall =
-    R"({"role": "assistant", "content": "", "tool_calls": [{"id": "call12345", "type": "function",
-        "function": {"name": "probe_f", "arguments": {"k": "PROBE_MARK"}}}]})";
-constexpr std::string_view kResult =
-    R"({"role": "tool", "tool_call_id": "call12345", "content": "PROBE_RESULT"})";
-constexpr std::string_view kTools =
-    R"([{"type": "function", "function": {"name": "probe_f", "description": "A tool", "parameters":
-        {"type": "object", "properties": {"k": {"type": "string", "description": "A key"}},
-         "required": ["k"]}}}])";
-
-using Text = std::optional<std::string>;  // Nothing where the template raises an error.
-
-bool shows(const Text& text, std::string_view part) {
-  return text && text->find(part) != std::string::npos;
+Text after_question(const Text& text) {
+  if (!shows(text, probe::kQuestion)) {
+    return std::nullopt;
+  }
+  return text->substr(text->rfind(probe::kQuestion) + probe::kQuestion.size());
 }
 
-bool drops(const Text& text, std::string_view part = kMark) { return text && !shows(text, part); }
-
-// Renders a probe conversation, whose messages and tools are given as JSON.
-class Prober {
- public:
-  Prober(const ChatTemplate& chat_template, OrderedJson tokens)
-      : template_(&chat_template), trusted_(std::move(tokens)) {
-    trusted_["add_generation_prompt"] = false;
+OrderedJson calls_with_id(const OrderedJson& id) {
+  OrderedJson made = calls();
+  made["tool_calls"][0]["id"] = id;
+  if (id.is_null()) {
+    made["tool_calls"][0].erase("id");
   }
-
-  Text operator()(std::initializer_list<std::string_view> messages,
-                  std::string_view tools = "null") const {
-    OrderedJson data = {{"tools", json::parse_ordered(tools)}};
-    for (const std::string_view text : messages) {
-      OrderedJson& message = data["messages"].emplace_back(json::parse_ordered(text));
-      if (template_->needs_parts) {
-        message["content"] = OrderedJson::array({{{"type", "text"}, {"text", message["content"]}}});
-      }
-    }
-    try {
-      return text_of(template_->jinja.render(trusted_, data));
-    } catch (const InputError&) {
-      return std::nullopt;
-    }
-  }
-
- private:
-  const ChatTemplate* template_;
-  OrderedJson trusted_;
-};
-
-const CallFormat* format_of(std::string call) {
-  std::erase_if(call, is_space);
-  for (const CallFormat& format : call_formats()) {
-    for (const std::string_view signature : format.signatures) {
-      if (!signature.empty() && call.find(signature) != std::string::npos) {
-        return &format;
-      }
-    }
-  }
-  return nullptr;
-}
-
-// The text of a call, for messages: what it adds to a conversation with an empty assistant turn.
-std::string sample_of(const std::string& call, const std::string& no_call) {
-  const auto start = std::ranges::mismatch(call, no_call).in1 - call.begin();
-  const std::size_t tag = call.rfind('<', start);
-  const bool inside_tag =
-      tag != std::string::npos && std::cmp_less_equal(start, call.find('>', tag));
-  std::string sample = call.substr(inside_tag ? tag : start);
-  for (const auto& [probe, shorter] :
-       {std::pair(std::string_view("probe_f"), "f"), std::pair(kMark, "v")}) {
-    if (const std::size_t at = sample.find(probe); at != std::string::npos) {
-      sample.replace(at, probe.size(), shorter);
-    }
-  }
-  return sample;
+  return made;
 }
 
 }  // namespace
@@ -102,37 +45,163 @@ std::string text_of(std::span<const Span> spans) {
   return text;
 }
 
-ChatTemplate::ChatTemplate(std::string_view source, const OrderedJson& tokens)
-    : jinja(source),
-      knows_developer(source.find("'developer'") != std::string_view::npos ||
-                      source.find("\"developer\"") != std::string_view::npos) {
-  const Prober render(*this, tokens);
-  const auto shows_content = [&] {
-    return shows(render({R"({"role": "user", "content": "PROBE_MARK"})"}), kMark);
-  };
-  if (!shows_content()) {
-    needs_parts = true;
-    needs_parts = shows_content();
-  }
-  drops_first_system = drops(render({kSystem, kUser}));
-  drops_later_system = drops(render({kUser, kAnswer, kSystem, kUser}));
-  drops_names = drops(render({R"({"role": "user", "content": "Hi", "name": "PROBE_MARK"})"}));
-  drops_reasoning = drops(render(
-      {kUser, R"({"role": "assistant", "content": "Yes", "reasoning_content": "PROBE_MARK"})"}));
-  const Text call = render({kUser, kCall}, kTools);
-  drops_tool_calls = drops(call);
-  drops_tool_results = drops(render({kUser, kCall, kResult}, kTools), "PROBE_RESULT");
+ChatTemplate::ChatTemplate(std::string_view source, OrderedJson tokens)
+    : jinja_(source),
+      tokens_(std::move(tokens)),
+      can_{.knows_developer = source.find("'developer'") != std::string_view::npos ||
+                              source.find("\"developer\"") != std::string_view::npos} {
+  probe_roles();
+  probe_call_fields();
+  probe_calls();
+  probe_reasoning();
+}
 
-  const Text offer = render({kUser}, kTools);
-  if (!jinja.reads("tools") || drops(offer, "probe_f")) {
+// Returns the variables that are not data.
+OrderedJson ChatTemplate::complete(OrderedJson& data, bool opens_turn) const {
+  data.emplace("documents", nullptr);  // As transformers does.
+  if (can_.needs_tools && data["tools"].is_null()) {
+    data["tools"] = OrderedJson::array();
+  }
+  // FireFunction's template takes these two as text.
+  if (jinja_.reads("functions") && jinja_.reads("datetime")) {
+    const auto today = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now());
+    data.emplace("functions", data["tools"].is_null() ? "[]" : data["tools"].dump(2));
+    data.emplace("datetime", fmt::format("{:%b %d %Y}", today));
+  }
+  OrderedJson trusted = {{"add_generation_prompt", opens_turn}};
+  for (const auto& entry : tokens_.items()) {
+    if (!data.contains(entry.key())) {
+      trusted[entry.key()] = entry.value();
+    }
+  }
+  return trusted;
+}
+
+std::vector<Span> ChatTemplate::render(OrderedJson& data, bool opens_turn,
+                                       const std::atomic<bool>* cancel) const {
+  const OrderedJson trusted = complete(data, opens_turn);
+  return jinja_.render(trusted, data, cancel);
+}
+
+Text ChatTemplate::probe(std::initializer_list<OrderedJson> messages, ProbeOptions options) const {
+  OrderedJson data = {{"messages", OrderedJson::array_t(messages)},
+                      {"tools", options.has_tools ? probe::tools() : OrderedJson()},
+                      {"enable_thinking", options.thinks},
+                      {"thinking", options.thinks}};
+  fit_fields(data["messages"], can_);
+  try {
+    const OrderedJson trusted = complete(data, options.opens_turn);
+    return text_of(jinja_.render_sample(trusted, data));
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+Text ChatTemplate::probe_turn(const OrderedJson& message) const {
+  return after_question(probe({question(), message}, {.has_tools = can_.shows_tools}));
+}
+
+Text ChatTemplate::probe_opening(bool thinks) const {
+  return after_question(
+      probe({question()}, {.has_tools = can_.shows_tools, .opens_turn = true, .thinks = thinks}));
+}
+
+void ChatTemplate::probe_roles() {
+  const auto plain = [this](std::initializer_list<OrderedJson> messages) {
+    return probe(messages, {.has_tools = false});
+  };
+  const auto shows_question = [&] { return shows(plain({question()}), probe::kQuestion); };
+  for (bool* need : {&can_.needs_parts, &can_.needs_tools}) {
+    if (!shows_question()) {
+      *need = true;
+      *need = shows_question();
+    }
+  }
+  if (!shows_question()) {
+    return;  // It is for other input. A user is better served by its own errors.
+  }
+  can_.needs_reasoning = !plain({question(), answer()}) &&
+                         plain({question(), with(answer(), "reasoning_content", "")});
+  const Text named = plain({with(question(), "name", kMark)});
+  can_.drops_names = named && !shows(named, kMark);
+  const OrderedJson first = message("system", kMark);
+  const OrderedJson second = message(can_.knows_developer ? "developer" : "system", kOtherMark);
+  const auto shows_both = [](const Text& text) {
+    return shows(text, kMark) && shows(text, kOtherMark);
+  };
+  can_.shows_system = shows(plain({first, question()}), kMark);
+  can_.shows_many_systems = shows_both(plain({first, second, question()})) &&
+                            shows_both(plain({first, question(), answer(), second, question()})) &&
+                            shows(plain({question(), answer(), first, question()}), kMark);
+  can_.shows_tools = jinja_.reads("tools") || jinja_.reads("functions");
+  can_.shows_tools = can_.shows_tools && shows(probe({question()}), probe::kTool);
+}
+
+// Finds the form in which it takes a call.
+void ChatTemplate::probe_call_fields() {
+  const std::string as_dict = fmt::format("{{'{}': ", probe::kKey);
+  const std::string as_json = fmt::format(R"({{"{}": )", probe::kKey);
+  for (const bool is_null : {false, true}) {
+    can_.needs_null_content = is_null;
+    can_.needs_text_arguments = true;
+    const bool shows_text = shows(probe_turn(calls()), as_json);
+    can_.needs_text_arguments = false;
+    const Text of_object = probe_turn(calls());
+    can_.needs_text_arguments =
+        shows_text && (!shows(of_object, probe::kValue) || shows(of_object, as_dict));
+    can_.shows_calls = can_.needs_text_arguments || shows(of_object, probe::kValue);
+    if (can_.shows_calls) {
+      break;
+    }
+    can_.needs_null_content = false;
+  }
+  if (!can_.shows_calls) {
     return;
   }
-  shows_tools = true;
-  call_format = format_of(call.value_or(offer.value_or("")));
-  if (call_format == nullptr && shows(call, kMark)) {
-    const Text no_call = render({kUser, R"({"role": "assistant", "content": ""})"}, kTools);
-    sample_call = sample_of(*call, no_call.value_or(offer.value_or("")));
+  if (const Text call = probe_turn(calls());
+      !shows(call, probe::kTool) && shows(call, probe::id(0))) {
+    can_.call_ids = CallIds::named;
+  } else if (!probe_turn(calls_with_id("call_of_another_length"))) {
+    can_.call_ids = CallIds::nine_characters;
+  } else if (!probe_turn(calls_with_id(nullptr))) {
+    can_.call_ids = CallIds::needed;
   }
+}
+
+void ChatTemplate::probe_calls() {
+  const OrderedJson result = with(message("tool", kMark), "tool_call_id", probe::id(0));
+  can_.shows_results =
+      shows(probe({question(), calls(), result}, {.has_tools = can_.shows_tools}), kMark);
+  if (!can_.shows_calls) {
+    return;
+  }
+  // Some templates treat the last message apart.
+  const OrderedJson with_null = with(calls(), "content", nullptr);
+  const Text earlier = after_question(probe({question(), with_null, result, answer()}));
+  can_.takes_null_content = shows(probe_turn(with_null), probe::kValue) &&
+                            !shows(earlier, "None") &&
+                            (earlier || !probe({question(), calls(), result, answer()}));
+  const Text beside = probe_turn(with(calls(), "content", kMark));
+  can_.shows_calls_beside_content = shows(beside, probe::kValue);
+  can_.shows_content_beside_calls = shows(beside, kMark);
+  can_.shows_parallel_calls =
+      shows(probe_turn(calls({probe::arguments(), probe::arguments(kMark)})), kMark);
+}
+
+void ChatTemplate::probe_reasoning() {
+  const auto reasons = [](OrderedJson message) {
+    return with(std::move(message), "reasoning_content", probe::kReasoning);
+  };
+  for (const char* key : {"reasoning_content", "reasoning", "thinking", "tool_plan"}) {
+    can_.reasoning_key = key;
+    if (shows(probe_turn(reasons(answer())), probe::kReasoning) ||
+        shows(probe_turn(reasons(calls())), probe::kReasoning)) {
+      can_.takes_reasoning_beside_content =
+          !can_.shows_calls || probe_turn(reasons(with(calls(), "content", kMark))).has_value();
+      return;
+    }
+  }
+  can_.reasoning_key.clear();
 }
 
 }  // namespace nextok::chat

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 
+#include "chat/formats/atoms.h"
 #include "chat/prompt/request.h"
 
 namespace nextok::chat {
@@ -31,23 +33,25 @@ std::string read_content(const Field& content, IgnoredFields& ignored) {
   return text;
 }
 
+std::optional<OrderedJson> parsed(const std::string& text) try {
+  return json::parse_ordered(text);
+} catch (const InputError&) {
+  return std::nullopt;
+}
+
+// Agents send back whatever a model wrote, and templates take only an object. So anything else
+// becomes the one member of an object.
 OrderedJson read_arguments(const Field& arguments) {
-  if (arguments.value().is_object()) {
-    return arguments.value();
+  OrderedJson value = arguments.value();
+  // Some clients encode the text twice.
+  for (int round = 0; round < 2 && value.is_string(); ++round) {
+    const auto& text = value.get_ref<const std::string&>();
+    value = trimmed(text).empty() ? OrderedJson() : parsed(text).value_or(value);
   }
-  if (!arguments.given() || arguments.string().empty()) {
+  if (value.is_null()) {
     return OrderedJson::object();
   }
-  OrderedJson parsed;
-  try {
-    parsed = json::parse_ordered(arguments.string());
-  } catch (const InputError& error) {
-    arguments.fail(fmt::format("must hold a JSON object: {}", error.what()));
-  }
-  if (!parsed.is_object()) {
-    arguments.refuse("the text of a JSON object");
-  }
-  return parsed;
+  return value.is_object() ? value : OrderedJson{{"arguments", std::move(value)}};
 }
 
 OrderedJson read_call(const Field& call, IgnoredFields& ignored) {
@@ -69,7 +73,7 @@ OrderedJson read_call(const Field& call, IgnoredFields& ignored) {
 }
 
 // A reply that ends inside a call has partial arguments, and the call's text in its content.
-// Clients send such a message back as it is.
+// Clients send such a message back as it is. Unless a result follows, the text is enough.
 bool is_cut_short(const Field& call, const std::string& content) {
   const Field arguments = call.member("function").object().member("arguments");
   return !content.empty() && arguments.value().is_string() && arguments.string().starts_with('{') &&
@@ -86,64 +90,77 @@ bool copy_text(const Field& message, std::string_view key, OrderedJson& out) {
   return has_text;
 }
 
-void read_assistant(const Field& message, const ChatTemplate& chat_template, OrderedJson& out,
-                    IgnoredFields& ignored) {
-  ignored.add_other_keys(message, {"role", "content", "name", "reasoning_content", "tool_calls"});
-  if (copy_text(message, "reasoning_content", out) && chat_template.drops_reasoning) {
-    ignored.add(message.member("reasoning_content"), "the chat template shows no past reasoning");
+void read_reasoning_text(const Field& message, const Capabilities& can, OrderedJson& out,
+                         IgnoredFields& ignored) {
+  const Field usual = message.member("reasoning_content");
+  const Field other = message.member("reasoning");  // As vLLM and OpenRouter name it.
+  const auto has_text = [](const Field& field) { return field.given() && !field.string().empty(); };
+  const Field& used = has_text(usual) ? usual : other;
+  if (has_text(other) && other.value() != used.value()) {
+    ignored.add(other, "the message has reasoning_content too");
   }
-  const Field calls = message.member("tool_calls");
-  for (std::size_t index = 0; index < calls.list_size(); ++index) {
-    const Field call = calls.element(index).object();
-    if (is_cut_short(call, out["content"].get_ref<const std::string&>())) {
-      ignored.add(call, "its arguments are not whole JSON");
-      continue;
-    }
-    out["tool_calls"].push_back(read_call(call, ignored));
-    if (chat_template.drops_tool_calls) {
-      ignored.add(calls, "the chat template shows no tool calls");
+  if (has_text(used)) {
+    out["reasoning_content"] = used.string();
+    if (can.reasoning_key.empty()) {
+      ignored.add(used, "the chat template shows no past reasoning");
     }
   }
 }
 
-OrderedJson read_message(const Field& message, bool is_first, const ChatTemplate& chat_template,
+void read_assistant(const Field& message, bool is_answered, const Capabilities& can,
+                    OrderedJson& out, IgnoredFields& ignored) {
+  ignored.add_other_keys(
+      message, {"role", "content", "name", "reasoning_content", "reasoning", "tool_calls"});
+  read_reasoning_text(message, can, out, ignored);
+  const Field calls = message.member("tool_calls");
+  for (std::size_t index = 0; index < calls.list_size(); ++index) {
+    const Field call = calls.element(index).object();
+    if (!is_answered && is_cut_short(call, out["content"].get_ref<const std::string&>())) {
+      ignored.add(call, "its arguments are not whole JSON");
+    } else {
+      out["tool_calls"].push_back(read_call(call, ignored));
+    }
+  }
+  if (!out.contains("tool_calls")) {
+    return;
+  }
+  const Field content = message.member("content");
+  if (!content.given()) {
+    out["content"] = nullptr;
+  } else if (!trimmed(out["content"].get_ref<const std::string&>()).empty() &&
+             can.shows_calls_beside_content && !can.shows_content_beside_calls) {
+    ignored.add(content, "the chat template shows no content beside tool calls");
+  }
+}
+
+OrderedJson read_message(const Field& message, bool is_answered, const Capabilities& can,
                          IgnoredFields& ignored) {
   std::string role = message.member("role").string();
   if (std::ranges::count(kRoles, role) == 0) {
     message.member("role").refuse("system, developer, user, assistant or tool");
   }
-  if (role == "developer" && !chat_template.knows_developer) {
+  if (role == "developer" && !can.knows_developer) {
     role = "system";
   }
   OrderedJson out = {{"role", role}, {"content", read_content(message.member("content"), ignored)}};
   // A tool's name only repeats that of its call.
-  if (copy_text(message, "name", out) && chat_template.drops_names && role != "tool") {
+  if (copy_text(message, "name", out) && can.drops_names && role != "tool") {
     ignored.add(message.member("name"), "the chat template shows no names");
   }
   if (role == "assistant") {
-    read_assistant(message, chat_template, out, ignored);
+    read_assistant(message, is_answered, can, out, ignored);
   } else if (role == "tool") {
     ignored.add_other_keys(message, {"role", "content", "name", "tool_call_id"});
     copy_text(message, "tool_call_id", out);
-    if (chat_template.drops_tool_results) {
-      ignored.add(message, "the chat template shows no tool results");
-    }
   } else {
     ignored.add_other_keys(message, {"role", "content", "name"});
-    if (role != "user" &&
-        (is_first ? chat_template.drops_first_system : chat_template.drops_later_system)) {
-      ignored.add(message, chat_template.drops_first_system
-                               ? "the chat template shows no system message"
-                               : "the chat template shows a system message only if it is first");
-    }
   }
   return out;
 }
 
 }  // namespace
 
-OrderedJson read_messages(const Field& messages, const ChatTemplate& chat_template,
-                          IgnoredFields& ignored) {
+OrderedJson read_messages(const Field& messages, const Capabilities& can, IgnoredFields& ignored) {
   if (!messages.value().is_array() || messages.value().empty()) {
     messages.refuse("a list of at least one message");
   }
@@ -153,8 +170,9 @@ OrderedJson read_messages(const Field& messages, const ChatTemplate& chat_templa
   }
   OrderedJson out = OrderedJson::array();
   for (std::size_t index = 0; index < messages.list_size(); ++index) {
-    out.push_back(
-        read_message(messages.element(index).object(), index == 0, chat_template, ignored));
+    const bool is_answered = index + 1 < messages.list_size() &&
+                             messages.element(index + 1).member("role").value() == "tool";
+    out.push_back(read_message(messages.element(index).object(), is_answered, can, ignored));
   }
   return out;
 }

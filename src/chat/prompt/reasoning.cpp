@@ -36,16 +36,16 @@ bool set_effort(const Field& effort, const Field& kwargs, const Template& jinja,
 
 }  // namespace
 
-void read_reasoning(const Field& request, const Template& jinja, OrderedJson& variables,
-                    ReplyFormat& format, IgnoredFields& ignored) {
+void read_reasoning(const Field& request, const Template& jinja, bool has_markers,
+                    OrderedJson& variables, ReplyPolicy& policy, IgnoredFields& ignored) {
   const Field budget = request.member("reasoning_budget");
   const Field effort = request.member("reasoning_effort");
   if (budget.given() && budget.value() != -1) {
     if (!budget.value().is_number_integer() || budget.value() < 0) {
       budget.refuse("a whole number of tokens, or -1 for no limit");
     }
-    format.reasoning_budget = budget.value().get<std::size_t>();
-    if (format.markers.reasoning_open.empty()) {
+    policy.reasoning_budget = budget.value().get<std::size_t>();
+    if (!has_markers) {
       ignored.add(budget, "the model has no known markers for reasoning");
     }
   }
@@ -57,7 +57,7 @@ void read_reasoning(const Field& request, const Template& jinja, OrderedJson& va
   }
   const bool is_read = set_effort(effort, request.member("chat_template_kwargs"), jinja, variables);
   if (effort.string() == "none") {
-    if (std::exchange(format.reasoning_budget, 0).value_or(0) != 0) {
+    if (std::exchange(policy.reasoning_budget, 0).value_or(0) != 0) {
       ignored.add(budget, "reasoning_effort is none");
     }
   } else if (!is_read) {

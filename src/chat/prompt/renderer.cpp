@@ -4,8 +4,9 @@
 #include <array>
 #include <utility>
 
-#include "chat/formats/scanners.h"
+#include "chat/prompt/history.h"
 #include "chat/prompt/request.h"
+#include "chat/prompt/tool_text.h"
 #include "chat/reply/answer.h"
 
 namespace nextok::chat {
@@ -58,11 +59,65 @@ void cut_at_mark(const Field& resume, std::vector<Span>& spans) {
   resume.fail("needs the last message, and the chat template drops it");
 }
 
-void split_into_parts(OrderedJson& messages) {
-  for (OrderedJson& message : messages) {
-    message["content"] = OrderedJson::array({{{"type", "text"}, {"text", message["content"]}}});
+// Renders a conversation that has been read, and writes out what the template does not show.
+struct Rendering {
+  [[nodiscard]] std::vector<Span> run(OrderedJson messages, OrderedJson tools) const {
+    ToolText tool_text(*calls);
+    if (!tools.is_null() && !can.shows_tools) {
+      tool_text.describe(std::exchange(tools, nullptr), messages);
+    }
+    if (!can.shows_calls) {
+      tool_text.write_calls(messages);
+    }
+    if (!can.shows_results) {
+      tool_text.write_results(messages);
+    }
+    fit_turns(messages, can);
+    fit_fields(messages, can);
+    OrderedJson data = variables;
+    // An object that outgrows its storage would copy the messages.
+    constexpr std::size_t kOtherVariables = 8;
+    data.get_ref<OrderedJson::object_t&>().reserve(data.size() + kOtherVariables);
+    data["tools"] = std::move(tools);
+    data["messages"] = std::move(messages);
+    try {
+      std::vector<Span> spans = chat_template->render(data, opens_turn, cancel);
+      tool_text.restore(spans);
+      return spans;
+    } catch (const InputError& error) {
+      // A template fails on a conversation that it does not take, such as two user turns in a row.
+      throw InputError("messages", error.what());
+    }
   }
-}
+
+  // Many templates fail on a valid tool, such as one with no description or with a list of types.
+  std::vector<Span> run_with_tools(OrderedJson messages, const OrderedJson& tools,
+                                   Warnings& warnings) {
+    std::string cause;
+    for (OrderedJson given = tools; can.shows_tools; can.shows_tools = complete_tools(given)) {
+      try {
+        return run(messages, given);
+      } catch (const InputError& error) {
+        cause = error.what();
+      }
+    }
+    std::vector<Span> spans = run(std::move(messages), tools);
+    if (!cause.empty()) {
+      warnings.push_back(
+          "tools are described in the system message, since the chat template "
+          "fails on them: " +
+          cause);
+    }
+    return spans;
+  }
+
+  const ChatTemplate* chat_template;
+  Capabilities can;
+  const CallFormat* calls;
+  OrderedJson variables;
+  bool opens_turn;
+  const std::atomic<bool>* cancel;
+};
 
 constexpr const char* kKwargs = "chat_template_kwargs";
 
@@ -85,20 +140,40 @@ void add_defaults(const OrderedJson& defaults, OrderedJson& request) {
 }
 
 struct PromptRenderer::State {
-  explicit State(const RendererOptions& options)
-      : tokens(options.tokens), plain(options.source, tokens), markers(options.markers) {
-    if (options.tool_use_source) {
-      with_tools.emplace(*options.tool_use_source, tokens);
+  explicit State(const RendererOptions& options) : tokens(options.tokens) {
+    try {
+      if (!options.source) {
+        throw InputError("the model has no chat template; give it one, or use a raw prompt");
+      }
+      if (options.tool_use_source) {
+        with_tools.emplace(*options.tool_use_source, tokens);
+      }
+      plain.emplace(*options.source, tokens);
+    } catch (const InputError& cause) {
+      error = cause.what();
     }
+    const ChatTemplate* first = plain ? &*plain : nullptr;
+    const std::string text = options.source.value_or("") + options.tool_use_source.value_or("");
+    found = find_format({.plain = first,
+                         .with_tools = with_tools ? &*with_tools : first,
+                         .text = text,
+                         .tokens = options.special_tokens,
+                         .stated = options.stated_format});
+  }
+
+  // What the template is to be relied on for.
+  [[nodiscard]] Capabilities capabilities(const ChatTemplate& chat_template) const {
+    Capabilities can = chat_template.can();
+    if (found.is_built_in) {
+      can.shows_tools = can.shows_calls = can.shows_results = false;
+    }
+    can.shows_content_beside_calls = can.shows_content_beside_calls || !can.shows_calls;
+    return can;
   }
 
   [[nodiscard]] OrderedJson read_kwargs(const Field& given, const Template& jinja,
                                         IgnoredFields& ignored) const {
     OrderedJson kwargs = OrderedJson::object();
-    // The tools and messages join these. An object that outgrows its storage would copy them.
-    constexpr std::size_t kOtherVariables = 8;
-    kwargs.get_ref<OrderedJson::object_t&>().reserve(std::min(given.value().size(), kMaxKwargs) +
-                                                     kOtherVariables);
     if (given.given()) {
       check_kwargs(given, tokens);
       kwargs.update(given.value());
@@ -113,24 +188,37 @@ struct PromptRenderer::State {
   }
 
   OrderedJson tokens;
-  ChatTemplate plain;
+  std::optional<ChatTemplate> plain;  // Without one, `error` says why.
   std::optional<ChatTemplate> with_tools;
-  RegionMarkers markers;
+  std::string error;
+  FoundFormat found;
 };
 
 PromptRenderer::PromptRenderer(const RendererOptions& options)
     : state_(std::make_shared<State>(options)) {}
 
+const FoundFormat& PromptRenderer::found() const { return state_->found; }
+
+void PromptRenderer::check() const {
+  if (!state_->plain) {
+    throw InputError(state_->error);
+  }
+}
+
 Prompt PromptRenderer::render(const OrderedJson& body, const std::atomic<bool>* cancel) const {
+  check();
   const State& state = *state_;
   const Field request = Field(body, "").object();
   const Field tools = request.member("tools");
+  const bool has_tools = tools.list_size() != 0;
   const ChatTemplate& chat_template =
-      tools.list_size() != 0 && state.with_tools ? *state.with_tools : state.plain;
+      has_tools && state.with_tools ? *state.with_tools : state.plain.value();
+  const Capabilities can = state.capabilities(chat_template);
+  const ReplyFormat& format = state.found.format;
   IgnoredFields ignored;
-  Prompt prompt = {.format = {.markers = state.markers}};
+  Prompt prompt;
 
-  OrderedJson messages = read_messages(request.member("messages"), chat_template, ignored);
+  OrderedJson messages = read_messages(request.member("messages"), can, ignored);
   const Field resume = request.member("continue_final_message");
   const bool resumes = resume.boolean(false);
   const bool opens_turn = request.member("add_generation_prompt").boolean(!resumes);
@@ -141,38 +229,23 @@ Prompt PromptRenderer::render(const OrderedJson& body, const std::atomic<bool>* 
     mark_end(resume, messages);
   }
 
-  OrderedJson data =
-      state.read_kwargs(request.member("chat_template_kwargs"), chat_template.jinja, ignored);
-  read_reasoning(request, chat_template.jinja, data, prompt.format, ignored);
-  data["tools"] =
-      read_tools(request, chat_template, prompt.format, ignored) ? tools.value() : nullptr;
-  if (prompt.format.tool_choice != ToolChoice::required) {
+  OrderedJson data = state.read_kwargs(request.member(kKwargs), chat_template.jinja(), ignored);
+  read_reasoning(request, chat_template.jinja(), !format.reasoning_open.empty(), data,
+                 prompt.policy, ignored);
+  read_tools(request, prompt.policy);
+  if (!prompt.policy.requires_call) {
     show_schema(request, messages, ignored);
   }
-  if (chat_template.needs_parts) {
-    split_into_parts(messages);
-  }
-  data["messages"] = std::move(messages);
-  data.emplace("documents", nullptr);  // As transformers does.
-  OrderedJson trusted = state.tokens;
-  for (const auto& entry : state.tokens.items()) {
-    if (data.contains(entry.key())) {
-      trusted.erase(entry.key());
-    }
-  }
-  trusted["add_generation_prompt"] = opens_turn;
-
-  try {
-    prompt.spans = chat_template.jinja.render(trusted, data, cancel);
-  } catch (const InputError& error) {
-    // A template fails on a conversation that it does not take, such as two user turns in a row.
-    throw InputError("messages", error.what());
-  }
+  prompt.warnings = ignored.warnings();
+  Rendering rendering = {&chat_template,  can,        &format.calls.value(),
+                         std::move(data), opens_turn, cancel};
+  prompt.spans = has_tools
+                     ? rendering.run_with_tools(std::move(messages), tools.value(), prompt.warnings)
+                     : rendering.run(std::move(messages), nullptr);
   if (resumes) {
     cut_at_mark(resume, prompt.spans);
   }
   prompt.continues = !opens_turn;
-  prompt.warnings = ignored.warnings();
   return prompt;
 }
 

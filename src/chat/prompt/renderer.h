@@ -7,22 +7,23 @@
 #include <string>
 #include <vector>
 
-#include "chat/jinja/template.h"
-#include "chat/reply_format.h"
+#include "chat/formats/find.h"
+#include "chat/policy.h"
 
 namespace nextok::chat {
 
 struct RendererOptions {
-  std::string source;
-  std::optional<std::string> tool_use_source =
-      {};  // Replaces `source` for a request that has tools.
+  std::optional<std::string> source;
+  // Replaces `source` for a request that has tools.
+  std::optional<std::string> tool_use_source = {};
   std::map<std::string, std::string> tokens = {};  // Such as bos_token, and their spellings.
-  RegionMarkers markers = {};
+  SpecialTokens special_tokens = {};
+  std::optional<ReplyFormat> stated_format = {};
 };
 
 struct Prompt {
   std::vector<Span> spans;
-  ReplyFormat format;     // The caller sets starts_in_reasoning, which needs a tokenizer.
+  ReplyPolicy policy;     // The caller sets starts_in_reasoning, which needs a tokenizer.
   bool continues = true;  // The reply continues the prompt's text, and does not open a new turn.
   std::vector<std::string> warnings;
 };
@@ -30,8 +31,16 @@ struct Prompt {
 // Checks chat requests, and renders them under one model's templates. Threads may share it.
 class PromptRenderer {
  public:
-  // Both throw InputError. Rendering throws Cancelled soon after `cancel` is set.
+  // A model whose template is missing or broken still serves raw prompts, so that is no error yet.
+  // Throws InputError for a stated format that the model cannot write.
   explicit PromptRenderer(const RendererOptions& options);
+
+  [[nodiscard]] const FoundFormat& found() const;
+
+  // Throws InputError if the template is missing or cannot be parsed.
+  void check() const;
+
+  // Throws InputError, and Cancelled soon after `cancel` is set.
   [[nodiscard]] Prompt render(const OrderedJson& body,
                               const std::atomic<bool>* cancel = nullptr) const;
 

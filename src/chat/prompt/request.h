@@ -1,8 +1,8 @@
 #pragma once
 
 #include "chat/fields.h"
+#include "chat/policy.h"
 #include "chat/prompt/chat_template.h"
-#include "chat/reply_format.h"
 
 // The readers of a chat request's parts, one in each of messages.cpp, tools.cpp and reasoning.cpp.
 // They throw InputError.
@@ -10,19 +10,20 @@ namespace nextok::chat {
 
 inline constexpr std::size_t kMaxMessages = 16384;
 
-// OpenAI's messages as this template expects them: content is always text, a call's arguments are
-// an object, and the role `developer` is `system` unless the template knows both.
-OrderedJson read_messages(const Field& messages, const ChatTemplate& chat_template,
-                          IgnoredFields& ignored);
+// OpenAI's messages in one shape: content is text, or null beside calls, a call's arguments are an
+// object, and the role `developer` is `system` unless the template knows both.
+OrderedJson read_messages(const Field& messages, const Capabilities& can, IgnoredFields& ignored);
 
-// Reads tools, tool_choice and parallel_tool_calls into `format`, and returns whether the template
-// is to be given the tools.
-bool read_tools(const Field& request, const ChatTemplate& chat_template, ReplyFormat& format,
-                IgnoredFields& ignored);
+// Reads tools, tool_choice and parallel_tool_calls into `policy`.
+void read_tools(const Field& request, ReplyPolicy& policy);
 
-// Reads reasoning_budget and reasoning_effort into `format` and the template's `variables`.
-void read_reasoning(const Field& request, const Template& jinja, OrderedJson& variables,
-                    ReplyFormat& format, IgnoredFields& ignored);
+// Gives each tool the description and the parameters that it lacks, since some templates need
+// them. False if none lacks any.
+bool complete_tools(OrderedJson& tools);
+
+// Reads reasoning_budget and reasoning_effort into `policy` and the template's `variables`.
+void read_reasoning(const Field& request, const Template& jinja, bool has_markers,
+                    OrderedJson& variables, ReplyPolicy& policy, IgnoredFields& ignored);
 
 // Whether a default value for `key` would contradict what the request says about reasoning.
 bool contradicts_reasoning(const Field& request, std::string_view key, const OrderedJson& fallback);

@@ -1,9 +1,6 @@
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <utility>
 
-#include "chat/formats/call_format.h"
 #include "chat/prompt/request.h"
 
 namespace nextok::chat {
@@ -116,70 +113,92 @@ Tools read_list(const Field& list) {
   return tools;
 }
 
-void read_choice(const Field& choice, ReplyFormat& format) {
-  if (choice.value().is_object()) {
-    const Field name = function_of(choice).member("name");
-    if (!format.tools.contains(name.string())) {
-      name.refuse("the name of one of the tools");
-    }
-    std::erase_if(format.tools, [&](const auto& tool) { return tool.first != name.string(); });
-    format.tool_choice = ToolChoice::required;
-    format.parallel_calls = false;
-  } else if (!choice.given() || choice.value() == "auto") {
-    format.tool_choice = ToolChoice::automatic;
-  } else if (choice.value() == "required") {
-    format.tool_choice = ToolChoice::required;
-  } else if (choice.value() != "none") {
-    choice.refuse("none, auto, required or an object that names a function");
+void allow_none(Tools& tools) {
+  for (auto& tool : tools) {
+    tool.second.is_allowed = false;
   }
 }
 
-std::string why_no_calls(const ChatTemplate& chat_template) {
-  if (!chat_template.shows_tools) {
-    return "the chat template has no tools";
+void allow(const Field& holder, Tools& tools) {
+  const Field name = function_of(holder).member("name");
+  const auto tool = tools.find(name.string());
+  if (tool == tools.end()) {
+    name.refuse("the name of one of the tools");
   }
-  std::vector<std::string_view> names;
-  for (const CallFormat& format : call_formats()) {
-    if (format.arguments != nullptr) {
-      names.push_back(format.name);
-    }
+  tool->second.is_allowed = true;
+}
+
+void read_allowed_tools(const Field& allowed, ReplyPolicy& policy) {
+  const Field mode = allowed.object().member("mode");
+  if (mode.value() != "auto" && mode.value() != "required") {
+    mode.refuse("auto or required");
   }
-  const std::string& sample = chat_template.sample_call;
-  return fmt::format("the chat template's format for tool calls{} is none of {} and {}",
-                     sample.empty() ? "" : ", " + json::excerpt(sample) + ",",
-                     fmt::join(names.begin(), names.end() - 1, ", "), names.back());
+  policy.requires_call = mode.value() == "required";
+  const Field tools = allowed.member("tools");
+  if (!tools.given()) {
+    tools.refuse("a list");
+  }
+  for (std::size_t index = 0; index < tools.list_size(); ++index) {
+    allow(tools.element(index), policy.tools);
+  }
+}
+
+void read_choice(const Field& choice, ReplyPolicy& policy) {
+  if (!choice.given() || choice.value() == "auto" || choice.value() == "required") {
+    policy.requires_call = choice.value() == "required";
+    return;
+  }
+  allow_none(policy.tools);
+  if (choice.member("type").value() == "allowed_tools") {
+    read_allowed_tools(choice.member("allowed_tools"), policy);
+  } else if (choice.value().is_object()) {
+    allow(choice, policy.tools);
+    policy.requires_call = true;
+    policy.parallel_calls = false;
+  } else if (choice.value() != "none") {
+    choice.refuse("none, auto, required, or an object of the type function or allowed_tools");
+  }
+}
+
+bool add_if_missing(OrderedJson& object, const char* key, const OrderedJson& value) {
+  const bool is_missing = object.is_object() && object.value(key, OrderedJson()).is_null();
+  if (is_missing) {
+    object[key] = value;
+  }
+  return is_missing;
 }
 
 }  // namespace
 
-bool read_tools(const Field& request, const ChatTemplate& chat_template, ReplyFormat& format,
-                IgnoredFields& ignored) {
-  const Field tools = request.member("tools");
-  const Field parallel = request.member("parallel_tool_calls");
+void read_tools(const Field& request, ReplyPolicy& policy) {
   const Field choice = request.member("tool_choice");
-  format.tools = read_list(tools);
-  format.parallel_calls = parallel.boolean(true);
-  read_choice(choice, format);
-  const bool is_known = chat_template.call_format != nullptr;
-  if (format.tool_choice == ToolChoice::required && (format.tools.empty() || !is_known)) {
-    choice.fail(fmt::format("asks for a call, but {}", format.tools.empty()
-                                                           ? "there are no tools"
-                                                           : why_no_calls(chat_template)));
+  policy.tools = read_list(request.member("tools"));
+  policy.parallel_calls = request.member("parallel_tool_calls").boolean(true);
+  read_choice(choice, policy);
+  if (policy.requires_call && !policy.may_call()) {
+    choice.fail(policy.tools.empty() ? "asks for a call, but there are no tools"
+                                     : "asks for a call, but allows no tool");
   }
-  if (format.tools.empty()) {
-    return false;
+}
+
+bool complete_tools(OrderedJson& tools) {
+  std::size_t added = 0;
+  const auto add = [&](OrderedJson& object, const char* key, const OrderedJson& value) {
+    added += add_if_missing(object, key, value) ? 1U : 0U;
+  };
+  for (OrderedJson& tool : tools) {
+    add(tool["function"], "description", "");
+    add(tool["function"], "parameters", {{"type", "object"}});
+    OrderedJson& parameters = tool["function"]["parameters"];
+    add(parameters, "properties", OrderedJson::object());
+    add(parameters, "required", OrderedJson::array());
+    if (parameters.is_object()) {
+      for (OrderedJson& property : parameters["properties"]) {
+        add(property, "description", "");
+      }
+    }
   }
-  if (is_known) {
-    format.call_format = chat_template.call_format;
-    return true;
-  }
-  if (!chat_template.shows_tools || format.tool_choice == ToolChoice::none) {
-    ignored.add(tools, why_no_calls(chat_template));
-    return false;
-  }
-  ignored.add(choice,
-              why_no_calls(chat_template) + ", so any call to the tools stays in the content");
-  return true;
+  return added != 0;
 }
 
 }  // namespace nextok::chat

@@ -1,11 +1,10 @@
 #include "chat/reply/schemas.h"
 
 #include <algorithm>
-#include <functional>
 #include <iterator>
-#include <span>
 #include <utility>
 
+#include "chat/arguments/schema.h"
 #include "chat/reply/answer.h"
 #include "grammar/compiler.h"
 #include "nextok/json/options.h"
@@ -66,101 +65,94 @@ std::uint32_t add_answer(Compiler& compiler, const Answer& answer, const Field& 
   return compiler.add_choices(value.name(), texts);
 }
 
-// The markers that would end an answer.
-std::vector<std::string> openers_of(const ReplyFormat& format) {
-  std::vector<std::string> markers = {format.markers.reasoning_open};
-  if (format.call_format != nullptr) {
-    markers.emplace_back(format.call_format->opener);
-  }
-  std::erase(markers, "");
-  return markers;
-}
+// Compiles the schemas of the tools that may be called. Their arguments may come in any order, or
+// one that the model writes early would skip others.
+class ToolCompiler {
+ public:
+  ToolCompiler(const Field& request, const ArgumentFormat& format, Compiler& compiler,
+               ReplyGrammar& result)
+      : request_(&request), format_(&format), compiler_(&compiler), result_(&result) {}
 
-struct ToolSchema {
-  Field parameters;
-  std::string name;
-  bool is_strict = false;
-};
-
-std::vector<ToolSchema> schemas_to_enforce(const Field& tools, const ReplyFormat& format) {
-  static const OrderedJson kNoParameters = {{"additionalProperties", false}};
-  std::vector<ToolSchema> schemas;
-  for (std::size_t index = 0; format.may_call() && index < tools.list_size(); ++index) {
-    const Field function = tools.element(index).member("function");
-    const std::string& name = function.member("name").string();
-    const bool is_strict = function.member("strict").boolean(false);
-    if (format.tools.contains(name) && (is_strict || format.tool_choice == ToolChoice::required)) {
-      const Field own = function.member("parameters");
-      schemas.push_back({own.given() ? own : Field(kNoParameters, own.name()), name, is_strict});
-    }
-  }
-  return schemas;
-}
-
-// A tool's arguments may come in any order, or one that the model writes early would skip others.
-void add_tool(Compiler& compiler, const ToolSchema& schema, const ReplyFormat& format, bool is_open,
-              ReplyGrammar& result) {
-  const auto tool = result.tools.find(schema.name);
-  const auto write = [&](grammar::Builder& builder, grammar::SetId values) {
-    return format.call_format->arguments->write_grammar(builder, values, tool->second);
-  };
-  result.roots.tools.at(static_cast<std::size_t>(std::distance(result.tools.begin(), tool))) =
-      compiler.add_schema(schema.parameters.name(), schema.parameters.object().value(),
-                          {.any_order = true,
-                           .allows_all = is_open,
-                           .reserved = {std::string(format.call_format->arguments->delimiter)}},
-                          schema.is_strict ? Unenforced::breaks_strict : Unenforced::warns, write);
-  tool->second.is_constrained = true;
-}
-
-ReplyGrammar try_compile(const Field& request, std::span<const ToolSchema> tools,
-                         const ReplyFormat& format, Warnings warnings) {
-  Compiler compiler;
-  IgnoredFields ignored;
-  ReplyGrammar result = {.tools = format.tools};
-  result.roots.tools.resize(format.tools.size());
-  if (const std::optional<Answer> answer = read_answer(request, ignored)) {
-    if (format.tool_choice == ToolChoice::required) {
-      ignored.add(request.member(answer->field), "tool_choice asks for a call");
-    } else {
-      result.roots.answer = add_answer(compiler, *answer, request, openers_of(format));
-      result.roots.is_json = answer->kind == Answer::Kind::schema;
-    }
-  }
-  for (const ToolSchema& tool : tools) {
-    add_tool(compiler, tool, format, request.member("open_objects").boolean(false), result);
-  }
-  result.program = compiler.empty() ? nullptr : compiler.finish();
-  warnings.insert(warnings.end(), ignored.warnings().begin(), ignored.warnings().end());
-  warnings.insert(warnings.end(), compiler.warnings().begin(), compiler.warnings().end());
-  result.warnings = std::move(warnings);
-  return result;
-}
-
-// The schema of a tool that is not strict never fails a request. If it cannot be compiled, that
-// tool's arguments are left free, with a warning.
-ReplyGrammar compile_schemas(const Field& request, const ReplyFormat& format) {
-  // Each try compiles every schema again, so after this many all such tools are left free at once.
-  constexpr int kMaxTries = 3;
-  std::vector<ToolSchema> tools = schemas_to_enforce(request.member("tools"), format);
-  Warnings warnings;
-  for (int tries = 1;; ++tries) {
-    try {
-      return try_compile(request, tools, format, warnings);
-    } catch (const InputError& error) {
-      const auto is_at_fault = [&](const ToolSchema& tool) {
-        return !tool.is_strict && error.field() == tool.parameters.name();
-      };
-      if (tries < kMaxTries && std::erase_if(tools, is_at_fault) != 0) {
-        warnings.push_back(fmt::format("{}; so that tool is not held to its schema", error.what()));
-      } else if (std::erase_if(tools, std::not_fn(&ToolSchema::is_strict)) != 0) {
-        warnings.push_back(
-            fmt::format("{}; so a tool with no strict is not held to its schema", error.what()));
-      } else {
-        throw;
+  // All share one budget, so those that must not fail go first.
+  void run() {
+    static const OrderedJson kAnything = true;
+    const std::uint32_t any_object =
+        compiler_->add_schema("tools", kAnything, {.any_order = true, .allows_all = true},
+                              Unenforced::warns, grammar::write_json_object);
+    result_->roots.tools.assign(result_->tools.size(), any_object);
+    const Field tools = request_->member("tools");
+    for (const bool is_strict : {true, false}) {
+      for (std::size_t index = 0; index < tools.list_size(); ++index) {
+        const Field function = tools.element(index).member("function");
+        if (function.member("strict").boolean(false) == is_strict) {
+          add(function, is_strict);
+        }
       }
     }
   }
+
+ private:
+  static constexpr std::size_t kMaxWarnings = 8;
+
+  // The schema of a tool that is not strict never fails a request.
+  void add(const Field& function, bool is_strict) try {
+    static const OrderedJson kNoParameters = {{"additionalProperties", false}};
+    const auto tool = result_->tools.find(function.member("name").string());
+    if (tool == result_->tools.end() || !tool->second.is_allowed) {
+      return;
+    }
+    const Field schema = function.member("parameters");
+    Tool typed = tool->second;
+    const auto write = [&](grammar::Builder& builder, grammar::SetId values) {
+      return write_arguments(builder, values, *format_, typed);
+    };
+    const std::uint32_t root = compiler_->add_schema(
+        schema.name(), schema.given() ? schema.object().value() : kNoParameters,
+        {.any_order = true, .allows_all = request_->member("open_objects").boolean(false)},
+        is_strict ? Unenforced::breaks_strict : Unenforced::warns, write);
+    result_->roots.tools.at(static_cast<std::size_t>(std::distance(result_->tools.begin(), tool))) =
+        root;
+    tool->second = std::move(typed);
+  } catch (const InputError& error) {
+    if (is_strict) {
+      throw;
+    }
+    if (++failures_ <= kMaxWarnings) {
+      result_->warnings.push_back(
+          fmt::format("{}; so that tool is not held to its schema", error.what()));
+    } else if (failures_ == kMaxWarnings + 1) {
+      result_->warnings.emplace_back("yet another tool is not held to its schema");
+    }
+  }
+
+  const Field* request_;
+  const ArgumentFormat* format_;
+  Compiler* compiler_;
+  ReplyGrammar* result_;
+  std::size_t failures_ = 0;
+};
+
+ReplyGrammar compile_schemas(const Field& request, const MarkedFormat& format,
+                             const ReplyPolicy& policy) {
+  Compiler compiler;
+  IgnoredFields ignored;
+  ReplyGrammar result = {.tools = policy.tools};
+  if (const std::optional<Answer> answer = read_answer(request, ignored)) {
+    if (policy.requires_call) {
+      ignored.add(request.member(answer->field), "tool_choice asks for a call");
+    } else {
+      result.roots.answer =
+          add_answer(compiler, *answer, request, format.reserved(!policy.tools.empty()));
+      result.roots.is_json = answer->kind == Answer::Kind::schema;
+    }
+  }
+  if (policy.may_call()) {
+    ToolCompiler(request, format.calls.value().arguments, compiler, result).run();
+  }
+  result.program = compiler.finish();
+  std::ranges::copy(ignored.warnings(), std::back_inserter(result.warnings));
+  std::ranges::copy(compiler.warnings(), std::back_inserter(result.warnings));
+  return result;
 }
 
 // Whether the JSON of a value is sure to be small. It gives up at once on a large one.
@@ -178,9 +170,8 @@ bool fits(const OrderedJson& value, std::size_t& room) {
 
 // All that compile_schemas() reads, or nothing if that is too much to keep. The scope is part of
 // it, so that a quick answer tells no other scope that a schema has been used.
-std::optional<std::string> key_of(const Field& request, const ReplyFormat& format) {
-  std::string key = fmt::format("{} {} {}", fmt::ptr(format.call_format),
-                                static_cast<int>(format.tool_choice), format.tools.size());
+std::optional<std::string> key_of(const Field& request, const ReplyPolicy& policy) {
+  std::string key = fmt::format("{} {}", policy.requires_call, policy.tools.size());
   std::vector<std::string_view> names = {"allow_unenforced", "open_objects", "cache_scope", "tools",
                                          "tool_choice"};
   names.insert(names.end(), kAnswerFields.begin(), kAnswerFields.end());
@@ -200,20 +191,21 @@ std::optional<std::string> key_of(const Field& request, const ReplyFormat& forma
 std::size_t ReplyGrammar::bytes() const {
   constexpr std::size_t kBytesPerStep = 32;
   // Its GBNF lexer grows as replies explore it.
-  const std::size_t lexer = program && program->gbnf ? grammar::SharedGbnf::kMaxSharedBytes : 0;
-  return sizeof(*this) + 4 * key_bytes + lexer + (program ? program->size * kBytesPerStep : 0);
+  const std::size_t lexer = program->gbnf ? grammar::SharedGbnf::kMaxSharedBytes : 0;
+  return sizeof(*this) + 4 * key_bytes + lexer + program->size * kBytesPerStep;
 }
 
 std::shared_ptr<const ReplyGrammar> SchemaCache::compile(const Field& request,
-                                                         const ReplyFormat& format) {
-  // Most requests have nothing to compile, and their tools would only crowd the cache.
-  const bool compiles = !schemas_to_enforce(request.member("tools"), format).empty() ||
-                        std::ranges::any_of(kAnswerFields, [&](const char* name) {
-                          return request.member(name).given();
-                        });
-  const std::optional<std::string> key = compiles ? key_of(request, format) : std::nullopt;
+                                                         const MarkedFormat& format,
+                                                         const ReplyPolicy& policy) {
+  // Many requests have nothing to compile, and would only crowd the cache.
+  const bool compiles =
+      policy.may_call() || std::ranges::any_of(kAnswerFields, [&](const char* name) {
+        return request.member(name).given();
+      });
+  const std::optional<std::string> key = compiles ? key_of(request, policy) : std::nullopt;
   const auto make = [&] {
-    ReplyGrammar made = compile_schemas(request, format);
+    ReplyGrammar made = compile_schemas(request, format, policy);
     made.key_bytes = key ? key->size() + 256 : 0;
     return made;
   };

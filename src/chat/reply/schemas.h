@@ -16,19 +16,20 @@ struct ReplyGrammar {
   // Its memory, roughly.
   [[nodiscard]] std::size_t bytes() const;
 
-  std::shared_ptr<const grammar::Program> program = {};  // Null if all is free.
+  std::shared_ptr<const grammar::Program> program = {};
   ReplyRoots roots = {};
-  Tools tools = {};  // Those of the format, which now say whether they are constrained.
+  Tools tools = {};  // Those of the policy, with the types that their grammars allow.
   Warnings warnings = {};
   std::size_t key_bytes = 0;
 };
 
-// Compiles the answer's field, and the schemas of the tools that are strict or required. Requests
-// that give the same share one result. Threads may share it.
+// Compiles the answer's field, and the schemas of the tools that may be called. Requests that
+// give the same share one result. Threads may share it.
 class SchemaCache {
  public:
   // Throws InputError.
-  std::shared_ptr<const ReplyGrammar> compile(const Field& request, const ReplyFormat& format);
+  std::shared_ptr<const ReplyGrammar> compile(const Field& request, const MarkedFormat& format,
+                                              const ReplyPolicy& policy);
 
  private:
   base::LruCache<std::string, ReplyGrammar> compiled_{grammar::kMaxCachedGrammarBytes};

@@ -13,23 +13,44 @@ class ReplySegmenter final : public grammar::Segmenter {
       : automaton_(std::move(automaton)), roots_(std::move(roots)) {}
 
   State start(Region region) override {
-    if (region == Region::reasoning || roots_.may_reason) {
-      return intern({.phase = region == Region::reasoning ? Phase::reasoning : Phase::start});
+    const bool is_in_reasoning =
+        region == Region::reasoning || automaton_->policy().starts_in_reasoning;
+    ReplyState state = automaton_->start(is_in_reasoning);
+    if (!is_in_reasoning && !roots_.may_reason) {
+      if (!roots_.is_json) {
+        return kVerbatim;
+      }
+      automaton_->enter_answer(state);
     }
-    return roots_.is_json ? intern({.phase = Phase::text}) : kVerbatim;
+    return intern(state);
   }
 
   Transition end(State from) override {
     if (from == kVerbatim) {
-      return {Role::constrained, kVerbatim, *roots_.answer};
+      return {Role::constrained, kVerbatim, roots_.answer.value()};
     }
     const ReplyState& state = states_[from];
-    if (!roots_.answer ||
-        (state.has_called && state.phase == Phase::text && state.call_matched == 0)) {
-      return {.role = Role::free};
+    if (!automaton_->may_end(state) || (roots_.answer && state.phase == Phase::reasoning)) {
+      return {.role = Role::rejected};
     }
-    const bool answers = is_visible(state) && !state.has_called;
-    return {.role = answers ? Role::constrained : Role::rejected, .root = *roots_.answer};
+    const bool answers = roots_.answer && state.may_answer;
+    return {.role = answers ? Role::constrained : Role::free, .root = roots_.answer.value_or(0)};
+  }
+
+  State after_token(State from, State to, std::size_t& counted) override {
+    const std::optional<std::size_t>& budget = automaton_->policy().reasoning_budget;
+    if (!budget || states_[from].phase != Phase::reasoning || ++counted < *budget) {
+      return to;
+    }
+    ReplyState state = states_[to];
+    ReplyAutomaton::spend_budget(state);
+    return intern(state);
+  }
+
+  [[nodiscard]] bool is_in_call(State state) const override {
+    const ReplyState& own = states_[state];
+    return automaton_->is_in_call(own) ||
+           (own.phase == Phase::after_call && !automaton_->may_end(own));
   }
 
  private:
@@ -38,73 +59,72 @@ class ReplySegmenter final : public grammar::Segmenter {
 
   // After a raw prompt, a grammar that is not JSON says all, markers included.
   static constexpr State kVerbatim = 0;
-  // Line breaks that separate the answer from the reasoning, or one call from the next.
-  static constexpr std::uint8_t kMaxBreaks = 2;
 
   Transition find_step(State from, char byte) override {
     if (from == kVerbatim) {
-      return end(from);
+      return in_answer(Role::constrained, kVerbatim, byte);
     }
     const ReplyState before = states_[from];
     ReplyState after = before;
-    if (!automaton_->step(after, byte)) {
+    const bool closes_answer = roots_.answer && before.phase == Phase::answer &&
+                               byte == decoding::kMark && automaton_->format().has_markup;
+    if (closes_answer) {
+      ReplyAutomaton::close_answer(after);
+    }
+    ReplyAutomaton::Effect effect;
+    if (!automaton_->step(after, byte, effect)) {
       return {};
     }
-    if (before.phase == Phase::arguments ||
-        (after.phase == Phase::arguments &&
-         automaton_->format().call_format->arguments->starts_in_head)) {
-      const std::optional<std::uint32_t> root = roots_.tools.at(after.tool);
-      if (!root) {
-        return {Role::free, intern(after)};
-      }
-      // To the grammar NUL is the delimiter, so a real one must not reach it.
-      return {byte == '\0' ? Role::rejected : Role::constrained, intern(after), *root,
-              before.arguments.in_unquoted_value && !after.arguments.in_unquoted_value};
+    if (closes_answer) {
+      return {Role::closing, intern(after), *roots_.answer};
     }
-    const Role role = roots_.answer ? role_in_answer(before, after, byte) : Role::free;
-    return {role, intern(after), roots_.answer.value_or(0)};
+    if (before.phase == Phase::arguments || effect.opens_call) {
+      const bool follows_answer = roots_.answer && before.phase == Phase::answer;
+      return follows_answer ? Transition() : in_arguments(before, after, byte, effect);
+    }
+    const Role role = roots_.answer ? role_in_answer(before, after, effect) : Role::free;
+    const bool is_for_grammar = role == Role::constrained || role == Role::tentative;
+    return is_for_grammar ? in_answer(role, intern(after), byte) : Transition{role, intern(after)};
   }
 
-  // Not inside reasoning or a call, as far as is known yet.
-  static bool is_visible(const ReplyState& state) {
-    return state.phase == Phase::start || state.phase == Phase::text ||
-           state.phase == Phase::bare_head;
+  Transition in_arguments(const ReplyState& before, const ReplyState& after, char byte,
+                          ReplyAutomaton::Effect& effect) {
+    const std::uint32_t tool = effect.opens_call ? after.tool : before.tool;
+    Translation translation = {std::move(effect.arguments.json), automaton_->outcomes(after)};
+    const bool is_same = translation == Translation{std::string(1, byte)};
+    return {Role::constrained, intern(after), roots_.tools.at(tool),
+            is_same ? nullptr : keep(std::move(translation)), effect.arguments.is_string_text};
   }
 
-  static bool take_break(ReplyState& state, char byte) {
-    return byte == '\n' && !state.is_in_marker() && ++state.spaces <= kMaxBreaks;
+  // A grammar that is not JSON may spell a marker, and its token may then be used.
+  Transition in_answer(Role role, State to, char byte) {
+    const bool is_token = byte == decoding::kMark && !roots_.is_json;
+    const std::vector<std::string>& tokens = automaton_->format().tokens;
+    return {role, to, roots_.answer.value(),
+            is_token && !tokens.empty() ? keep({"", tokens}) : nullptr};
   }
 
-  Role role_in_answer(const ReplyState& before, ReplyState& after, char byte) const {
-    if (!is_visible(before)) {
+  [[nodiscard]] Role role_in_answer(const ReplyState& before, const ReplyState& after,
+                                    const ReplyAutomaton::Effect& effect) const {
+    if (before.phase == Phase::answer) {
+      // After a marker inside the answer, the text would be free.
+      return after.phase == Phase::answer && !effect.ends_marker ? Role::constrained
+                                                                 : Role::rejected;
+    }
+    if (before.phase != Phase::start || !before.may_answer) {
       return Role::free;
     }
-    if (before.has_called) {
-      // Only line breaks and more calls may follow a call.
-      const bool opens =
-          after.phase == Phase::head || after.call_matched == before.call_matched + 1;
-      const bool is_allowed = (opens && automaton_->may_open_call(before)) ||
-                              (before.call_matched == 0 && take_break(after, byte));
-      return is_allowed ? Role::free : Role::rejected;
-    }
-    if (!is_visible(after)) {
-      // An opener may come only before the answer. Inside it, the text after it would be free.
-      const bool is_again = after.phase == Phase::reasoning && before.has_reasoned;
-      return before.phase == Phase::start && !is_again ? Role::free : Role::rejected;
-    }
-    const bool may_call = automaton_->format().may_call();
-    if (after.phase == Phase::start) {
-      if (before.has_reasoned && take_break(after, byte)) {
+    if (effect.ends_marker || after.phase == Phase::start) {
+      // With text before it, the marker has begun inside the answer.
+      if (effect.text && (effect.ends_marker || !after.match.empty())) {
+        return Role::rejected;
+      }
+      if (after.match.empty() || automaton_->is_committed(after)) {
         return Role::free;
       }
-      // The byte may begin the answer or an opener.
-      if ((after.reasoning_matched != 0 && !after.has_reasoned) ||
-          (after.call_matched != 0 && may_call)) {
-        return Role::tentative;
-      }
-      after.phase = Phase::text;
+      return automaton_->is_viable(after) ? Role::tentative : Role::constrained;
     }
-    return after.phase == Phase::bare_head && may_call ? Role::tentative : Role::constrained;
+    return Role::constrained;
   }
 
   State intern(const ReplyState& state) {

@@ -147,6 +147,9 @@ ExitStatus run(const ServeArguments& arguments) {
   std::ranges::for_each(warnings, warn);
   log(fmt::format("{} | {} | {} slots of {} tokens | {} MiB for caches", options.model_name,
                   info.summary, info.parallel, info.context, info.cache_memory >> 20U));
+  if (model.info().chat_template) {
+    log("reply format: " + model.info().reply_format);
+  }
 
   handle_sigterm();
   server::Server server(http, engine, options);

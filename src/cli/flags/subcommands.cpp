@@ -82,6 +82,7 @@ void add_complete(Command& app) {
   add_options<RequestOptions>(command, "Request", out.options, {"keep_end"});
   add_model(command, out.model);
   command.remove("--chat-template");
+  command.remove("--reply-format");
   describe_sized_context(command);
   add_reply_settings(command, out.options);
   command.describe("--max-tokens",

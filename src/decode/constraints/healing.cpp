@@ -45,7 +45,6 @@ void heal(DecodeRequest& request) {
   }
   decoding::check_has_vocabulary(request, true, "token_healing");
   const Vocabulary& vocabulary = request.vocabulary;
-  const auto& regions = decoding::VocabularyTables::of(vocabulary).regions;
   std::vector<Token>& prompt = request.prompt;
 
   std::string replay;
@@ -54,7 +53,7 @@ void heal(DecodeRequest& request) {
   for (std::size_t back = 1; back <= kMaxHealedTokens && back < prompt.size(); ++back) {
     const Token token = prompt[prompt.size() - back];
     const std::string_view bytes = vocabulary.text(token);
-    if (bytes.empty() || regions.is_marker(bytes) || !can_replay(request, token)) {
+    if (bytes.empty() || vocabulary.is_marker(token) || !can_replay(request, token)) {
       break;
     }
     tail.insert(0, bytes);

@@ -153,6 +153,7 @@ void OutputState::confirm(const Picked& picked) {
   }
   std::vector<Token>& tokens = state.result.tokens;
   tokens.push_back(picked.token);
+  state.result.reasoning_tokens += picked.region == Region::reasoning ? 1 : 0;
   state.result.replayed_tokens =
       decoding::count_replayed(tokens, state.replay_bytes, state.vocabulary);
   const std::size_t spent = tokens.size() - state.result.replayed_tokens;
@@ -162,7 +163,8 @@ void OutputState::confirm(const Picked& picked) {
   if (state.callbacks.on_token) {
     state.callbacks.on_token(picked.token, record);
   }
-  const bool may_stop = std::cmp_greater(spent, state.settings.min_tokens);
+  const bool may_stop =
+      std::cmp_greater(spent, state.settings.min_tokens) && !picked.is_in_unmarked_call;
   state.emit(state.text.push(picked.token, may_stop));
   const bool wanted = !state.callbacks.should_continue || state.callbacks.should_continue();
   if (state.text.stopped() || !wanted) {

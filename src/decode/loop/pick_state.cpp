@@ -257,7 +257,8 @@ void PickState::advance(Picked& picked) {
   State& state = *state_;
   RegionState region = state.regions.back();
   const auto& tracker = VocabularyTables::of(state.vocabulary).regions;
-  picked.region = tracker.take(region, state.vocabulary.text(picked.token));
+  picked.region = tracker.take(region, state.vocabulary.text(picked.token),
+                               state.vocabulary.is_marker(picked.token));
   picked.ends = std::ranges::binary_search(state.ending_tokens, picked.token);
   state.regions.push_back(region);
   state.history.push(picked.token);
@@ -269,6 +270,10 @@ void PickState::advance(Picked& picked) {
     rollback(checkpoint() - 1);
     throw;
   }
+  picked.is_in_unmarked_call = picked.region != Region::reasoning &&
+                               picked.region != Region::tool_call &&
+                               std::ranges::any_of(state.constraints, &Constraint::is_in_call);
+  picked.region = picked.is_in_unmarked_call ? Region::tool_call : picked.region;
 }
 
 bool PickState::mask_varies() const {

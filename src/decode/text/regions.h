@@ -1,12 +1,12 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
-#include <cstdint>
+#include <string>
 #include <string_view>
+#include <vector>
 
-#include "decode/text/matcher.h"
+#include "decode/text/marker_set.h"
 #include "nextok/decode/vocabulary.h"
 
 namespace nextok::decoding {
@@ -14,13 +14,10 @@ namespace nextok::decoding {
 // A plain value, so that a checkpoint is a copy.
 struct RegionState {
   Region region = Region::visible;
-  std::array<std::uint32_t, 2> matched = {};  // Matcher states: of both openers, or of the closer.
+  MarkerSet::Match match = {};  // Of the markers that end this region.
   Region last_closed = Region::visible;
   std::size_t answer_bytes = 0;     // Visible bytes so far, not counting white space.
   bool gap_has_line_break = false;  // The gap is the white space before the answer.
-
-  // How many of the last bytes may be the start of a marker.
-  [[nodiscard]] std::size_t pending() const { return std::max(matched[0], matched[1]); }
 };
 
 struct Marker {
@@ -28,11 +25,12 @@ struct Marker {
   Region region = Region::visible;
 };
 
-// Follows the regions through the bytes of a reply.
+// Follows the regions through the marked text of a reply.
 class RegionTracker {
  public:
   RegionTracker() = default;
-  explicit RegionTracker(const RegionMarkers& markers);
+  // `tokens` are the texts of the marker tokens. Throws InputError for a marker that is not UTF-8.
+  RegionTracker(const RegionMarkers& markers, const std::vector<std::string>& tokens);
 
   // Takes one byte, and returns the marker that it completes.
   Marker step(RegionState& state, char byte) const;
@@ -40,15 +38,29 @@ class RegionTracker {
   // Takes a token's text, and returns the token's region. A token with any part in reasoning is
   // reasoning, so that redaction misses nothing. White space that only leads from a closing marker
   // to the answer belongs to the region that was closed.
-  Region take(RegionState& state, std::string_view text) const;
+  Region take(RegionState& state, std::string_view text, bool is_marker_token) const;
 
-  [[nodiscard]] bool is_marker(std::string_view text) const;
+  // How many of the last bytes of text may be the start of a marker.
+  [[nodiscard]] std::size_t pending(const RegionState& state) const;
 
  private:
-  static constexpr std::array<Region, 2> kRegions = {Region::reasoning, Region::tool_call};
+  struct Exit {
+    Region own;  // Of the marker.
+    Region next;
+  };
 
-  std::array<Matcher, 2> openers_;
-  std::array<Matcher, 2> closers_;
+  // The markers that are looked for in one region.
+  struct Exits {
+    MarkerSet markers;
+    std::vector<Exit> by_id;
+  };
+
+  [[nodiscard]] const Exits& exits(const RegionState& state) const {
+    return exits_.at(static_cast<std::size_t>(state.region));
+  }
+  [[nodiscard]] bool is_in_markup(const RegionState& state) const;
+
+  std::array<Exits, 4> exits_;  // By region. Markup is only ever a marker, and has none.
 };
 
 }  // namespace nextok::decoding

@@ -46,9 +46,13 @@ class TextStream::State {
     skip_ -= skipped;
     const std::size_t first = buffer_.size();
     utf8_.push(bytes, buffer_);
+    if (vocabulary_.is_marker(token) && buffer_.ends_with(vocabulary_.bytes(token)) &&
+        skipped == 0) {
+      marker_tokens_.push_back({buffer_.size() - bytes.size(), buffer_.size()});
+    }
     find_markers(first);
-    scan_up_to(buffer_.size() - regions_.pending(), regions_.region);
-    deliver_up_to(scanned_ - stops_.pending(), regions_.region);
+    scan_up_to(buffer_.size() - tables_->regions.pending(regions_), regions_.region);
+    deliver_up_to(outside_marker_tokens(scanned_ - stops_.pending()), regions_.region);
     return take_pieces();
   }
 
@@ -60,7 +64,7 @@ class TextStream::State {
     utf8_.flush(buffer_);
     find_markers(first);
     close_run(buffer_.size(), regions_.region);
-    regions_.matched = {};
+    regions_.match = {};
     return take_pieces();
   }
 
@@ -74,9 +78,18 @@ class TextStream::State {
     bool is_marker = false;
   };
 
+  // The place of a marker token in the buffer.
+  struct Range {
+    std::size_t begin = 0;
+    std::size_t end = 0;
+  };
+
   void find_markers(std::size_t first) {
     for (std::size_t i = first; i < buffer_.size() && !stopped_; ++i) {
       const Region before = regions_.region;
+      if (!marker_tokens_.empty() && marker_tokens_.back().begin == i) {
+        tables_->regions.step(regions_, decoding::kMark);
+      }
       const decoding::Marker marker = tables_->regions.step(regions_, buffer_[i]);
       if (marker.length == 0) {
         continue;
@@ -85,7 +98,7 @@ class TextStream::State {
       stopped_ = stopped_ || (may_stop_ && stops_.is_stop({&buffer_[scanned_], marker.length}));
       scanned_ = i + 1;
       after_marker_ = true;
-      deliver_up_to(scanned_, marker.region, true);
+      add_span(scanned_, marker.region, true);
     }
   }
 
@@ -111,7 +124,23 @@ class TextStream::State {
     }
   }
 
-  void deliver_up_to(std::size_t end, Region region, bool is_marker = false) {
+  // A marker token is delivered whole, so that a reader can tell it from the same text.
+  [[nodiscard]] std::size_t outside_marker_tokens(std::size_t at) const {
+    const auto token = std::ranges::upper_bound(marker_tokens_, at, {}, &Range::end);
+    return token == marker_tokens_.end() ? at : std::min(at, token->begin);
+  }
+
+  void deliver_up_to(std::size_t end, Region region) {
+    for (const Range token : marker_tokens_) {
+      if (token.begin >= delivered_ && token.end <= end) {
+        add_span(token.begin, region, false);
+        add_span(token.end, region, true);
+      }
+    }
+    add_span(end, region, false);
+  }
+
+  void add_span(std::size_t end, Region region, bool is_marker) {
     if (!stopped_ && end > delivered_) {
       spans_.push_back({.length = end - delivered_, .region = region, .is_marker = is_marker});
       delivered_ = end;
@@ -123,6 +152,10 @@ class TextStream::State {
     std::size_t start = text_.size();
     text_.append(buffer_, 0, delivered_);
     buffer_.erase(0, delivered_);
+    std::erase_if(marker_tokens_, [&](Range token) { return token.begin < delivered_; });
+    for (Range& token : marker_tokens_) {
+      token = {token.begin - delivered_, token.end - delivered_};
+    }
     scanned_ -= std::exchange(delivered_, 0);
     pieces_.clear();
     for (const auto& [length, region, is_marker] : spans_) {
@@ -149,6 +182,7 @@ class TextStream::State {
   std::string buffer_;
   std::size_t scanned_ = 0;
   std::size_t delivered_ = 0;
+  std::vector<Range> marker_tokens_;
   std::vector<Span> spans_;
   std::vector<TextPiece> pieces_;
   std::string text_;

@@ -44,9 +44,28 @@ namespace {
 
 using decoding::VocabularyTables;
 
-void classify(VocabularyTables& tables, std::size_t id, const TokenInfo& token) {
-  const bool is_marker = token.kind != TokenKind::end && tables.regions.is_marker(token.bytes);
+// A word or a line break may be a marker and have a token, but longer tokens hold it too.
+bool is_marker_token(const TokenInfo& token, const RegionMarkers& markers) {
+  const std::string& bytes = token.bytes;
+  const bool is_tag = bytes.size() > 2 && bytes.find_first_of("<[") != std::string::npos;
+  if (token.kind == TokenKind::end || bytes.empty()) {
+    return false;
+  }
+  return std::ranges::count(markers.tokens, bytes) != 0 ||
+         ((is_tag || token.kind != TokenKind::text) &&
+          (bytes == markers.reasoning_open || bytes == markers.reasoning_close ||
+           bytes == markers.tool_call_open || bytes == markers.tool_call_close ||
+           std::ranges::count(markers.markup, bytes) != 0));
+}
+
+void classify(VocabularyTables& tables, std::size_t id, const TokenInfo& token,
+              const RegionMarkers& markers) {
+  const bool is_marker = is_marker_token(token, markers);
   const TokenKind kind = is_marker ? TokenKind::text : token.kind;
+  if (is_marker) {
+    tables.marker_tokens.push_back(static_cast<Token>(id));
+    tables.marker_texts.push_back(token.bytes);
+  }
   tables.kinds.push_back(kind);
   if (kind == TokenKind::end) {
     tables.end_tokens.push_back(static_cast<Token>(id));
@@ -69,15 +88,15 @@ VocabularyTables make_tables(std::span<const TokenInfo> tokens, const Vocabulary
                              .one_line = none,
                              .continues_word = none,
                              .prefixes = decoding::PrefixIndex(tokens),
-                             .regions = decoding::RegionTracker(options.markers),
                              .adds_space_prefix = options.adds_space_prefix};
   tables.ends.reserve(tokens.size());
   tables.kinds.reserve(tokens.size());
   for (std::size_t id = 0; id < tokens.size(); ++id) {
     tables.bytes += tokens[id].bytes;
     tables.ends.push_back(tables.bytes.size());
-    classify(tables, id, tokens[id]);
+    classify(tables, id, tokens[id], options.markers);
   }
+  tables.regions = decoding::RegionTracker(options.markers, tables.marker_texts);
   return tables;
 }
 
@@ -94,6 +113,8 @@ std::string_view to_string(Region region) {
       return "reasoning";
     case Region::tool_call:
       return "tool_call";
+    case Region::markup:
+      return "markup";
     case Region::visible:
       break;
   }
@@ -121,12 +142,16 @@ std::string_view Vocabulary::bytes(Token token) const {
   return {tables_->bytes.data() + start, tables_->ends[id] - start};
 }
 
+bool Vocabulary::is_marker(Token token) const {
+  return std::ranges::binary_search(tables_->marker_tokens, token);
+}
+
 Region Vocabulary::region_after(std::span<const Token> prompt) const {
   const auto turn = std::find_if(prompt.rbegin(), prompt.rend(),
                                  [&](Token token) { return kind(token) != TokenKind::text; });
   decoding::RegionState state;
   for (const Token token : std::span(turn.base(), prompt.end())) {
-    tables_->regions.take(state, bytes(token));
+    tables_->regions.take(state, bytes(token), is_marker(token));
   }
   return state.region;
 }

@@ -62,12 +62,14 @@ struct VocabularyTables {
   std::vector<TokenKind> kinds;
   std::vector<Token> end_tokens;
   std::vector<Token> control_tokens;
+  std::vector<Token> marker_tokens;       // Sorted.
+  std::vector<std::string> marker_texts;  // Of those, for marked().
   // Masks. All three allow every end token and region marker, and these text tokens:
   std::vector<std::uint32_t> pickable;        // All of them.
   std::vector<std::uint32_t> one_line;        // Those with no line break.
   std::vector<std::uint32_t> continues_word;  // Those that do not start with white space.
   PrefixIndex prefixes;
-  RegionTracker regions;
+  RegionTracker regions = {};
   bool adds_space_prefix = false;
 };
 

@@ -38,7 +38,7 @@ ChatTurn make_turn(const Model& model, std::string_view text, std::optional<Prom
 }  // namespace
 
 Chat::Chat(const Engine& engine) : model_(engine.model()) {
-  static_cast<void>(engine::ModelData::of(model_).renderer());
+  engine::ModelData::of(model_).renderer().check();
 }
 
 ChatTurn Chat::turn(std::span<const ChatMessage> messages, std::string_view options,
@@ -66,11 +66,12 @@ ChatDelta ChatReader::read(const Step& step) {
   for (const StepText& piece : step.pieces) {
     parser_->push({.text = piece.text, .region = piece.region, .is_marker = piece.is_marker});
   }
+  has_stopped_ = engine::has_stopped(step.finish_reason);
   return parser_->take_delta();
 }
 
 ChatDelta ChatReader::finish() {
-  parser_->finish();
+  parser_->finish(has_stopped_);
   return parser_->take_delta();
 }
 

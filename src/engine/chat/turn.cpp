@@ -83,17 +83,21 @@ ChatTurn render_turn(const ModelData& model, const OrderedJson& fields,
   }
   start_once(model.tokenizer(), prompt.tokens);
   warn_of_lost_bytes(model.tokenizer(), chat::text_of(rendered.spans), prompt);
-  chat::ReplyFormat& format = rendered.format;
-  format.starts_in_reasoning = opens_reasoning(model, rendered.spans);
+  const bool reasons = rendered.policy.starts_in_reasoning = opens_reasoning(model, rendered.spans);
+  auto [constraints, automaton] =
+      model.constraints().for_turn(fields, std::move(rendered.policy), prompt.warnings);
   Request request = {.prompt = std::move(prompt.tokens),
-                     .constraints = model.constraints().for_turn(fields, format, prompt.warnings),
-                     .region = format.starts_in_reasoning ? Region::reasoning : Region::visible,
+                     .constraints = std::move(constraints),
+                     .region = reasons ? Region::reasoning : Region::visible,
                      .starts_text = !rendered.continues};
-  return {std::move(request), std::move(prompt.warnings),
-          std::make_shared<const chat::ReplyFormat>(std::move(format))};
+  return {std::move(request), std::move(prompt.warnings), std::move(automaton)};
 }
 
-std::unique_ptr<chat::ReplyParser> make_parser(std::shared_ptr<const chat::ReplyFormat> format,
+bool has_stopped(std::optional<FinishReason> reason) {
+  return reason == FinishReason::end_token || reason == FinishReason::stop_string;
+}
+
+std::unique_ptr<chat::ReplyParser> make_parser(std::shared_ptr<const chat::ReplyAutomaton> format,
                                                std::span<const Token> prompt, std::uint64_t seed,
                                                std::uint32_t choice) {
   // The prompt keeps the ids of a seeded conversation apart from one turn to the next.

@@ -22,8 +22,11 @@ json::OrderedJson messages_json(std::span<const ChatMessage> messages);
 ChatTurn render_turn(const ModelData& model, const json::OrderedJson& fields,
                      const std::function<PromptLimits(std::size_t bytes)>& limits_for);
 
+// For ReplyParser::finish().
+bool has_stopped(std::optional<FinishReason> reason);
+
 // The ids of its tool calls depend on the prompt, the seed, the choice and the call's index alone.
-std::unique_ptr<chat::ReplyParser> make_parser(std::shared_ptr<const chat::ReplyFormat> format,
+std::unique_ptr<chat::ReplyParser> make_parser(std::shared_ptr<const chat::ReplyAutomaton> format,
                                                std::span<const Token> prompt, std::uint64_t seed,
                                                std::uint32_t choice);
 

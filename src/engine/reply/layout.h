@@ -11,8 +11,8 @@ namespace nextok::engine {
 
 // What prepare() finds out for those who read the replies.
 struct ReplyLayout {
-  std::shared_ptr<const chat::ReplyFormat> format;  // Null unless the prompt was messages.
-  std::vector<decoding::TextStart> starts;          // One for each prompt.
+  std::shared_ptr<const chat::ReplyAutomaton> format;  // Null unless the prompt was messages.
+  std::vector<decoding::TextStart> starts;             // One for each prompt.
   Vocabulary vocabulary;
   RequestLimits limits;
   bool has_token_share = false;  // max_tokens is a reply's share of the limit, and not the user's.

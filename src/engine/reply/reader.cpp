@@ -48,7 +48,7 @@ class ReplyReader::State {
     for (const StepText& piece : step.pieces) {
       add({.text = piece.text, .region = piece.region, .is_marker = piece.is_marker});
     }
-    on_event_(event::Picked{&step, new_bytes(step.token)});
+    on_event_(event::Picked{&step, new_bytes(step.token), parser_ && parser_->is_unsettled()});
   }
 
   void finish(Reply& reply) {
@@ -57,7 +57,7 @@ class ReplyReader::State {
       add({.text = std::string_view(reply.text).substr(text_size_), .region = region_});
     }
     if (parser_) {
-      parser_->finish();
+      parser_->finish(engine::has_stopped(reply.finish_reason));
       report(parser_->take_delta());
       std::ranges::copy(parser_->warnings(), std::back_inserter(reply.warnings));
     }

@@ -164,6 +164,7 @@ void ReplyState::rebuild(bool emits_steps) {
     generation.step({&logits, 1});
     logit = kNever;
     picked.region = generation.last_pick().region;
+    picked.is_in_unmarked_call = generation.last_pick().is_in_unmarked_call;
     picked.ends = generation.last_pick().ends;
     if (picked.ends) {
       add_step(nullptr);

@@ -13,6 +13,7 @@ Usage usage_of(std::span<const Reply> replies) {
     usage.prompt_tokens += reply.choice == 0 ? reply.prompt_tokens : 0;
     usage.cached_tokens += reply.choice == 0 ? reply.cached_tokens : 0;
     usage.completion_tokens += reply.tokens.size();
+    usage.reasoning_tokens += reply.reasoning_tokens;
   }
   return usage;
 }

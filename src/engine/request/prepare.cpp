@@ -148,7 +148,8 @@ class Preparation {
     ChatTurn turn =
         render_turn(model_, fields, [this](std::size_t bytes) { return limits_for(bytes); });
     // Otherwise the reply would fail once a call had begun.
-    if (options_.get(&DecodeSettings::single_line) && turn.format->calls_need_line_breaks()) {
+    if (options_.get(&DecodeSettings::single_line) && turn.format->policy().may_call() &&
+        turn.format->format().calls_need_line_breaks()) {
       throw SettingError("single_line",
                          "single_line cannot go with tools, since this model's calls have line "
                          "breaks, unless tool_choice is none");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "decode/text/marker_set.h"
 #include "grammar/matcher/parser_masks.h"
 
 namespace nextok::grammar {
@@ -30,17 +31,40 @@ bool ByteMatcher::step(MatchState& state, char byte) {
     return true;
   }
   if (state.replayed != 0) {
-    --state.replayed;
+    state.replayed -= byte == decoding::kMark && segmenter_ ? 0 : 1;
     return true;
   }
   const Segmenter::Transition next = transition(state.segment, byte);
-  if (next.role == Role::rejected || next.role == Role::free) {
+  if (next.role != Role::constrained && next.role != Role::tentative) {
+    const bool is_allowed =
+        next.role == Role::free || (next.role == Role::closing && has_matched(state, next.root));
     state = {.segment = next.to};
-    return next.role == Role::free;
+    return is_allowed;
   }
+  const Parser::State from = parser_under(state, next.root);
   state = {next.to, next.root,
-           parser_.step(parser_under(state, next.root), next.is_delimiter ? '\0' : byte)};
+           next.translation == nullptr ? parser_.step(from, byte) : take(from, *next.translation)};
   return !state.parser.items.empty() || next.role == Role::tentative;
+}
+
+Parser::State ByteMatcher::take(Parser::State state, std::string_view text) {
+  for (const auto* byte = text.begin(); byte != text.end() && !state.items.empty(); ++byte) {
+    state = parser_.step(state, *byte);
+  }
+  return state;
+}
+
+Parser::State ByteMatcher::take(Parser::State state, const Segmenter::Translation& translation) {
+  state = take(state, translation.text);
+  const Parser::Mark mark = parser_.mark();
+  const auto is_possible = [&](const std::string& outcome) {
+    const bool is_allowed = !take(state, outcome).items.empty();
+    parser_.truncate(mark);
+    return is_allowed;
+  };
+  return translation.outcomes.empty() || std::ranges::any_of(translation.outcomes, is_possible)
+             ? state
+             : Parser::State();
 }
 
 bool ByteMatcher::step(MatchState& state, std::string_view bytes) {
@@ -53,13 +77,29 @@ bool ByteMatcher::may_end(const MatchState& state) {
   if (end.role == Role::rejected || end.role == Role::free) {
     return end.role == Role::free;
   }
+  return has_matched(state, end.root);
+}
+
+bool ByteMatcher::has_matched(const MatchState& state, std::uint32_t root) {
   const Parser::Mark mark = parser_.mark();
-  const bool is_accepting = parser_.expand(parser_under(state, end.root)).is_accepting;
+  const bool is_accepting = parser_.expand(parser_under(state, root)).is_accepting;
   parser_.truncate(mark);
   return is_accepting;
 }
 
-// Has every constrained byte that may come next, other than a delimiter. It expands the state.
+void ByteMatcher::end_token(const MatchState& before, MatchState& after, std::size_t& counted) {
+  if (segmenter_) {
+    after.segment = segmenter_->after_token(before.segment, after.segment, counted);
+  }
+}
+
+// Whether the parser's own next_bytes() tell if this byte may come.
+bool ByteMatcher::is_for_parser(const MatchState& state, char byte) {
+  const Segmenter::Transition next = transition(state.segment, byte);
+  return next.role == Role::constrained && next.root == state.root && next.translation == nullptr;
+}
+
+// Has every byte that the parser may be given next. It expands the state.
 ByteSet ByteMatcher::next_bytes(MatchState& state) {
   if (state.root == kNone) {
     return ByteSet::all();
@@ -77,11 +117,7 @@ std::string ByteMatcher::take_forced(MatchState& state, std::size_t limit) {
     std::string allowed;
     for (unsigned tried = 0; tried < 256 && allowed.size() < 2; ++tried) {
       const auto byte = static_cast<char>(tried + ' ');
-      const Segmenter::Transition next = transition(state.segment, byte);
-      if (next.role == Role::free || next.role == Role::tentative) {
-        return forced;
-      }
-      if (bytes.contains(byte) || next.is_delimiter || next.root != state.root) {
+      if (bytes.contains(byte) || !is_for_parser(state, byte)) {
         MatchState after = state;
         allowed.append(step(after, byte) ? 1 : 0, byte);
         parser_.truncate(mark);
@@ -106,11 +142,8 @@ bool ByteMatcher::walk(MatchState state, const TokenTrie& trie, const TokenTrie:
   const ByteSet bytes = next_bytes(state);
   const Parser::Mark mark = parser_.mark();
   for (const TokenTrie::Node& child : trie.children(node)) {
-    if (!bytes.contains(child.byte)) {
-      const Segmenter::Transition next = transition(state.segment, child.byte);
-      if (next.role == Role::constrained && next.root == state.root && !next.is_delimiter) {
-        continue;
-      }
+    if (!bytes.contains(child.byte) && is_for_parser(state, child.byte)) {
+      continue;
     }
     MatchState next = state;
     const bool is_done = step(next, child.byte) && (visit(child) || walk(next, trie, child, visit));
@@ -160,11 +193,17 @@ void ByteMatcher::allow_tokens(const MatchState& state, const TokenTables& table
 void ByteMatcher::allow_by_split(const MatchState& state, const SegmentSplit& split,
                                  const TokenTables& tables, std::span<std::uint32_t> mask) {
   Mask parsed(mask.size());
+  bool takes_any_text = false;
   if (split.root != kNone) {
-    grammar::allow_tokens(parser_, parser_under(state, split.root), tables, parsed);
+    const Parser::Mark start = parser_.mark();
+    const Parser::State led = take(parser_under(state, split.root), split.lead);
+    grammar::allow_tokens(parser_, led, tables, parsed);
+    takes_any_text = parser_.takes_any_text(led);
+    parser_.truncate(start);
   }
   for (std::size_t word = 0; word < mask.size(); ++word) {
-    mask[word] |= split.free[word] | (split.constrained[word] & parsed[word]);
+    mask[word] |= split.free[word] | (split.constrained[word] & parsed[word]) |
+                  (takes_any_text ? split.string_text[word] : 0);
   }
   const TokenTrie& trie = *split.trie;
   const auto allow_node = [&](const TokenTrie::Node& node) {
@@ -172,7 +211,7 @@ void ByteMatcher::allow_by_split(const MatchState& state, const SegmentSplit& sp
     return false;
   };
   const Parser::Mark mark = parser_.mark();
-  for (const auto& [path, node] : split.crossings) {
+  for (const auto& [path, node] : takes_any_text ? split.crossings_of_any_text : split.crossings) {
     if (MatchState next = state; step(next, path)) {
       allow_node(*node);
       walk(next, trie, *node, allow_node);

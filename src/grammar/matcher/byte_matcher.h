@@ -46,8 +46,13 @@ class ByteMatcher {
   bool step(MatchState& state, char byte);
   bool step(MatchState& state, std::string_view bytes);
   bool may_end(const MatchState& state);
+  // Call it once a token's bytes are taken. `counted` is as for Segmenter::after_token().
+  void end_token(const MatchState& before, MatchState& after, std::size_t& counted);
+  [[nodiscard]] bool is_in_call(const MatchState& state) const {
+    return segmenter_ && segmenter_->is_in_call(state.segment);
+  }
 
-  // Up to so many constrained bytes that must come next. It steps the state past them.
+  // Up to so many bytes that must come next. It steps the state past them.
   std::string take_forced(MatchState& state, std::size_t limit);
 
   // Adds to a mask the tokens with text that may come next.
@@ -63,6 +68,10 @@ class ByteMatcher {
     return segmenter_ ? segmenter_->step(from, byte) : Segmenter::Transition{Role::constrained};
   }
   Parser::State parser_under(const MatchState& state, std::uint32_t root);
+  Parser::State take(Parser::State state, std::string_view text);
+  Parser::State take(Parser::State state, const Segmenter::Translation& translation);
+  bool has_matched(const MatchState& state, std::uint32_t root);
+  bool is_for_parser(const MatchState& state, char byte);
   ByteSet next_bytes(MatchState& state);
   template <class Visit>
   bool walk(MatchState state, const TokenTrie& trie, const TokenTrie::Node& node,

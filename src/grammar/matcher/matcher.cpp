@@ -27,6 +27,7 @@ struct Matcher::State {
     MatchState state = {};
     grammar::Parser::Mark mark = {};
     Token last = -1;
+    std::size_t counted = 0;  // The segmenter's.
     // A run of forced tokens is planned whole, since its rest might be tokenized otherwise alone.
     std::optional<std::vector<Token>> forced = {};
   };
@@ -156,11 +157,12 @@ void Matcher::advance(Token token) {
   state.earn();
   state.run([&](State::Checkpoint& at) {
     const std::vector<Token>& forced = state.plan(at);
-    State::Checkpoint next = {.state = at.state, .last = token};
+    State::Checkpoint next = {.state = at.state, .last = token, .counted = at.counted};
     const std::string_view text = vocabulary.text(token);
     if (text.empty() ? !state.bytes.may_end(at.state) : !state.bytes.step(next.state, text)) {
       throw InputError(fmt::format("the reply has token {}, which its grammar forbids", token));
     }
+    state.bytes.end_token(at.state, next.state, next.counted);
     if (forced.size() > 1 && forced[0] == token) {
       next.forced.emplace(forced.begin() + 1, forced.end());
     }
@@ -224,6 +226,12 @@ void Matcher::restrict(const ReplySoFar& reply, AllowedTokens& allowed) {
     grammar::allow(tables.textless(), state.mask);  // One may be a stop token. The loop knows.
   }
   allowed.intersect(state.mask);
+}
+
+bool Matcher::is_in_call() const {
+  const std::vector<State::Checkpoint>& history = state_->history;
+  return history.size() > 1 && (state_->bytes.is_in_call(history.back().state) ||
+                                state_->bytes.is_in_call(history[history.size() - 2].state));
 }
 
 std::optional<Token> Matcher::forced_token(const ReplySoFar& reply) {

@@ -104,9 +104,9 @@ Scan TokenTables::make_scan(const Lexer& lexer, const LexState& state, const Tex
     steps += std::min(100 + scanner.nodes() / 4, kStepsOfAWholeWalk);
     return Scan{std::move(inside), std::move(exits)};
   };
-  // A plain token cannot leave a string that has quotes, or a text that only a line break follows.
-  const bool keeps_plain = (text.lexer && text.lexer->quoting() != Quoting::none) ||
-                           text.follow == ByteSet() || text.follow == ByteSet("\n");
+  // A plain token cannot leave a string that has quotes, or a text that nothing follows.
+  const bool keeps_plain =
+      (text.lexer && text.lexer->quoting() != Quoting::none) || text.follow == ByteSet();
   if (keeps_plain && state.phase == LexState::Phase::inside && state.partial.missing == 0) {
     if (const std::optional<std::size_t> room = room_for(plain_chars(), lexer, state)) {
       return scan_with(plain_.up_to[*room], plain_.others);

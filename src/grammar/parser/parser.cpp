@@ -52,6 +52,14 @@ Parser::State Parser::select(std::span<const Item> items) {
   return {{first, static_cast<std::uint32_t>(items_.size())}, true};
 }
 
+bool Parser::takes_any_text(State state) const {
+  return std::ranges::any_of(items(state), [&](const Item& item) {
+    const auto* text = std::get_if<Text>(&program_->nodes[item.terminal.node]);
+    return text != nullptr && text->lexer && !item.terminal.has_lists() &&
+           text->lexer->takes_any_text(item.terminal.state);
+  });
+}
+
 ByteSet Parser::next_bytes(State state) const {
   ByteSet bytes;
   for (const Item& item : items(state)) {

@@ -56,6 +56,9 @@ class Parser {
   [[nodiscard]] ByteSet next_bytes(State state) const;
   [[nodiscard]] ByteSet follow_bytes(State state) const;
 
+  // Whether the state is between two characters of a JSON string that may go on with any text.
+  [[nodiscard]] bool takes_any_text(State state) const;
+
   [[nodiscard]] Mark mark() const {
     return {values_.mark(), static_cast<std::uint32_t>(items_.size()),
             static_cast<std::uint32_t>(frames_.size())};

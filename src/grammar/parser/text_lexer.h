@@ -46,6 +46,10 @@ class TextLexer final : public Lexer {
   // Whether any of these characters may come next, and whether the text may end here.
   [[nodiscard]] bool can_continue(const LexState& state, Range characters) const;
   [[nodiscard]] bool may_end(const LexState& state) const;
+  [[nodiscard]] bool takes_any_text(const LexState& state) const {
+    return quoting_ != Quoting::none && state.phase == LexState::Phase::inside &&
+           state.partial.missing == 0 && max_ == SIZE_MAX && dfa_->accepts_all_from(state.state);
+  }
 
  private:
   [[nodiscard]] bool can_finish(Dfa::State state, std::size_t length) const;

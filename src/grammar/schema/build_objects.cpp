@@ -83,8 +83,7 @@ NodeId Builder::object(const ObjectShape& shape, const std::vector<ObjectShape::
     throw InputError(fmt::format("an object has more than {} properties", kMaxKeys));
   }
   budget_->spend(8 + 4 * shape.properties.size());
-  Object object = {
-      .count = shape.count, .is_ordered = !options_.any_order, .punctuation = notation.punctuation};
+  Object object = {.count = shape.count, .is_ordered = !options_.any_order, .punctuation = braces_};
   add_named(shape, notation, object);
   for (const ObjectShape::Keys& witness : witnesses) {
     if (!add_set(shape, witness, true, notation, object)) {
@@ -123,8 +122,7 @@ void Builder::add_named(const ObjectShape& shape, const Notation& notation, Obje
                                         fmt::format("{} cannot write it", notation.name));
       has_slot = false;
     }
-    keys.words.push_back({notation.quoting == Quoting::none ? key : spelling(key),
-                          has_slot ? object.named++ : kNone});
+    keys.words.push_back({spelling(key), has_slot ? object.named++ : kNone});
     if (has_slot) {
       object.slots.push_back({notation.value(&key, value), is_required});
     }
@@ -146,8 +144,8 @@ bool Builder::add_set(const ObjectShape& shape, const ObjectShape::Keys& set, bo
     return false;
   }
   const NodeId node =
-      text(*keys, notation.quoting,
-           {.follow = notation.after_key, .is_compared = true, .except = object.named_keys});
+      text(*keys, Quoting::json,
+           {.follow = ByteSet(":"), .is_compared = true, .except = object.named_keys});
   const std::size_t enough = std::max(kPlenty, shape.count.min + kMaxKeys);
   const std::size_t all =
       keys->is_any() ? enough : program_->get<Text>(node).lexer->count_texts(enough, *budget_);

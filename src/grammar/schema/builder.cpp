@@ -13,7 +13,7 @@ namespace {
 
 using LexerPtr = std::shared_ptr<const TextLexer>;
 
-// What may follow a value in a container, or in a call that has its arguments on lines.
+// What may follow a value in a container.
 const ByteSet kAfterValue(",]} \n");
 
 LexerPtr lexer_of(std::string_view pattern) {
@@ -160,9 +160,8 @@ std::vector<NodeId> Builder::alternatives(const ValueSet& set, bool is_compared)
   add_union(set.arrays, is_compared, nodes,
             [&](const ArrayShape& each) { return array(each, is_compared); });
   const auto value = [&](const std::string* /*key*/, SetId id) { return json(id, is_compared); };
-  add_union(set.objects, is_compared, nodes, [&](const ObjectShape& each) {
-    return choice(objects(each, {.punctuation = braces_, .value = value}));
-  });
+  add_union(set.objects, is_compared, nodes,
+            [&](const ObjectShape& each) { return choice(objects(each, {.value = value})); });
   return nodes;
 }
 

@@ -26,13 +26,10 @@ struct SchemaOptions {
   std::vector<std::string> reserved = {};
 };
 
-// How an object is written. JSON is one notation, and the arguments of a call may have another.
+// What a notation that is translated to JSON can say of an object.
 struct Notation {
   std::string_view name = "JSON";
-  Punctuation punctuation;
-  Quoting quoting = Quoting::json;  // Of keys.
-  TextSet keys = {};                // Those that it can write.
-  ByteSet after_key = ByteSet(":");
+  TextSet keys = {};  // Those that it can write.
   // Makes the node for the value of a named key, or of the others.
   std::function<NodeId(const std::string* key, SetId value)> value;
 };
@@ -50,10 +47,7 @@ class Builder {
   NodeId json(SetId id, bool is_compared = false);
   NodeId json(const ValueSet& set) { return choice(alternatives(set, false)); }
 
-  // For other notations. A format keeps to its usual forms.
-  NodeId text(const TextSet& set, Quoting quoting, Text traits);
-  NodeId words(std::vector<std::string> texts);
-  NodeId literal(std::string text) { return words({std::move(text)}); }
+  // For other notations.
   NodeId choice(std::vector<NodeId> nodes) { return program_->add(Choice{std::move(nodes)}); }
   // Fills in a choice that was added empty.
   void define(NodeId choice, std::vector<NodeId> nodes) {
@@ -65,6 +59,9 @@ class Builder {
   bool finish(NodeId root);
 
  private:
+  // A format keeps to its usual forms.
+  NodeId text(const TextSet& set, Quoting quoting, Text traits);
+  NodeId words(std::vector<std::string> texts);
   std::vector<NodeId> alternatives(const ValueSet& set, bool is_compared);
   template <class Shape, class Build>
   void add_union(const std::vector<Shape>& shapes, bool is_compared, std::vector<NodeId>& nodes,

@@ -2,6 +2,7 @@
 
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "server/limits.h"
 #include "server/openai/response.h"
@@ -88,21 +89,46 @@ class MessageChoice final : public ChoiceWriter {
 
   bool add(const event::Picked& picked) {
     const Step& step = *picked.step;
-    if (step.record && !step.ends && !step.record->redacted()) {
-      const TokenScores& scores = options_.scores_of(*step.record);
-      Json token = token_json(step.record->bytes, scores.logprob);
-      Json& top = token["top_logprobs"] = Json::array();
-      for (const Alternative& alternative : scores.alternatives) {
-        top.push_back(token_json(alternative.bytes, alternative.logprob));
-      }
-      entry_["logprobs"][key_of(step.record->region)].push_back(std::move(token));
+    if (!step.record || step.ends) {
+      return !entry_.empty();
+    }
+    const Region region = step.record->region;
+    const bool has_content = entry_.contains("delta") && entry_["delta"].contains("content");
+    if (has_content) {
+      settle(Region::visible);
+    }
+    if (!step.record->redacted()) {
+      unsettled_.push_back(scores_json(*step.record));
+    }
+    if (region != Region::visible || !picked.is_unsettled || has_content) {
+      settle(region, step.record->redacted());
     }
     return !entry_.empty();
   }
 
   bool add(const event::Finish& finish) {
+    settle(Region::visible);
     entry_["finish_reason"] = finish_reason(finish);
     return true;
+  }
+
+  [[nodiscard]] Json scores_json(const TokenRecord& record) const {
+    const TokenScores& scores = options_.scores_of(record);
+    Json token = token_json(record.bytes, scores.logprob);
+    Json& top = token["top_logprobs"] = Json::array();
+    for (const Alternative& alternative : scores.alternatives) {
+      top.push_back(token_json(alternative.bytes, alternative.logprob));
+    }
+    return token;
+  }
+
+  // Lists the waiting tokens under the region that they have turned out to be in.
+  void settle(Region region, bool is_redacted = false) {
+    for (Json& token : std::exchange(unsettled_, {})) {
+      if (region != Region::markup && !is_redacted) {
+        entry_["logprobs"][key_of(region)].push_back(std::move(token));
+      }
+    }
   }
 
   Json& call_entry(std::size_t index) {
@@ -115,6 +141,7 @@ class MessageChoice final : public ChoiceWriter {
 
   ResponseOptions options_;
   Json entry_ = Json::object();
+  std::vector<Json> unsettled_;  // The logprobs of tokens that may begin a marker or a call.
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "chat/prompt/chat_template.h"
-#include "chat/replies.h"
+#include "chat/toy_templates.h"
 #include "nextok/error.h"
 #include "nextok/json/text.h"
 #include "support/expect_error.h"
@@ -21,18 +21,8 @@ const std::string kPlain =
 const std::string kHi = R"("messages": [{"role": "user", "content": "Hi"}])";
 const std::string kTools = R"("tools": [{"type": "function", "function": {"name": "f"}}])";
 
-// A template that writes each call as `call` does, where c is the call's function.
-std::string with_calls(const std::string& call) {
-  return "{{ tools | tojson }}{% for m in messages %}[{{ m.role }}]{{ m.content }}"
-         "{% for t in m.tool_calls or [] %}{% set c = t.function %}" +
-         call + "{% endfor %}{% endfor %}";
-}
-
-const std::string kHermesTemplate = with_calls("<tool_call>{{ c | tojson }}</tool_call>");
-
 chat::Prompt render(const std::string& source, const std::string& fields) {
-  return chat::PromptRenderer({.source = source, .markers = chat_markers()})
-      .render(json::parse_ordered("{" + fields + "}"));
+  return chat::PromptRenderer({.source = source}).render(json::parse_ordered("{" + fields + "}"));
 }
 
 std::string text(const std::string& source, const std::string& fields) {
@@ -56,14 +46,6 @@ TEST(PromptRenderer, HonoursNullContentPartsAndTheDeveloper) {
   EXPECT_EQ(text("{% for p in messages[0].content %}{{ p.text }}{% endfor %}", kHi), "Hi");
 }
 
-TEST(PromptRenderer, ArgumentsAreAnObjectInTheirOwnOrder) {
-  EXPECT_EQ(text(kHermesTemplate, R"("messages": [{"role": "assistant", "tool_calls": [{"id": "1",
-      "function": {"name": "f", "arguments": "{\"z\":1,\"a\":2}"}}]},
-      {"role": "tool", "tool_call_id": "1", "content": "3"}])"),
-            R"(null[assistant]<tool_call>{"name": "f", "arguments": {"z": 1, "a": 2}})"
-            "</tool_call>[tool]3");
-}
-
 TEST(PromptRenderer, RefusesByTheFieldsName) {
   const std::string hi = kHi + ",";
   for (const auto& [fields, name] : std::vector<std::pair<std::string, std::string>>{
@@ -73,8 +55,8 @@ TEST(PromptRenderer, RefusesByTheFieldsName) {
            {R"("messages": [{"role": "user", "content": 1}])", "messages[0].content"},
            {R"("messages": [{"role": "user", "content": [{"type": "image_url"}]}])", "image_url"},
            {R"("messages": [{"role": "assistant", "tool_calls": [{"function":
-               {"name": "f", "arguments": "{"}}]}])",
-            "messages[0].tool_calls[0].function.arguments"},
+               {"name": 1}}]}])",
+            "messages[0].tool_calls[0].function.name"},
            {hi + R"("tools": {})", "tools must be a list"},
            {hi + R"("tools": [{"type": "custom"}])", "tools[0].type"},
            {hi + R"("tools": [{"type": "function", "function": {"name": "a\"b"}}])", ".name"},
@@ -82,6 +64,11 @@ TEST(PromptRenderer, RefusesByTheFieldsName) {
            {hi + R"("tool_choice": "any")", "tool_choice must be"},
            {hi + kTools + R"(, "tool_choice": {"type": "function", "function": {"name": "g"}})",
             "tool_choice.function.name"},
+           {hi + kTools + R"(, "tool_choice": {"type": "allowed_tools", "allowed_tools": {}})",
+            "tool_choice.allowed_tools.mode"},
+           {hi + kTools + R"(, "tool_choice": {"type": "allowed_tools", "allowed_tools":
+               {"mode": "required", "tools": []}})",
+            "allows no tool"},
            {hi + R"("parallel_tool_calls": 0)", "parallel_tool_calls"},
            {hi + R"("reasoning_budget": -2)", "reasoning_budget"},
            {hi + R"("reasoning_budget": 1.5)", "reasoning_budget"},
@@ -90,7 +77,7 @@ TEST(PromptRenderer, RefusesByTheFieldsName) {
            {hi + R"("chat_template_kwargs": {"messages": []})", "cannot set messages"},
            {hi + R"("continue_final_message": true)", "continue_final_message"}}) {
     EXPECT_TRUE(
-        throws<InputError>([&, &given = fields] { return render(kHermesTemplate, given); }, {name}))
+        throws<InputError>([&, &given = fields] { return render(kJsonTemplate, given); }, {name}))
         << fields;
   }
 }
@@ -101,8 +88,8 @@ TEST(PromptRenderer, ErrorsCarryTheirField) {
            {"", "messages"},
            {R"("messages": [{"role": "user"}, {"role": "x"}])", "messages[1].role"},
            {R"("messages": [{"role": "assistant", "tool_calls": [{"function":
-               {"name": "f", "arguments": "{"}}]}])",
-            "messages[0].tool_calls[0].function.arguments"},
+               {"name": 1}}]}])",
+            "messages[0].tool_calls[0].function.name"},
            {hi + R"("tool_choice": "required")", "tool_choice"},
            {hi + R"("chat_template_kwargs": {"tools": []})", "chat_template_kwargs"},
            {hi + R"("continue_final_message": true)", "continue_final_message"},
@@ -117,10 +104,6 @@ TEST(PromptRenderer, ErrorsCarryTheirField) {
 }
 
 TEST(PromptRenderer, NamesWhatHasNoEffect) {
-  const std::string no_system =
-      "{% for m in messages if m.role == 'user' %}{{ m.content }}{% endfor %}";
-  EXPECT_EQ(warning(no_system, R"("messages": [{"role": "system"}, {"role": "user"}])"),
-            "messages[0] has no effect: the chat template shows no system message");
   EXPECT_EQ(warning(kPlain, R"("messages": [{"role": "user", "x": 1}, {"role": "user", "x": 1}])"),
             "messages[0] has the unknown key \"x\", which has no effect");
   EXPECT_EQ(warning(kPlain, R"("messages": [{"role": "user", "name": "Ann"}])"),
@@ -130,33 +113,14 @@ TEST(PromptRenderer, NamesWhatHasNoEffect) {
       warning(kPlain, kHi + R"(, "reasoning_effort": "low")").starts_with("reasoning_effort"));
 }
 
-TEST(PromptRenderer, ToolsNeedATemplateThatHasThem) {
-  EXPECT_EQ(text(kPlain, kHi + R"(, "tools": [])"), "[user]Hi[assistant]");
-  const std::string fields = kHi + "," + kTools;
-  EXPECT_EQ(warning(kPlain, fields), "tools has no effect: the chat template has no tools");
-  const std::string required = fields + R"(, "tool_choice": "required")";
-  EXPECT_TRUE(throws<InputError>([&] { return render(kPlain, required); }, {"has no tools"}));
-
-  const std::string other = with_calls("<call>{{ c.name }}({{ c.arguments.k }})</call>");
-  EXPECT_NE(warning(other, fields).find("<call>f(v)</call>"), std::string::npos);
-  EXPECT_TRUE(throws<InputError>([&] { return render(other, required); },
-                                 {"<call>f(v)", "none of Hermes JSON, Qwen XML and Llama 3"}));
-
-  const chat::PromptRenderer both({.source = kPlain, .tool_use_source = kHermesTemplate});
-  EXPECT_EQ(both.render(json::parse_ordered("{" + required + "}")).format.call_format,
-            kHermesFormat);
-}
-
-TEST(PromptRenderer, ReadsTheTypesOfParameters) {
-  const chat::Prompt prompt =
-      render(kHermesTemplate, kHi + R"(, "tools": [{"type": "function", "function":
-      {"name": "f", "parameters": {"$defs": {"A": {"enum": ["x"]}, "B": {"$ref": "#/$defs/B"}},
-       "properties": {"a": {"anyOf": [{"$ref": "#/$defs/A"}, {"type": "null"}]},
-                      "b": {"$ref": "#/$defs/B"}, "c": {"type": ["integer", "array"]}}}}}])");
-  const auto& parameters = prompt.format.tools.at("f").parameters;
-  EXPECT_EQ(parameters.at("a"), grammar::kString | grammar::kNull);
-  EXPECT_EQ(parameters.at("b"), 0U);
-  EXPECT_EQ(parameters.at("c"), grammar::kInteger | grammar::kArray);
+TEST(PromptRenderer, ARequestWithToolsGetsTheTemplateForThem) {
+  const chat::PromptRenderer both({.source = kPlain, .tool_use_source = kJsonTemplate});
+  const auto text_for = [&](const std::string& fields) {
+    return chat::text_of(both.render(json::parse_ordered("{" + fields + "}")).spans);
+  };
+  EXPECT_EQ(text_for(kHi + R"(, "tools": [])"), "[user]Hi[assistant]");
+  EXPECT_TRUE(text_for(kHi + "," + kTools).ends_with("}}][user]Hi<eot>[assistant]"));
+  EXPECT_FALSE(both.found().is_built_in);
 }
 
 TEST(PromptRenderer, AnEffortReachesTheTemplate) {
@@ -164,7 +128,7 @@ TEST(PromptRenderer, AnEffortReachesTheTemplate) {
   const std::string none = kHi + R"(, "reasoning_effort": "none")";
   EXPECT_EQ(text(source, none), "False|");
   EXPECT_EQ(text(source, kHi + R"(, "reasoning_effort": "low")"), "|low");
-  EXPECT_EQ(render(kPlain, none).format.reasoning_budget, 0U);
+  EXPECT_EQ(render(kPlain, none).policy.reasoning_budget, 0U);
   EXPECT_TRUE(throws<InputError>(
       [&] {
         return render(source, none + R"(, "chat_template_kwargs": {"enable_thinking": true})");

@@ -7,15 +7,15 @@
 #include <utility>
 #include <vector>
 
-#include "chat/replies.h"
 #include "chat/reply/schemas.h"
+#include "chat/toy_templates.h"
+#include "decode/toy_models.h"
 
 namespace nextok::test::constraints {
 namespace {
 
 const chat::ConstraintFactory& factory() {
-  static const chat::ConstraintFactory made(vocabulary_of({"<end>", "a", "b", "c"}),
-                                            chat_markers());
+  static const chat::ConstraintFactory made(vocabulary_of({"<end>", "a", "b", "c"}), {});
   return made;
 }
 
@@ -24,7 +24,7 @@ json::OrderedJson request_of(const std::string& fields) {
 }
 
 std::string tool(const std::string& name, const std::string& more) {
-  return R"({"function": {"name": ")" + name + "\", " + more + "}}";
+  return R"({"type": "function", "function": {"name": ")" + name + "\", " + more + "}}";
 }
 
 TEST(ConstraintFactory, MakesNothingWhereAnyReplyIsAllowed) {
@@ -54,10 +54,8 @@ TEST(ConstraintFactory, ErrorsCarryTheirField) {
             "response_format.json_schema.schema"},
            {R"("tools": [)" + tool("now", R"("strict": true, "parameters": {"not": {}})") + "]",
             "tools[0].function.parameters"}}) {
-    chat::ReplyFormat format = format_with(kHermesFormat);
-    std::vector<std::string> warnings;
-    const json::OrderedJson request = request_of(fields);
-    EXPECT_EQ(field_at_fault([&] { return factory().for_turn(request, format, warnings); }), field);
+    const json::OrderedJson request = weather_request(fields);
+    EXPECT_EQ(field_at_fault([&] { return toy_model(kJsonTemplate).turn(request); }), field);
   }
 }
 
@@ -75,26 +73,33 @@ TEST(ConstraintFactory, AGrammarThatFailsDuringAReplyCarriesItsField) {
   EXPECT_EQ(field_at_fault(pick_many), "grammar");
 }
 
-TEST(ConstraintFactory, ARawPromptGetsOnlyTheAnswer) {
+// Which of <think>, </think>, 1 and < may come first after a raw prompt, as bits from the lowest.
+std::uint32_t first_tokens(const std::string& fields, Token prompt) {
   const Vocabulary vocabulary(std::vector<TokenInfo>{{"<think>"}, {"</think>"}, {"1"}, {"<"}},
-                              {.markers = chat_markers()});
-  const chat::ConstraintFactory own(vocabulary, chat_markers());
-  const json::OrderedJson request = request_of(R"("json_schema": {"const": 1})");
+                              {.markers = {"<think>", "</think>", "", ""}});
+  const chat::ConstraintFactory own(vocabulary, {"<think>", "</think>"});
   std::vector<std::string> warnings;
-  const auto first_mask = [&](const auto& make, std::vector<Token> prompt) {
-    PickState picks({.prompt = std::move(prompt), .vocabulary = vocabulary, .constraints = make()});
-    return picks.mask(4)[0] & 0b1111U;
-  };
-  EXPECT_EQ(first_mask(own.for_raw_prompt(request, warnings), {2}), 0b0100U);
-  EXPECT_EQ(first_mask(own.for_raw_prompt(request, warnings), {0}), 0b1111U);
-  chat::ReplyFormat format = {.markers = chat_markers()};
-  EXPECT_EQ(first_mask(own.for_turn(request, format, warnings), {2}), 0b1101U);
+  PickState picks({.prompt = {prompt},
+                   .vocabulary = vocabulary,
+                   .constraints = own.for_raw_prompt(request_of(fields), warnings)()});
+  return picks.mask(4)[0] & 0b1111U;
+}
+
+TEST(ConstraintFactory, ARawPromptGetsOnlyTheAnswer) {
+  EXPECT_EQ(first_tokens(R"("json_schema": {"const": 1})", 2), 0b0100U);
+  EXPECT_EQ(first_tokens(R"("json_schema": {"const": 1})", 0), 0b1111U);
+}
+
+TEST(ConstraintFactory, AGrammarMayAskForAMarkersToken) {
+  EXPECT_EQ(first_tokens(R"("regex": "<think>1")", 2), 0b1001U);
 }
 
 TEST(SchemaCache, SharesWhatIsTheSameWithinAScope) {
   chat::SchemaCache cache;
+  const chat::MarkedFormat format({}, {});
   const auto compile = [&](const std::string& more) {
-    return cache.compile({request_of(R"("json_schema": {"required": ["a"]})" + more), ""}, {});
+    return cache.compile({request_of(R"("json_schema": {"required": ["a"]})" + more), ""}, format,
+                         {});
   };
   const auto first = compile("");
   EXPECT_EQ(compile(R"(, "seed": 1)"), first);
@@ -104,19 +109,19 @@ TEST(SchemaCache, SharesWhatIsTheSameWithinAScope) {
   }
   for (int index = 0; index < 40; ++index) {  // Each may grow, and so counts for much.
     cache.compile({request_of(R"("grammar": "root ::= [a]{)" + std::to_string(index) + "}\""), ""},
-                  {});
+                  format, {});
   }
   EXPECT_NE(compile(""), first);
 }
 
 TEST(ConstraintFactory, OnlyTheToolWithABadSchemaIsLeftFree) {
-  chat::ReplyFormat format = format_with(kHermesFormat, chat::ToolChoice::required);
-  std::vector<std::string> warnings;
-  const std::string tools = R"("tools": [)" + tool("now", R"("parameters": {})") + ", " +
-                            tool("weather", R"("parameters": {"type": "text"})") + "]";
-  EXPECT_EQ(factory().for_turn(request_of(tools), format, warnings)().size(), 2U);
-  EXPECT_TRUE(format.tools.at("now").is_constrained);
-  EXPECT_FALSE(format.tools.at("weather").is_constrained);
+  const ChatModel& model = toy_model(kPythonTemplate);
+  const ChatModel::Turn turn = model.turn(
+      weather_request(R"("tools": [)" + tool("now", R"("parameters": {"maxProperties": 0})") +
+                      ", " + tool("weather", R"("parameters": {"type": "text"})") + "]"));
+  EXPECT_EQ(turn.refused(model.spell("<tool_call>[weather(a=[1]), now(a")), "a");
+  EXPECT_EQ(turn.refused(model.spell("<tool_call>[weather(a=b")), "b");
+  const std::vector<std::string>& warnings = turn.prompt.warnings;
   ASSERT_EQ(warnings.size(), 1U);
   EXPECT_TRUE(warnings[0].starts_with("tools[1].function.parameters: ")) << warnings[0];
 }

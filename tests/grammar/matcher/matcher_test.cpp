@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "chat/replies.h"
+#include "chat/toy_templates.h"
 #include "grammar/matcher/wordy_model.h"
 #include "nextok/grammar.h"
 #include "support/expect_error.h"
@@ -30,13 +30,13 @@ const Vocabulary& edgy_vocabulary() {
       std::string word;
       for (std::size_t size = 2 + random.below(4); size > 0; --size) {
         word += random.one_of(
-            {"a",  "a",  "b", "é", "\xC3", "\xA9", "1", " ", "\n",     "\\",       "n",
-             "\"", "\"", ",", ":", "[",    "]",    "{", "}", "\"a\":", "</think>", "\n</parameter",
-             ">"});
+            {"a",  "a",  "b",  "é", "\xC3", "\xA9", "1", " ", "\n",     "\\",       "n",
+             "\"", "\"", ",",  ":", "[",    "]",    "{", "}", "\"a\":", "</think>", "\n</parameter",
+             ">",  "'",  "<q", "=", ")"});
       }
       tokens.push_back({word});
     }
-    return Vocabulary(tokens, {.markers = chat_markers()});
+    return Vocabulary(tokens, {.markers = {"<think>", "</think>", "", ""}});
   }();
   return vocabulary;
 }
@@ -111,24 +111,30 @@ TEST(Matcher, MasksHaveJustTheTokensThatAdvance) {
 }
 
 TEST(Matcher, MasksAreExactAroundReasoningAndCalls) {
-  const chat::ConstraintFactory factory(edgy_vocabulary(), chat_markers());
   const auto request = json::parse_ordered(R"({"json_schema": {"items": {"type": "string"}},
-      "tools": [{"function": {"name": "now", "strict": true, "parameters": {"properties":
-        {"a": {"type": "string"}, "b": {"type": ["array", "string"]}}, "additionalProperties": {"const": 1}}}}],
+      "tools": [{"function": {"name": "now", "parameters": {"properties": {"a": {"type": "string"},
+        "b": {"type": ["array", "string", "integer"]}, "n": {"maxLength": 9, "type": "string"}},
+        "additionalProperties": {"const": 1}}}}],
       "open_objects": true})");
   Random random(2);
-  for (const chat::CallFormat* calls : {kHermesFormat, kXmlFormat, kLlamaFormat}) {
-    chat::ReplyFormat format = format_with(calls);
+  for (const auto& [source, starts] : std::vector<std::pair<std::string, std::vector<std::string>>>{
+           {kBareTemplate, {"", R"({"name": "now", "parameters": {"a": ")"}},
+           {kJsonTemplate, {"<tool_call>\n{\"name\": \"now\", \"arguments\": {"}},
+           {kTaggedTemplate,
+            {"<tool_call>\n<function=now><parameter=a>",
+             "<tool_call>\n<function=now><parameter=b>"}},
+           {kPythonTemplate, {"<tool_call>[now(", "<tool_call>[now(n='"}},
+           {kBareKeysTemplate, {"<tool_call>call:now{", "<tool_call>call:now{a:<q>"}}}) {
+    const chat::ConstraintFactory factory(edgy_vocabulary(),
+                                          toy_model(source).renderer.found().format);
     std::vector<std::string> warnings;
-    const auto make = factory.for_turn(request, format, warnings);
-    const std::string head = std::string(calls->opener) + calls->head(calls->before_name, "now");
-    for (const std::string& start : {std::string(), std::string("<think>"), head}) {
-      const auto matcher = std::dynamic_pointer_cast<Matcher>(make().at(1));
+    const auto make = factory.for_turn(request, {.tools = {{"now", {}}}}, warnings).constraints;
+    for (const std::string& start : starts) {
       std::vector<Token> reply;
       for (const char byte : start) {
         reply.push_back(3 + static_cast<std::uint8_t>(byte));
       }
-      expect_exact_masks(*matcher, reply, random, 120);
+      expect_exact_masks(dynamic_cast<Matcher&>(*make().at(0)), reply, random, 100);
     }
   }
 }

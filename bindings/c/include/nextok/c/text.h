@@ -24,6 +24,7 @@ typedef enum nextok_region {
   NEXTOK_REGION_VISIBLE = 0,
   NEXTOK_REGION_REASONING = 1,
   NEXTOK_REGION_TOOL_CALL = 2,
+  NEXTOK_REGION_MARKUP = 3,  // A marker that only frames the answer. No text starts in it.
   NEXTOK_REGION_32_BITS = 0x7FFFFFFF
 } nextok_region;
 

@@ -1,0 +1,110 @@
+#include "chat/prompt/tool_text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <utility>
+
+#include "chat/formats/writer.h"
+#include "chat/jinja/budget.h"
+#include "chat/prompt/history.h"
+#include "nextok/error.h"
+
+namespace nextok::chat {
+namespace {
+
+constexpr std::size_t kDigits = 6;
+
+}  // namespace
+
+std::string ToolText::stand_in(std::vector<Span> spans) {
+  if (secret_.empty()) {
+    std::random_device random;
+    secret_ = fmt::format("NEXTOK{:08x}{:08x}{:08x}", random(), random(), random());
+  }
+  texts_.push_back(std::move(spans));
+  return fmt::format("{}{:0{}}", secret_, texts_.size() - 1, kDigits);
+}
+
+void ToolText::describe(const OrderedJson& tools, OrderedJson& messages) {
+  std::string text = "You can call these tools:\n";
+  for (const OrderedJson& tool : tools) {
+    OrderedJson function = tool["function"];
+    function.erase("strict");
+    text += json_text(function) + "\n";
+  }
+  const OrderedJson example = {
+      {"function", {{"name", "tool_name"}, {"arguments", {{"parameter", "value"}}}}}};
+  text += "\nTo call a tool, write:\n";
+  text += stand_in(chat::write_calls(*format_, OrderedJson::array({example})));
+  text += "\nIts result will then be sent to you. Use the result to answer.";
+  if (!is_system(messages[0]["role"].get_ref<const std::string&>())) {
+    auto& list = messages.get_ref<OrderedJson::array_t&>();
+    list.insert(list.begin(), OrderedJson{{"role", "system"}, {"content", ""}});
+  }
+  add_paragraph(messages[0], text);
+}
+
+void ToolText::write_calls(OrderedJson& messages) {
+  for (OrderedJson& message : messages) {
+    if (message.contains("tool_calls")) {
+      add_paragraph(message, stand_in(chat::write_calls(*format_, message["tool_calls"])));
+      message.erase("tool_calls");
+    }
+  }
+}
+
+// Results join the user's message beside them, since many templates need the roles to alternate.
+void ToolText::write_results(OrderedJson& messages) {
+  OrderedJson out = OrderedJson::array();
+  bool follows_result = false;
+  for (OrderedJson& message : messages) {
+    const bool is_result = message["role"] == "tool";
+    if (is_result) {
+      message = {{"role", "user"},
+                 {"content", stand_in({{"<tool_response>\n", false},
+                                       {message["content"].get<std::string>(), true},
+                                       {"\n</tool_response>", false}})}};
+    }
+    if (follows_result && message["role"] == "user") {
+      add_paragraph(out.back(), message["content"].get_ref<const std::string&>());
+    } else {
+      out.push_back(std::move(message));
+    }
+    follows_result = is_result;
+  }
+  messages = std::move(out);
+}
+
+void ToolText::restore(std::vector<Span>& spans) const {
+  if (texts_.empty()) {
+    return;
+  }
+  std::vector<Span> restored;
+  std::size_t bytes = 0;
+  for (const Span& span : spans) {
+    std::string_view rest = span.text;
+    for (std::size_t at = rest.find(secret_); at != std::string_view::npos;
+         at = rest.find(secret_)) {
+      add_span(restored, rest.substr(0, at), span.is_data);
+      const std::string_view digits = rest.substr(at + secret_.size(), kDigits);
+      rest.remove_prefix(at + secret_.size() + digits.size());
+      std::size_t index = 0;
+      std::from_chars(digits.begin(), digits.end(), index);
+      for (const Span& part : texts_[std::min(index, texts_.size() - 1)]) {
+        add_span(restored, part.text, part.is_data);
+        bytes += part.text.size();
+      }
+      if (bytes > jinja::kMaxTextBytes) {
+        throw InputError("messages", "messages make too long a prompt under the chat template");
+      }
+    }
+    add_span(restored, rest, span.is_data);
+  }
+  spans = std::move(restored);
+}
+
+}  // namespace nextok::chat
