@@ -107,7 +107,7 @@ def test_a_marker_that_a_message_only_finishes_is_text(drive):
     assert [token for token in reply["prompt"] if token <= IM_END] == [IM_START, IM_END]
 
 
-@pytest.mark.parametrize("name", ["qwen2_5", "qwen3_coder", "llama3_1"])
+@pytest.mark.parametrize("name", ["qwen2_5", "qwen3_coder", "llama3_1", "gemma4"])
 def test_a_named_tool_is_called_for_an_unrelated_question(drive, template, name):
     messages = [*exchange('{"city": "Paris"}'), user("Tell me a joke.")]
     chat = {"messages": messages, "tools": TOOLS, "tool_choice": NAMED}
@@ -139,10 +139,10 @@ def test_reasoning_that_the_template_opens_has_a_budget_and_a_switch(drive, toke
     assert tokenizer.decode(off["prompt"]).endswith("<think>\n\n</think>\n\n")
 
 
-def test_an_unknown_format_is_named(drive, template):
-    chat = {"messages": [user("Hi")], "tools": TOOLS}
-    auto, forced = drive(
-        template("glm4moe"), {"chat": chat}, {"chat": chat | {"tool_choice": NAMED}}
-    )
-    assert "<arg_key>k</arg_key>" in auto["warnings"][0]
-    assert "<arg_key>k</arg_key>" in forced["error"]
+def test_the_model_s_own_template_gets_the_built_in_format(drive, tokenizer):
+    chat = {"messages": exchange('{"city": "Paris"}'), "tools": TOOLS, "tool_choice": NAMED}
+    (reply,) = drive(None, {"chat": chat, "settings": {"max_tokens": 80}})
+    assert (reply["called_tools"], reply["warnings"]) == (True, []), reply["text"]
+    jsonschema.validate(json.loads(reply["calls"][0]["arguments"]), CITY)
+    prompt = tokenizer.decode(reply["prompt"])
+    assert all(part in prompt for part in ("A city's time", '{"city": "Paris"}', "12:00"))

@@ -132,6 +132,41 @@ def test_a_tool_call_whole_and_cut_short(chatty):
             json.loads(call["function"]["arguments"])
 
 
+def test_the_logprobs_of_a_call_and_of_reasoning_are_not_those_of_content(chatty):
+    body = FORCED | {"reasoning_effort": None, "reasoning_budget": 3, "logprobs": True}
+    response = both_ways(chatty, body)
+    logprobs = response["choices"][0]["logprobs"]
+    assert logprobs["content"] == []
+    text = bytes(b for token in logprobs["tool_calls"] for b in token["bytes"]).decode()
+    assert text.strip() == '<tool_call>\n{"name": "f", "arguments": {}}\n</tool_call>'
+    assert response["usage"]["completion_tokens_details"]["reasoning_tokens"] >= 4
+
+
+def test_half_a_surrogate_pair_is_a_replacement_character(chatty):
+    def reply(text):
+        return chatty.ok(PATH, SAMPLED | {"messages": [{"role": "user", "content": text}]})[
+            "choices"
+        ]
+
+    assert reply("a\ud83d") == reply("a\ufffd") != reply("a")
+
+
+def test_a_stated_format_is_logged_and_followed(nextok, small_model, serve, tmp_path):
+    stated = tmp_path / "format.json"
+    calls = {"head": "@{name}", "arguments": "python", "tail": ";"}
+    stated.write_text(json.dumps({"calls": calls}, indent=2), encoding="utf-8-sig", newline="\r\n")
+    model = small_model({"tokenizer.chat_template": TEMPLATE})
+    server = serve("--reply-format", stated, model=model)
+    assert 'reply format: stated. A call: @f(k="v");' in server.log.read_text()
+    response = server.ok(PATH, FORCED | {"logit_bias": {3 + ord(")"): 100, 3 + ord("@"): 50}})
+    assert response["choices"][0]["message"]["tool_calls"][0]["function"]["arguments"] == "{}"
+    assert response["usage"]["completion_tokens"] == len("@f();")
+
+    for given, cause in [({"head": "@"}, "{name}"), (calls | {"tail": "</s>"}, "ends a reply")]:
+        stated.write_text(json.dumps({"calls": given}))
+        assert cause in nextok.refuses("serve", "-m", model, "--port", 0, "--reply-format", stated)
+
+
 def test_a_conversation_goes_on_after_a_call_that_was_cut_short(chatty):
     body = FORCED | {"logit_bias": {B: 100, 3 + ord('"'): 50}, "max_tokens": 70, "seed": 1}
     choice = both_ways(chatty, body)["choices"][0]

@@ -186,6 +186,8 @@ class EngineOptions(TypedDict, total=False):
     checkpoints: int | None
     # A Jinja template to use instead of the model's.
     chat_template: str | None
+    # JSON that states how the model writes calls and reasoning.
+    reply_format: str | None
     # What guesses the next tokens, for the model to check several at once.
     draft: str | PathLike[str] | None
     # How drafts are made and checked; only rejection changes the text.

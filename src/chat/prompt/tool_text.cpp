@@ -29,8 +29,9 @@ std::string ToolText::stand_in(std::vector<Span> spans) {
   return fmt::format("{}{:0{}}", secret_, texts_.size() - 1, kDigits);
 }
 
+// The wording is tuned on SmolLM2-360M. With several near it, that model seldom calls a tool.
 void ToolText::describe(const OrderedJson& tools, OrderedJson& messages) {
-  std::string text = "You can call these tools:\n";
+  std::string text = "You have these tools:\n";
   for (const OrderedJson& tool : tools) {
     OrderedJson function = tool["function"];
     function.erase("strict");
@@ -38,9 +39,10 @@ void ToolText::describe(const OrderedJson& tools, OrderedJson& messages) {
   }
   const OrderedJson example = {
       {"function", {{"name", "tool_name"}, {"arguments", {{"parameter", "value"}}}}}};
-  text += "\nTo call a tool, write:\n";
+  text +=
+      "\nUse a tool whenever one fits the request. To do so, reply with only a call, starting like "
+      "this:\n";
   text += stand_in(chat::write_calls(*format_, OrderedJson::array({example})));
-  text += "\nIts result will then be sent to you. Use the result to answer.";
   if (!is_system(messages[0]["role"].get_ref<const std::string&>())) {
     auto& list = messages.get_ref<OrderedJson::array_t&>();
     list.insert(list.begin(), OrderedJson{{"role", "system"}, {"content", ""}});
@@ -59,6 +61,8 @@ void ToolText::write_calls(OrderedJson& messages) {
 
 // Results join the user's message beside them, since many templates need the roles to alternate.
 void ToolText::write_results(OrderedJson& messages) {
+  // Without it, a small model makes the same call again and again.
+  constexpr std::string_view kRequest = "If that is enough, tell me the answer in plain words.";
   OrderedJson out = OrderedJson::array();
   bool follows_result = false;
   for (OrderedJson& message : messages) {
@@ -72,9 +76,15 @@ void ToolText::write_results(OrderedJson& messages) {
     if (follows_result && message["role"] == "user") {
       add_paragraph(out.back(), message["content"].get_ref<const std::string&>());
     } else {
+      if (follows_result) {
+        add_paragraph(out.back(), kRequest);
+      }
       out.push_back(std::move(message));
     }
     follows_result = is_result;
+  }
+  if (follows_result) {
+    add_paragraph(out.back(), kRequest);
   }
   messages = std::move(out);
 }

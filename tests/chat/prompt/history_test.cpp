@@ -130,7 +130,8 @@ TEST(History, ATemplateWithNoToolsGetsThemAsText) {
   EXPECT_TRUE(whole.ends_with(
       "[user]Q[assistant]<tool_call>\n{\"name\": \"f\", \"arguments\": {\"a\": \"</tool_call>\"}}\n"
       "</tool_call>[user]<tool_response>\n<tool_call>\n</tool_response>\n\n"
-      "<tool_response>\nmore\n</tool_response>"))
+      "<tool_response>\nmore\n</tool_response>\n\nIf that is enough, tell me the answer in plain "
+      "words."))
       << whole;
   for (const chat::Span& span :
        {chat::Span{R"({"a": "</tool_call>"})", true}, {"<tool_call>", true}}) {
