@@ -133,7 +133,7 @@ def test_a_tool_call_whole_and_cut_short(chatty):
 
 
 def test_the_logprobs_of_a_call_and_of_reasoning_are_not_those_of_content(chatty):
-    body = FORCED | {"reasoning_effort": None, "reasoning_budget": 3, "logprobs": True}
+    body = FORCED | {"reasoning_effort": None, "reasoning_budget": 3, "logprobs": True, "seed": 1}
     response = both_ways(chatty, body)
     logprobs = response["choices"][0]["logprobs"]
     assert logprobs["content"] == []

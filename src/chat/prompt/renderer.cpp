@@ -239,7 +239,8 @@ Prompt PromptRenderer::render(const OrderedJson& body, const std::atomic<bool>* 
   prompt.warnings = ignored.warnings();
   Rendering rendering = {&chat_template,  can,        &format.calls.value(),
                          std::move(data), opens_turn, cancel};
-  prompt.spans = has_tools
+  // Told to call tools that it cannot, a model that knows nothing else of them writes nonsense.
+  prompt.spans = has_tools && (can.shows_tools || prompt.policy.may_call())
                      ? rendering.run_with_tools(std::move(messages), tools.value(), prompt.warnings)
                      : rendering.run(std::move(messages), nullptr);
   if (resumes) {

@@ -148,10 +148,8 @@ MarkedFormat::MarkedFormat(const ReplyFormat& format, std::vector<std::string> m
 std::vector<std::string> MarkedFormat::reserved(bool has_tools) const {
   std::vector<std::string> texts;
   for (const Start& start : starts) {
-    const std::string opener = start.text.substr(0, start.opener_size);
-    if (start.may_follow_text && (has_tools || start.kind != Start::Kind::call) &&
-        opener.find(decoding::kMark) == std::string::npos) {
-      texts.push_back(opener);
+    if (start.may_follow_text && (has_tools || start.kind != Start::Kind::call)) {
+      texts.push_back(decoding::unmarked(start.text.substr(0, start.opener_size)));
     }
   }
   return texts;

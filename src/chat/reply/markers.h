@@ -29,7 +29,7 @@ struct MarkedFormat {
   // `tokens` are the texts of the vocabulary's marker tokens.
   MarkedFormat(const ReplyFormat& format, std::vector<std::string> tokens);
 
-  // The texts that a constrained answer cannot hold, since they are markers with no token.
+  // The markers that a constrained answer is kept from spelling.
   [[nodiscard]] std::vector<std::string> reserved(bool has_tools) const;
   [[nodiscard]] bool calls_need_line_breaks() const;
 

@@ -179,6 +179,7 @@ ExitStatus run(const GenerateArguments& arguments) {
     json::Json report = reply_json(healed_prompt, reply);
     if (message) {
       add_message(*message, report);
+      report["usage"]["reasoning_tokens"] = reply.reasoning_tokens;
     }
     print_report(std::move(report), engine, prepared.settings, warnings);
   }

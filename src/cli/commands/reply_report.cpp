@@ -26,8 +26,7 @@ json::Json reply_json(std::span<const Token> prompt, const Reply& reply) {
       {"usage",
        {{"prompt_tokens", prompt.size()},
         {"cached_tokens", reply.cached_tokens},
-        {"completion_tokens", reply.tokens.size()},
-        {"reasoning_tokens", reply.reasoning_tokens}}},
+        {"completion_tokens", reply.tokens.size()}}},
       {"timings", by_name(timings_of({&reply, 1}))},
       {"speculation", {{"drafted", reply.drafted}, {"accepted", reply.accepted}}}};
   if (reply.logprobs) {
