@@ -42,6 +42,15 @@ std::string key_that_llama_cpp_ignores(const gguf::File& file) {
       return key;
     }
   }
+  // llama.cpp leaves every fourth layer of SmolLM3 unrotated, whatever the file says.
+  constexpr const char* kPattern = "smollm3.attention.rope_pattern";
+  if (const auto* rotates = std::get_if<std::vector<bool>>(file.find(kPattern))) {
+    for (std::size_t layer = 0; layer < rotates->size(); ++layer) {
+      if ((*rotates)[layer] != (layer % 4 != 3)) {
+        return kPattern;
+      }
+    }
+  }
   const std::string amplitude = architecture + ".rope.scaling.yarn_attn_factor";
   return file.find(amplitude) != nullptr ? amplitude : "";
 }
