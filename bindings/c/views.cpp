@@ -134,7 +134,8 @@ ReplyView::ReplyView(Reply given, const std::vector<std::string>& request_warnin
                                        .prefill_seconds = seconds_of(reply_.prefill_time),
                                        .decode_seconds = seconds_of(reply_.decode_time),
                                        .finish = finish_of(reply_.finish_reason),
-                                       .end_token = reply_.end_token.value_or(-1)};
+                                       .end_token = reply_.end_token.value_or(-1),
+                                       .reasoning_tokens = reply_.reasoning_tokens};
 }
 
 }  // namespace nextok::c

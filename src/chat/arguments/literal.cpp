@@ -64,7 +64,8 @@ Outcomes LiteralTranslator::outcomes(const LiteralState& state) const {
     case LiteralState::Part::escape:
       return syntax_ == Syntax::json ? Outcomes() : Outcomes{"\\", "'", "/"};
     case LiteralState::Part::after_quote:
-      return {"\"", escaped({&state.quote, 1})};
+      // As text, it must be able to go on with something that does not end the string.
+      return {"\"", escaped({&state.quote, 1}) + "~"};
     case LiteralState::Part::raw_opener:
       return {"\""};
     case LiteralState::Part::raw_string:

@@ -15,6 +15,7 @@ using Part = ArgumentState::Part;
 
 // The ids of phrases.
 constexpr std::size_t kKeyOpener = 0;
+constexpr std::size_t kTail = 1;
 constexpr std::size_t kStringKeyCloser = 0;
 
 // No grammar allows a longer number.
@@ -110,7 +111,7 @@ Status TaggedTranslator::step(ArgumentState& state, std::size_t tool, char byte,
                               Translation& out) const {
   switch (state.part) {
     case Part::between:
-      return step_between(state, byte, out);
+      return step_between(state, keys_[tool], byte, out);
     case Part::key:
       return step_key(state, keys_[tool], byte, out);
     case Part::key_closer:
@@ -135,28 +136,36 @@ bool TaggedTranslator::skips_space(ArgumentState& state, char byte) const {
   return true;
 }
 
-Status TaggedTranslator::step_between(ArgumentState& state, char byte, Translation& out) const {
+Status TaggedTranslator::step_between(ArgumentState& state, const Keys& keys, char byte,
+                                      Translation& out) const {
   if (state.match.empty() && skips_space(state, byte)) {
     return Status::open;
   }
-  const auto is_key = [](std::size_t id) { return id == kKeyOpener; };
-  const bool was_undecided = between_.any_of(state.match, std::not_fn(is_key));
-  if (!between_.take(state.match, byte)) {
+  const auto may_be = [&](std::size_t wanted) {
+    return between_.any_of(state.match, [wanted](std::size_t id) { return id == wanted; });
+  };
+  const bool was_undecided = may_be(kTail);
+  const bool is_taken = between_.take(state.match, byte);
+  if (!is_taken && between_.found(state.match) != kKeyOpener) {
     return Status::rejected;
   }
   state.spaces = 0;
-  if (!between_.any_of(state.match, is_key)) {
+  if (!may_be(kKeyOpener)) {
     out.json += '}';
     return Status::complete;
   }
-  if (was_undecided && !between_.any_of(state.match, std::not_fn(is_key))) {
+  // The tail may start with all of a key's opener, as </call> does with <.
+  if (is_taken && may_be(kTail)) {
+    return Status::open;
+  }
+  if (was_undecided) {
     out.json += state.has_member ? ", \"" : "\"";
   }
   if (between_.found(state.match)) {
     state.has_member = true;
     enter(state, Part::key);
   }
-  return Status::open;
+  return is_taken ? Status::open : step_key(state, keys, byte, out);
 }
 
 Status TaggedTranslator::step_key(ArgumentState& state, const Keys& keys, char byte,

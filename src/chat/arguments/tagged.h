@@ -64,7 +64,7 @@ class TaggedTranslator {
     grammar::JsonTypes others = 0;
   };
 
-  Status step_between(ArgumentState& state, char byte, Translation& out) const;
+  Status step_between(ArgumentState& state, const Keys& keys, char byte, Translation& out) const;
   Status step_key(ArgumentState& state, const Keys& keys, char byte, Translation& out) const;
   Status step_key_closer(ArgumentState& state, char byte, Translation& out) const;
   Status step_value(ArgumentState& state, char byte, Translation& out) const;

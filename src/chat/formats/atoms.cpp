@@ -14,10 +14,10 @@ constexpr std::size_t kMaxTagBytes = 64;
 std::size_t tag_size(std::string_view text) {
   text = text.substr(0, kMaxTagBytes);
   const bool is_angled = text.starts_with('<');
-  if (!is_angled && !text.starts_with('[')) {
+  if ((!is_angled && !text.starts_with('[')) || text.starts_with("< ")) {
     return 0;
   }
-  const std::size_t end = is_angled ? text.find_first_of("<> \t\r\n{", 1)
+  const std::size_t end = is_angled ? text.find_first_of("<>\t\r\n{", 1)
                                     : text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_/ ", 1);
   return end != std::string_view::npos && end > 1 && text[end] == (is_angled ? '>' : ']') ? end + 1
                                                                                           : 0;

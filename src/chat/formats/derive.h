@@ -19,6 +19,9 @@ std::optional<CallFormat> derive_calls(const Samples& samples, ReplyFormat& form
 // read back as they were.
 bool reads_back(const Samples& samples, const ReplyFormat& format);
 
+// The same for calls that write_calls() writes.
+bool reads_own_calls(const ReplyFormat& format);
+
 // Adds a text to the format's markup, less the markers that it starts with.
 void add_markup(std::string_view text, const Samples& samples, ReplyFormat& format);
 

@@ -85,7 +85,11 @@ void derive_reasoning_from_switch(const Samples& samples, ReplyFormat& format) {
 }
 
 void add_answer_opener(std::string_view text, const Samples& samples, ReplyFormat& format) {
-  const std::string opener = as_marker(after_framing(text, format), samples.atoms());
+  text = after_framing(text, format);
+  std::string opener = as_marker(text, samples.atoms());
+  if (!opener.empty() && samples.atoms().tags(opener).empty()) {
+    opener += after(text, opener);  // A bare word needs what ends it.
+  }
   if (!opener.empty() && !samples.holds_end_token(opener)) {
     format.answer_open.push_back(opener);
   }

@@ -26,7 +26,8 @@ ReplyFormat known_reasoning(const FormatSources& sources) {
   auto found = std::ranges::find_if(formats, is_used);
   if (found == formats.end()) {
     found = std::ranges::find_if(formats, [&](const KnownFormat& known) {
-      return sources.tokens.all.contains(known.format.reasoning_open);
+      return sources.tokens.all.contains(known.format.reasoning_close) ||
+             sources.tokens.all.contains(known.format.reasoning_open);
     });
   }
   return found == formats.end() ? ReplyFormat() : found->format;
@@ -58,17 +59,14 @@ class Finder {
     const ReplyFormat stated = sources_->stated.value_or(ReplyFormat());
     find_framing();
     found_.format = overlaid(found_.format, stated);
-    std::string origin = stated.calls ? "stated" : find_calls();
+    const std::string origin = stated.calls ? "stated" : find_calls();
     found_.format = overlaid(found_.format, stated);
     if (!found_.format.calls) {
       found_.format.calls = built_in_calls();
       found_.is_built_in = true;
     }
-    for (const std::string& text : texts_of(stated)) {
-      if (holds_end_token(text)) {
-        throw InputError("reply_format",
-                         fmt::format("reply_format: {:?} holds a token that ends a reply", text));
-      }
+    if (sources_->stated) {
+      check_stated(stated);
     }
     set_markers();
     summarise(sources_->stated && !stated.calls ? "stated, with calls " + origin : origin);
@@ -87,6 +85,20 @@ class Finder {
     return !fault_of(format) && std::ranges::none_of(texts_of(format), [this](const auto& text) {
       return holds_end_token(text) || text.find("PROBE_") != std::string::npos;
     });
+  }
+
+  void check_stated(const ReplyFormat& stated) const {
+    for (const std::string& text : texts_of(stated)) {
+      if (holds_end_token(text)) {
+        throw InputError("reply_format",
+                         fmt::format("reply_format: {:?} holds a token that ends a reply", text));
+      }
+    }
+    if (!reads_own_calls(found_.format)) {
+      throw InputError("reply_format",
+                       "reply_format is ambiguous: a call that is written in it cannot be read "
+                       "back. Check that no marker is the start of another, or of a value");
+    }
   }
 
   void find_framing() {

@@ -101,9 +101,6 @@ std::optional<std::string> fault_of(const CallFormat& calls) {
   if (calls.heads.empty() || std::ranges::any_of(calls.heads, lacks_name)) {
     return "calls.head must hold {name}";
   }
-  if (!lacks_name(calls.tail + calls.close)) {
-    return "{name} must come before the arguments";
-  }
   if (arguments.quote_open.empty() != arguments.quote_close.empty() ||
       (arguments.syntax == Syntax::bare_keys && arguments.quote_open.empty())) {
     return "calls.arguments needs both quote_open and quote_close";

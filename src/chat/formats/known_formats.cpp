@@ -98,6 +98,7 @@ std::span<const KnownFormat> reasoning_formats() {
   static const std::vector<KnownFormat> formats = {
       {"think", {"<think>", "</think>"}},
       {"Mistral", {"[THINK]", "[/THINK]"}},
+      {"Gemma 4", {"<|channel>thought", "<channel|>"}},
       {"Seed", {"<seed:think>", "</seed:think>"}},
       {"Command", {"<|START_THINKING|>", "<|END_THINKING|>"}}};
   return formats;

@@ -3,8 +3,10 @@
 #include <vector>
 
 #include "chat/formats/derive.h"
+#include "chat/formats/writer.h"
 #include "chat/prompt/probes.h"
 #include "chat/reply/parser.h"
+#include "nextok/error.h"
 
 namespace nextok::chat {
 namespace {
@@ -38,12 +40,10 @@ std::optional<std::string_view> allowed_part(const ReplyAutomaton& automaton,
   return std::nullopt;
 }
 
-bool reads_back(const Samples& samples, const ReplyFormat& format, const OrderedJson& message) {
-  const OrderedJson& calls = message["tool_calls"];
+bool reads_back(const ReplyFormat& format, const std::string& reply, const OrderedJson& calls) try {
   const auto automaton = std::make_shared<const ReplyAutomaton>(
       std::make_shared<const MarkedFormat>(format, std::vector<std::string>()),
-      ReplyPolicy{.tools = tools_for(calls)});
-  const std::string reply = samples.reply(message);
+      ReplyPolicy{.tools = tools_for(calls), .requires_call = true});
   const std::optional<std::string_view> text =
       allowed_part(*automaton, after_framing(reply, format), calls.size());
   ReplyParser parser(automaton, 0);
@@ -56,21 +56,30 @@ bool reads_back(const Samples& samples, const ReplyFormat& format, const Ordered
                                      nlohmann::json(call["function"]["arguments"]) ==
                                          nlohmann::json::parse(read.arguments);
                             });
+} catch (const InputError&) {
+  return false;  // Any call would be taken for a marker.
 }
 
-}  // namespace
-
-bool reads_back(const Samples& samples, const ReplyFormat& format) {
+OrderedJson hard_calls(bool is_parallel) {
   const OrderedJson every_type = {{"a", "PROBE \"é\" <x>\n{y}"},
                                   {"b", -1.5},
                                   {"c", true},
                                   {"d", OrderedJson::array({1, "two"})},
                                   {"e", {{"key", false}}}};
-  const bool is_parallel = samples.chat_template().can().shows_parallel_calls;
-  return !fault_of(format) &&
-         reads_back(samples, format,
-                    is_parallel ? probe::calls({every_type, OrderedJson::object()})
-                                : probe::calls({every_type}));
+  return is_parallel ? probe::calls({every_type, OrderedJson::object()})
+                     : probe::calls({every_type});
+}
+
+}  // namespace
+
+bool reads_back(const Samples& samples, const ReplyFormat& format) {
+  const OrderedJson message = hard_calls(samples.chat_template().can().shows_parallel_calls);
+  return !fault_of(format) && reads_back(format, samples.reply(message), message["tool_calls"]);
+}
+
+bool reads_own_calls(const ReplyFormat& format) {
+  const OrderedJson calls = hard_calls(format.calls.value().separator.has_value())["tool_calls"];
+  return reads_back(format, text_of(write_calls(*format.calls, calls)), calls);
 }
 
 }  // namespace nextok::chat

@@ -19,7 +19,10 @@ struct Capabilities {
   bool knows_developer = false;  // As a role.
   bool needs_parts = false;      // It shows content only as a list of parts.
   bool shows_system = true;
-  bool shows_many_systems = true;  // Also in the middle of a conversation.
+  bool shows_system_alone = true;         // With no other message.
+  bool shows_system_after_answer = true;  // Where the last message is not the user's.
+  bool shows_leading_systems = true;      // Several of them.
+  bool shows_later_systems = true;
   bool drops_names = false;
   std::string reasoning_key = {};  // Of an assistant's message. Empty if it shows no reasoning.
   bool needs_reasoning = false;    // In every one of those, if only as an empty text.
@@ -28,6 +31,8 @@ struct Capabilities {
   bool shows_tools = false;
   bool shows_calls = false;
   bool shows_results = false;
+  bool shows_lone_results = true;         // Those that follow no call.
+  bool needs_answer_after_calls = false;  // Before the user may speak again.
   bool shows_parallel_calls = true;
   bool needs_text_arguments = false;
   CallIds call_ids = CallIds::optional;

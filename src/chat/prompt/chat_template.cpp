@@ -124,15 +124,19 @@ void ChatTemplate::probe_roles() {
                          plain({question(), with(answer(), "reasoning_content", "")});
   const Text named = plain({with(question(), "name", kMark)});
   can_.drops_names = named && !shows(named, kMark);
+  can_.knows_developer =
+      can_.knows_developer && shows(plain({message("developer", kMark), question()}), kMark);
   const OrderedJson first = message("system", kMark);
   const OrderedJson second = message(can_.knows_developer ? "developer" : "system", kOtherMark);
   const auto shows_both = [](const Text& text) {
     return shows(text, kMark) && shows(text, kOtherMark);
   };
   can_.shows_system = shows(plain({first, question()}), kMark);
-  can_.shows_many_systems = shows_both(plain({first, second, question()})) &&
-                            shows_both(plain({first, question(), answer(), second, question()})) &&
-                            shows(plain({question(), answer(), first, question()}), kMark);
+  can_.shows_system_alone = shows(plain({first}), kMark);
+  can_.shows_system_after_answer = shows(plain({first, question(), answer()}), kMark);
+  can_.shows_leading_systems = shows_both(plain({first, second, question()}));
+  can_.shows_later_systems = shows_both(plain({first, question(), answer(), second, question()})) &&
+                             shows(plain({question(), answer(), first, question()}), kMark);
   can_.shows_tools = jinja_.reads("tools") || jinja_.reads("functions");
   can_.shows_tools = can_.shows_tools && shows(probe({question()}), probe::kTool);
 }
@@ -163,7 +167,9 @@ void ChatTemplate::probe_call_fields() {
     can_.call_ids = CallIds::named;
   } else if (!probe_turn(calls_with_id("call_of_another_length"))) {
     can_.call_ids = CallIds::nine_characters;
-  } else if (!probe_turn(calls_with_id(nullptr))) {
+  } else if (!probe({question(), calls_with_id(nullptr), message("tool", kMark), answer()}) &&
+             probe({question(), calls(), with(message("tool", kMark), "tool_call_id", probe::id(0)),
+                    answer()})) {
     can_.call_ids = CallIds::needed;
   }
 }
@@ -172,9 +178,12 @@ void ChatTemplate::probe_calls() {
   const OrderedJson result = with(message("tool", kMark), "tool_call_id", probe::id(0));
   can_.shows_results =
       shows(probe({question(), calls(), result}, {.has_tools = can_.shows_tools}), kMark);
+  can_.shows_lone_results = shows(probe_turn(result), kMark);
   if (!can_.shows_calls) {
     return;
   }
+  can_.needs_answer_after_calls = !probe({question(), calls(), result, question()}) &&
+                                  probe({question(), calls(), result, blank_answer(), question()});
   // Some templates treat the last message apart.
   const OrderedJson with_null = with(calls(), "content", nullptr);
   const Text earlier = after_question(probe({question(), with_null, result, answer()}));

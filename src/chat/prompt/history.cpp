@@ -26,35 +26,18 @@ bool has_content(const OrderedJson& message) {
          !message["content"].get_ref<const std::string&>().empty();
 }
 
-OrderedJson with_one_call(OrderedJson call) {
-  return {{"role", "assistant"},
-          {"content", nullptr},
-          {"tool_calls", OrderedJson::array({std::move(call)})}};
-}
-
-// Each call gets a message of its own, and its result follows it.
-void add_calls_one_by_one(OrderedJson message, std::span<OrderedJson> results, Messages& out) {
-  std::multimap<OrderedJson, OrderedJson*> by_id;
-  for (OrderedJson& result : results) {
-    by_id.emplace(result.value("tool_call_id", OrderedJson()), &result);
-  }
+// Each call gets a message of its own, and its result follows it. `next` is the message after.
+void add_calls_one_by_one(OrderedJson message, Messages::iterator& next, Messages::iterator end,
+                          Messages& out) {
   OrderedJson calls = std::exchange(message["tool_calls"], OrderedJson::array());
   for (OrderedJson& call : calls) {
-    const OrderedJson id = call.value("id", OrderedJson());
-    if (message.is_null()) {
-      out.push_back(with_one_call(std::move(call)));
-    } else {
-      message["tool_calls"].push_back(std::move(call));
-      out.push_back(std::exchange(message, nullptr));
-    }
-    if (const auto result = by_id.lower_bound(id); result != by_id.end() && result->first == id) {
-      out.push_back(std::exchange(*result->second, nullptr));
-      by_id.erase(result);
-    }
-  }
-  for (OrderedJson& result : results) {
-    if (!result.is_null()) {
-      out.push_back(std::move(result));
+    const bool is_answered =
+        next != end && role_of(*next) == "tool" &&
+        (!call.contains("id") || next->value("tool_call_id", "") == call["id"]);
+    message["tool_calls"].push_back(std::move(call));
+    out.push_back(std::exchange(message, {{"role", "assistant"}, {"content", nullptr}}));
+    if (is_answered) {
+      out.push_back(std::move(*next++));
     }
   }
 }
@@ -63,40 +46,61 @@ Messages with_calls_apart(Messages& messages, const Capabilities& can) {
   Messages out;
   for (auto next = messages.begin(); next != messages.end();) {
     OrderedJson message = std::move(*next++);
-    if (message.contains("tool_calls") && has_content(message) && !can.shows_calls_beside_content) {
+    const bool has_calls = message.contains("tool_calls");
+    if (has_calls && has_content(message) && !can.shows_calls_beside_content) {
       out.push_back({{"role", "assistant"}, {"content", std::exchange(message["content"], "")}});
     }
-    if (can.shows_parallel_calls || message.value("tool_calls", OrderedJson()).size() < 2) {
+    if (has_calls && !can.shows_parallel_calls) {
+      add_calls_one_by_one(std::move(message), next, messages.end(), out);
+    } else {
       out.push_back(std::move(message));
-      continue;
     }
-    const auto end = std::find_if(next, messages.end(),
-                                  [](const OrderedJson& each) { return role_of(each) != "tool"; });
-    add_calls_one_by_one(std::move(message), {std::exchange(next, end), end}, out);
   }
   return out;
+}
+
+Messages with_answers_after_calls(Messages& messages) {
+  Messages out;
+  for (OrderedJson& message : messages) {
+    if (role_of(message) == "user" && !out.empty() &&
+        (role_of(out.back()) == "tool" || out.back().contains("tool_calls"))) {
+      out.push_back(blank_answer());
+    }
+    out.push_back(std::move(message));
+  }
+  return out;
+}
+
+bool shows_first_system(const Messages& messages, const Capabilities& can) {
+  if (role_of(messages.back()) == "user") {
+    return can.shows_system;
+  }
+  const bool is_alone = std::ranges::all_of(
+      messages, [](const OrderedJson& each) { return is_system(role_of(each)); });
+  return is_alone ? can.shows_system_alone : can.shows_system && can.shows_system_after_answer;
 }
 
 // The first system messages become one. A later one joins the user's message beside it, so that
 // the prompt before it stays the same, and stays cached.
 Messages with_systems_merged(Messages& messages, const Capabilities& can) {
+  const bool shows_first = shows_first_system(messages, can);
   Messages out;
-  bool is_open = false;  // The last message is made of system messages.
+  bool is_leading = true;
+  bool is_open = false;  // The last message is the user's, and ends with a system message's text.
   for (OrderedJson& message : messages) {
-    const bool is_instruction = is_system(role_of(message));
-    const std::string last_role = out.empty() ? "" : role_of(out.back());
-    const bool joins = is_instruction
-                           ? !last_role.empty() && last_role != "assistant"
-                           : is_open && last_role == "user" && role_of(message) == "user";
+    is_leading = is_leading && is_system(role_of(message));
+    const bool is_shown = shows_first && (is_leading ? out.empty() || can.shows_leading_systems
+                                                     : can.shows_later_systems);
+    const bool is_merged = is_system(role_of(message)) && !is_shown;
+    const bool joins = is_merged ? !out.empty() && role_of(out.back()) != "assistant"
+                                 : is_open && role_of(message) == "user";
     if (joins) {
       add_paragraph(out.back(), message["content"].get_ref<const std::string&>());
     } else {
-      if (is_instruction && (!out.empty() || !can.shows_system)) {
-        message["role"] = "user";
-      }
+      message["role"] = is_merged ? "user" : role_of(message);
       out.push_back(std::move(message));
     }
-    is_open = is_instruction;
+    is_open = is_merged && role_of(out.back()) == "user";
   }
   return out;
 }
@@ -179,13 +183,16 @@ void add_paragraph(OrderedJson& message, std::string_view text) {
   }
 }
 
+OrderedJson blank_answer() { return {{"role", "assistant"}, {"content", " "}}; }
+
 void fit_turns(OrderedJson& messages, const Capabilities& can) {
   auto& list = messages.get_ref<Messages&>();
   if (!can.shows_calls_beside_content || !can.shows_parallel_calls) {
     list = with_calls_apart(list, can);
   }
-  if (!can.shows_system || !can.shows_many_systems) {
-    list = with_systems_merged(list, can);
+  list = with_systems_merged(list, can);
+  if (can.needs_answer_after_calls) {
+    list = with_answers_after_calls(list);
   }
 }
 

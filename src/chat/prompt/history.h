@@ -10,6 +10,10 @@
 
 namespace nextok::chat {
 
+// Moves each result to just after its call's message, in the order of the calls. Many templates go
+// by that order, and not by ids. Call it first.
+void pair_results(OrderedJson& messages);
+
 // Gives calls their own messages, and merges system messages, where the template needs that.
 void fit_turns(OrderedJson& messages, const Capabilities& can);
 
@@ -18,6 +22,9 @@ void fit_fields(OrderedJson& messages, const Capabilities& can);
 
 // Adds a paragraph to a message's content.
 void add_paragraph(OrderedJson& message, std::string_view text);
+
+// The least that a template takes for an answer.
+OrderedJson blank_answer();
 
 inline bool is_system(std::string_view role) { return role == "system" || role == "developer"; }
 

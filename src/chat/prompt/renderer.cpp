@@ -69,8 +69,8 @@ struct Rendering {
     if (!can.shows_calls) {
       tool_text.write_calls(messages);
     }
-    if (!can.shows_results) {
-      tool_text.write_results(messages);
+    if (!can.shows_results || !can.shows_lone_results) {
+      tool_text.write_results(messages, can.shows_results);
     }
     fit_turns(messages, can);
     fit_fields(messages, can);
@@ -93,22 +93,27 @@ struct Rendering {
   // Many templates fail on a valid tool, such as one with no description or with a list of types.
   std::vector<Span> run_with_tools(OrderedJson messages, const OrderedJson& tools,
                                    Warnings& warnings) {
+    if (!can.shows_tools) {
+      return run(std::move(messages), tools);
+    }
     std::string cause;
-    for (OrderedJson given = tools; can.shows_tools; can.shows_tools = complete_tools(given)) {
+    OrderedJson given = tools;
+    do {
       try {
         return run(messages, given);
       } catch (const InputError& error) {
         cause = error.what();
       }
+    } while (complete_tools(given));
+    can.shows_tools = false;
+    warnings.push_back(fmt::format(
+        "tools are described in the system message, since the chat template fails on them: {}",
+        cause));
+    try {
+      return run(std::move(messages), tools);
+    } catch (const InputError&) {
+      throw InputError("messages", cause);
     }
-    std::vector<Span> spans = run(std::move(messages), tools);
-    if (!cause.empty()) {
-      warnings.push_back(
-          "tools are described in the system message, since the chat template "
-          "fails on them: " +
-          cause);
-    }
-    return spans;
   }
 
   const ChatTemplate* chat_template;
@@ -219,6 +224,7 @@ Prompt PromptRenderer::render(const OrderedJson& body, const std::atomic<bool>* 
   Prompt prompt;
 
   OrderedJson messages = read_messages(request.member("messages"), can, ignored);
+  pair_results(messages);
   const Field resume = request.member("continue_final_message");
   const bool resumes = resume.boolean(false);
   const bool opens_turn = request.member("add_generation_prompt").boolean(!resumes);

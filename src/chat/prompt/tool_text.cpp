@@ -50,23 +50,36 @@ void ToolText::describe(const OrderedJson& tools, OrderedJson& messages) {
   add_paragraph(messages[0], text);
 }
 
+// Calls join an assistant's message just before them, since many templates need the roles to
+// alternate.
 void ToolText::write_calls(OrderedJson& messages) {
+  OrderedJson out = OrderedJson::array();
   for (OrderedJson& message : messages) {
-    if (message.contains("tool_calls")) {
+    const bool has_calls = message.contains("tool_calls");
+    if (has_calls) {
       add_paragraph(message, stand_in(chat::write_calls(*format_, message["tool_calls"])));
       message.erase("tool_calls");
     }
+    if (has_calls && !out.empty() && out.back()["role"] == "assistant" &&
+        !message.contains("reasoning_content")) {
+      add_paragraph(out.back(), message["content"].get_ref<const std::string&>());
+    } else {
+      out.push_back(std::move(message));
+    }
   }
+  messages = std::move(out);
 }
 
-// Results join the user's message beside them, since many templates need the roles to alternate.
-void ToolText::write_results(OrderedJson& messages) {
+// Likewise, results join the user's message after them.
+void ToolText::write_results(OrderedJson& messages, bool only_lone) {
   // Without it, a small model makes the same call again and again.
   constexpr std::string_view kRequest = "If that is enough, tell me the answer in plain words.";
   OrderedJson out = OrderedJson::array();
   bool follows_result = false;
+  bool follows_calls = false;
   for (OrderedJson& message : messages) {
-    const bool is_result = message["role"] == "tool";
+    follows_calls = message["role"] == "tool" ? follows_calls : message.contains("tool_calls");
+    const bool is_result = message["role"] == "tool" && (!only_lone || !follows_calls);
     if (is_result) {
       message = {{"role", "user"},
                  {"content", stand_in({{"<tool_response>\n", false},

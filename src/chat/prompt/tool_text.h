@@ -22,7 +22,8 @@ class ToolText {
   // The messages are as read_messages() gives them.
   void describe(const OrderedJson& tools, OrderedJson& messages);
   void write_calls(OrderedJson& messages);
-  void write_results(OrderedJson& messages);
+  // With `only_lone`, it leaves those that follow calls.
+  void write_results(OrderedJson& messages, bool only_lone);
 
   // Throws InputError if the template has repeated them past its limit on memory.
   void restore(std::vector<Span>& spans) const;

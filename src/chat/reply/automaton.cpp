@@ -1,8 +1,12 @@
 #include "chat/reply/automaton.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
+
+#include "nextok/error.h"
 
 namespace nextok::chat {
 namespace {
@@ -23,6 +27,18 @@ void enter(State& state, Phase phase, bool is_after_marker = false) {
   state.spaces = 0;
   state.match = {};
   state.arguments = {};
+}
+
+// Where a header holds the name, a tool may have that of a channel.
+void check_is_no_marker(std::string_view call, const std::string& name,
+                        const std::vector<Start>& starts) {
+  for (const Start& start : starts) {
+    if (start.kind != Start::Kind::call && call.starts_with(start.text)) {
+      throw InputError("tools",
+                       fmt::format("tools has {0}, but a call to {0} would be read as {1:?}", name,
+                                   decoding::unmarked(start.text)));
+    }
+  }
 }
 
 }  // namespace
@@ -68,6 +84,9 @@ ReplyAutomaton::Choices ReplyAutomaton::choices_of(const std::vector<Start>& sta
                                                : std::string(text);
       };
       texts.push_back(fill(start.text));
+      if (start.kind == Start::Kind::call && !start.is_guess) {
+        check_is_no_marker(texts.back(), names_[tool], starts);
+      }
       made.by_id.push_back(
           {&start, tool, Phrases::size_of(fill(start.text.substr(0, start.opener_size)))});
     }
@@ -226,8 +245,10 @@ bool ReplyAutomaton::step_space(State& state, char byte, Effect& effect) const {
   if (!state.may_answer) {
     return ++state.spaces <= kMaxSpaces;
   }
-  if (policy_.constrains_answer && !state.is_lenient &&
-      !(state.is_after_marker && byte == '\n' && ++state.spaces <= kMaxBreaks)) {
+  if (!policy_.constrains_answer || state.is_lenient) {
+    return true;
+  }
+  if (!state.is_after_marker || byte != '\n' || ++state.spaces > kMaxBreaks) {
     enter_answer(state);
   }
   return true;
@@ -344,7 +365,11 @@ bool ReplyAutomaton::step_arguments(State& state, char byte, Effect& effect) con
     return true;
   }
   // Tagged arguments have taken the white space before the tail, and its first bytes.
-  const std::string_view taken(tail.data(), seen.empty() ? 0 : tail.find(seen) + seen.size());
+  const std::size_t start = tail.find(seen);
+  if (start == std::string::npos) {
+    return false;
+  }
+  const std::string_view taken(tail.data(), start + seen.size());
   return std::ranges::all_of(taken, [&](char each) { return step_tail(state, each, effect); });
 }
 
@@ -365,7 +390,8 @@ void ReplyAutomaton::end_call(State& state, Effect& effect) const {
   state.may_end = true;
   if (!state.is_lenient) {
     state.may_call = policy_.parallel_calls && format_->calls.value().separator.has_value();
-    state.may_answer = state.may_answer && !policy_.constrains_answer;
+    // A model that may not make the next call would write it as text.
+    state.may_answer = state.may_answer && state.may_call && !policy_.constrains_answer;
     state.may_reason = state.may_reason && state.may_answer;
   }
 }

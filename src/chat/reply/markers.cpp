@@ -70,7 +70,8 @@ class Marker {
   }
 
   void add_marker(Start::Kind kind, std::string_view given) {
-    const std::string_view text = atoms_.trim_end(trim_marker(given, *format_, atoms_));
+    std::string_view text = trim_marker(given, *format_, atoms_);
+    text = kind == Start::Kind::answer && !has_tag(text) ? text : atoms_.trim_end(text);
     if (!text.empty()) {
       made_->starts.push_back({.kind = kind,
                                .text = mark(text),
@@ -106,13 +107,14 @@ class Marker {
     CallFormat& calls = made_->calls.emplace(given);
     const std::string tail(atoms_.trim_end(given.tail));
     const std::string gap = given.tail.substr(tail.size());
+    const std::string between = gap + given.separator.value_or("");
     const std::string_view close = atoms_.trim_end(given.close);
     const bool is_list = !trimmed(given.open + given.separator.value_or("") + given.close).empty();
     for (const std::string& head : given.heads) {
       add_call(up_to_arguments(given.open + head));
       if (is_list && given.separator) {
-        made_->after_call.push_back({.kind = Start::Kind::call,
-                                     .text = mark(up_to_arguments(gap + *given.separator + head))});
+        made_->after_call.push_back(
+            {.kind = Start::Kind::call, .text = mark(up_to_arguments(between + head))});
       }
     }
     if (!close.empty()) {

@@ -77,8 +77,7 @@ void ReplyParser::take(char byte) {
     release(*effect.text, effect.held);
   }
   if (effect.ends_marker) {
-    unsettled_.clear();
-    after_marker_ = true;
+    end_marker();
   }
   if (effect.opens_call) {
     open_call();
@@ -111,7 +110,7 @@ void ReplyParser::finish(bool stopped) {
     delta_.content += content_gap_;
   }
   content_gap_.clear();
-  if (warnings_.empty() && message_.tool_calls.empty()) {
+  if (warnings_.empty()) {
     warn_of_unread_call();
   }
 }
@@ -126,6 +125,16 @@ void ReplyParser::release(Region region, std::size_t held) {
     add_reasoning(text);
   } else {
     add_content(text);
+  }
+}
+
+// A model with channels may come back to one, and does not part its texts itself.
+void ReplyParser::end_marker() {
+  unsettled_.clear();
+  after_marker_ = true;
+  if (automaton_->format().has_markup) {
+    content_gap_ = message_.content.empty() ? content_gap_ : "\n\n";
+    reasoning_gap_ = message_.reasoning_content.empty() ? reasoning_gap_ : "\n\n";
   }
 }
 
@@ -205,7 +214,10 @@ void ReplyParser::warn_of_unread_call() {
   if (!format.calls || !automaton_->policy().may_call()) {
     return;
   }
-  const std::array texts = {std::pair("reasoning", without_spaces(message_.reasoning_content)),
+  // Reasoning often drafts the call that follows it.
+  const std::string_view reasoning =
+      message_.tool_calls.empty() ? std::string_view(message_.reasoning_content) : "";
+  const std::array texts = {std::pair("reasoning", without_spaces(reasoning)),
                             std::pair("content", without_spaces(message_.content))};
   for (const auto& [place, text] : texts) {
     for (const auto& tool : automaton_->policy().tools) {

@@ -39,6 +39,7 @@ class ReplyParser {
  private:
   void take(char byte);
   void release(Region region, std::size_t held);
+  void end_marker();
   void add_reasoning(std::string_view text);
   void add_content(std::string_view text);
   void open_call();

@@ -21,6 +21,11 @@ struct Placeholder {
 
 constexpr std::array kPlaceholders = {
     Placeholder{kIdPlace, '\xFC', 48, [](char byte) { return is_word_byte(byte) || byte == '-'; }},
+    Placeholder{kNamePlace, '\xFB', 128,
+                [](char byte) {
+                  return is_word_byte(byte) ||
+                         std::string_view("-.:/").find(byte) != std::string_view::npos;
+                }},
     Placeholder{kIndexPlace, '\xFD', 4, [](char byte) { return byte >= '0' && byte <= '9'; }}};
 
 bool is_placeholder(char byte) {
@@ -74,8 +79,10 @@ bool Phrases::take(Match& match, char byte, bool loose) const {
     return false;
   }
   if (is_space(byte)) {
-    const bool is_in_word = !match.empty() && is_word_byte(text(match).back());
-    if (is_in_word || match.run >= kMaxLooseSpaces) {
+    const bool follows_sign =
+        match.empty() ||
+        std::string_view("{}[],:>\" \n\t\r").find(text(match).back()) != std::string_view::npos;
+    if (!follows_sign || match.run >= kMaxLooseSpaces) {
       return false;
     }
     ++match.run;

@@ -10,7 +10,7 @@
 
 namespace nextok::chat {
 
-// Matches one of a format's fixed texts, from its start. A text may hold {id} and {index}.
+// Matches one of a format's fixed texts, from its start. A text may hold placeholders.
 class Phrases {
  public:
   struct Match {
@@ -26,7 +26,7 @@ class Phrases {
   explicit Phrases(std::vector<std::string> texts);
 
   // False, with the match unchanged, if no text goes on with this byte. If it is `loose`, white
-  // space may be added or left out anywhere but inside a word.
+  // space may be left out, or added after a tag or a sign of JSON.
   bool take(Match& match, char byte, bool loose = false) const;
 
   // The id of the text that the match is all of. A longer one may yet follow.

@@ -1,6 +1,7 @@
 // What several subcommands make of their flags.
 
 #include "cli/commands/commands.h"
+#include "cli/terminal/console.h"
 
 namespace nextok::cli {
 
@@ -27,6 +28,8 @@ std::string first_chat_flag(const RequestArguments& arguments) {
   }
   return {};
 }
+
+void log_reply_format(const Model& model) { log("reply format: " + model.info().reply_format); }
 
 std::vector<NamedFile> input_files(const GenerateArguments& arguments) {
   std::vector<NamedFile> files;

@@ -229,6 +229,9 @@ ExitStatus run(const ChatArguments& arguments) {
   const Engine engine = loader.open_engine(model, {.parallel = 1});
   std::ranges::for_each(loader.warnings(), warn);
   log(engine.info().summary);
+  if (options.is_given("tools")) {
+    log_reply_format(model);
+  }
   Conversation conversation(engine, std::move(options));
   converse(conversation);
   return ExitStatus::done;

@@ -93,6 +93,8 @@ struct NamedFile {
   std::string path;
 };
 
+void log_reply_format(const Model& model);
+
 // The text files that the command line has `generate` read.
 std::vector<NamedFile> input_files(const GenerateArguments& arguments);
 

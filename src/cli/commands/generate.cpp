@@ -152,6 +152,9 @@ ExitStatus run(const GenerateArguments& arguments) {
   const Model model = loader.open_model();
   check_output_files(arguments, model.info().file);
   std::vector<std::string>& warnings = loader.warnings();
+  if (request.options.is_given("tools")) {
+    log_reply_format(model);
+  }
   request.prompts.push_back(to_prompt(arguments, model, std::move(text), warnings));
   PreparedRequest prepared =
       prepare(model, std::move(request), {.context = loader.options().context});

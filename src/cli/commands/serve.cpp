@@ -148,7 +148,7 @@ ExitStatus run(const ServeArguments& arguments) {
   log(fmt::format("{} | {} | {} slots of {} tokens | {} MiB for caches", options.model_name,
                   info.summary, info.parallel, info.context, info.cache_memory >> 20U));
   if (model.info().chat_template) {
-    log("reply format: " + model.info().reply_format);
+    log_reply_format(model);
   }
 
   handle_sigterm();

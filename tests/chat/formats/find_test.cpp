@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <array>
 #include <string>
 
 #include "chat/formats/known_formats.h"
@@ -22,21 +23,26 @@ chat::FoundFormat found_in(const std::string& source, const chat::Atoms::Tokens&
 TEST(FindFormat, DerivesShapesWithMarkersThatNoModelHas) {
   const std::string pairs = "{% for k, v in c.arguments.items() %}";
   const std::string raw = "{{ v if v is string else v | tojson }}";
-  for (
-      const auto& [source, call] : std::vector<std::pair<std::string, std::string>>{
-          {template_with_calls("⟦do⟧{{ c.name }}⟦with⟧{{ c.arguments | tojson }}⟦done⟧"),
-           R"(⟦do⟧f⟦with⟧{"k": "v"}⟦done⟧)"},
-          {template_with_calls("{{ t | tojson }}{{ ';' if not loop.last }}", "@@", "@@"),
-           R"(@@{"id": "0", "type": "function", "function": {"name": "f", "arguments": {"k": "v"}}}@@)"},
-          {template_with_calls("<use {{ c.name }} #{{ loop.index }}>" + pairs + " <in {{ k }}>" +
-                               raw + "</in>{% endfor %}\n</use>"),
-           R"(<use f #0> <in k>v</in></use>)"},
-          {template_with_calls("<x>{{ c.name }}" + pairs +
-                               "<k>{{ k }}<v>{{ v | tojson }}</v>{% endfor %}</x>"),
-           R"(<x>f<k>k<v>"v"</v></x>)"},
-          {template_with_calls("⟦call⟧{{ c.name }}" + pairs + "⟦key⟧{{ k }}⟦is⟧" + raw +
-                               "⟦/key⟧{% endfor %}⟦/call⟧"),
-           "⟦call⟧f⟦key⟧k⟦is⟧v⟦/key⟧⟦/call⟧"}}) {
+  const std::vector<std::pair<std::string, std::string>> shapes = {
+      {template_with_calls("<do:{{ c.name }}>{{ c.arguments | tojson }}</do:{{ c.name }}>"),
+       R"(<do:f>{"k": "v"}</do:f>)"},
+      {template_with_calls("<x run {{ c.name }}>\n" + pairs + "<x arg {{ k }}>" + raw +
+                           "</x arg>{{ '\n' if not loop.last }}{% endfor %}{{ '\n' }}</x run>"),
+       R"(<x run f>\n<x arg k>v</x arg>\n</x run>)"},
+      {template_with_calls("⟦do⟧{{ c.name }}⟦with⟧{{ c.arguments | tojson }}⟦done⟧"),
+       R"(⟦do⟧f⟦with⟧{"k": "v"}⟦done⟧)"},
+      {template_with_calls("{{ t | tojson }}{{ ';' if not loop.last }}", "@@", "@@"),
+       R"(@@{"id": "0", "type": "function", "function": {"name": "f", "arguments": {"k": "v"}}}@@)"},
+      {template_with_calls("<use {{ c.name }} #{{ loop.index }}>" + pairs + " <in {{ k }}>" + raw +
+                           "</in>{% endfor %}\n</use>"),
+       R"(<use f #0> <in k>v</in></use>)"},
+      {template_with_calls("<x>{{ c.name }}" + pairs +
+                           "<k>{{ k }}<v>{{ v | tojson }}</v>{% endfor %}</x>"),
+       R"(<x>f<k>k<v>"v"</v></x>)"},
+      {template_with_calls("⟦call⟧{{ c.name }}" + pairs + "⟦key⟧{{ k }}⟦is⟧" + raw +
+                           "⟦/key⟧{% endfor %}⟦/call⟧"),
+       "⟦call⟧f⟦key⟧k⟦is⟧v⟦/key⟧⟦/call⟧"}};
+  for (const auto& [source, call] : shapes) {
     EXPECT_EQ(found_in(source).summary, "derived from the chat template. A call: " + call +
                                             ". Reasoning: <think>...</think>");
   }
@@ -45,9 +51,10 @@ TEST(FindFormat, DerivesShapesWithMarkersThatNoModelHas) {
 TEST(FindFormat, DerivesReasoningFromAPastTurnOrFromItsSwitch) {
   const std::string turns = "{% for m in messages %}[{{ m.role }}]";
   const std::string end = "{{ m.content }}{% endfor %}{% if add_generation_prompt %}[assistant]";
-  for (const std::string& source :
-       {turns + "{{ '<muse>' + m.thinking + '</muse>' if m.thinking }}" + end + "{% endif %}",
-        turns + end + "{{ '<muse></muse>' if not enable_thinking }}{% endif %}"}) {
+  const std::array sources = {
+      turns + "{{ '<muse>' + m.thinking + '</muse>' if m.thinking }}" + end + "{% endif %}",
+      turns + end + "{{ '<muse></muse>' if not enable_thinking }}{% endif %}"};
+  for (const std::string& source : sources) {
     const chat::ReplyFormat format = found_in(source).format;
     EXPECT_EQ(format.reasoning_open + format.reasoning_close, "<muse></muse>") << source;
   }
@@ -86,6 +93,18 @@ TEST(FindFormat, AStatedFormatReplacesOnlyWhatItStates) {
   EXPECT_EQ(found.summary, R"(stated. A call: run f(k="v");. Reasoning: <think>...</think>)");
   EXPECT_TRUE(found_in(kJsonTemplate, {}, R"({"reasoning_open": "<a>", "reasoning_close": "<b>"})")
                   .summary.ends_with("</tool_call>. Reasoning: <a>...<b>"));
+}
+
+TEST(FindFormat, AStatedFormatMustBeAbleToReadItsOwnCalls) {
+  const std::string tagged = R"({"calls": {"head": "<c {name}>", "tail": "</c>", "arguments":
+      {"syntax": "tagged", "key_close": ">", "value_close": "</>", "key_open": ")";
+  EXPECT_TRUE(found_in(kJsonTemplate, {}, tagged + R"(<"}}})").summary.starts_with("stated"));
+  for (const std::string& stated :
+       {tagged + R"(</c>"}}})",
+        std::string(R"({"markup": "<c>", "calls": {"head": "<c>{name}"}})")}) {
+    EXPECT_TRUE(throws<InputError>([&] { return found_in(kJsonTemplate, {}, stated); },
+                                   {"reply_format", "ambiguous"}));
+  }
 }
 
 TEST(ReadFormat, NamesWhatIsWrong) {

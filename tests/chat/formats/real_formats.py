@@ -18,7 +18,7 @@ NO_PARAMETERS = {"type": "object", "properties": {}, "required": []}
 ENDS = """<EOS> <|im_end|> <|eot_id|> <|eom_id|> <|eot|> <|return|> <|call|> <|calls|> <turn|>
 <|tool_response> <seed:eos> <|END_OF_TURN_TOKEN|> <｜end▁of▁sentence｜> <|end_of_text|> [e~[ <sep>
 <|ifm|im_end|> <|end_of_msg|> <end_of_sentence> <SPECIAL_12> <|role_end|> </assistant>
-<|content_model_end_sampling|> <|START_OF_TURN_TOKEN|>""".split()  # noqa: RUF001, SIM905
+<|content_model_end_sampling|> <|START_OF_TURN_TOKEN|>""".split()  # noqa: SIM905
 TAG = re.compile(r"<[^<>\s{}'+~,()=]+>|\[/?[A-Z_]{4,}\]|\[e~\[")
 # A past turn may leave out the reasoning that the generation prompt opens.
 CLOSERS = {"<think>": "</think>", "Here are my reasoning steps:": "[BEGIN FINAL RESPONSE]"}

@@ -79,16 +79,16 @@ MESSAGES = {
 }
 
 
-@pytest.fixture(scope="module", params=[True, False], ids=["own tokens", "other tokens"])
-def templates(request):
+EITHER_WAY = pytest.mark.parametrize(
+    "has_tokens", [True, False], ids=["own tokens", "other tokens"]
+)
+
+
+def check_all(check, has_tokens=True):
     files = sorted((llama_models() / "templates").glob("*.jinja"))
-    found = [Template(file.stem, file.read_text(), request.param) for file in files]
-    found = [each for each in found if "tool_calls" in each.source]
-    assert len(found) == 69
-    return found
-
-
-def check_all(templates, check):
+    templates = [Template(file.stem, file.read_text(), has_tokens) for file in files]
+    templates = [each for each in templates if "tool_calls" in each.source]
+    assert len(templates) == 69
     failures = []
     for template in templates:
         try:
@@ -132,7 +132,8 @@ def check_regions(kind, message, result):
     assert result["reasoning"] in regions["reasoning"], (kind, regions)
 
 
-def test_what_a_template_writes_is_allowed_and_read_back(bin_dir, templates):
+@EITHER_WAY
+def test_what_a_template_writes_is_allowed_and_read_back(bin_dir, has_tokens):
     def check(template):
         replies = {kind: template.reply(message, TOOLS) for kind, message in MESSAGES.items()}
         if replies["parallel"] is None:  # The template takes one call.
@@ -175,10 +176,11 @@ def test_what_a_template_writes_is_allowed_and_read_back(bin_dir, templates):
         written = {part for case in cases for part, own in case["reply"] if own}
         assert written <= set(output["pickable"]), written - set(output["pickable"])
 
-    check_all(templates, check)
+    check_all(check, has_tokens)
 
 
-def test_a_random_model_obeys_tool_choice_and_the_schema(bin_dir, templates):
+@EITHER_WAY
+def test_a_random_model_obeys_tool_choice_and_the_schema(bin_dir, has_tokens):
     tools = [
         tool("fill", BOUNDED),
         tool("fill_none", {"type": "object", "additionalProperties": False}),
@@ -216,10 +218,10 @@ def test_a_random_model_obeys_tool_choice_and_the_schema(bin_dir, templates):
         assert none["calls"] == [], none
         assert none["refused"] != "" or template.name in BUILT_IN, none["text"]
 
-    check_all(templates, check)
+    check_all(check, has_tokens)
 
 
-def test_an_agents_history_loses_nothing_and_spells_no_marker(bin_dir, templates):
+def test_an_agents_history_loses_nothing_and_spells_no_marker(bin_dir):
     def history(text):
         calls = calling(
             ("look", f'{{"text": "CUT {text}'), ("look_up", None), ("look", '["LISTED"]')
@@ -236,9 +238,12 @@ def test_an_agents_history_loses_nothing_and_spells_no_marker(bin_dir, templates
             {"role": "developer", "content": "SECOND_RULE"},
             {"role": "user", "content": f"FIRST_QUESTION {text} \ud83d"},
             calls,
-            *results,
             {"role": "assistant", "content": "AN_ANSWER"},
+            *reversed(results),
             {"role": "developer", "content": "THIRD_RULE"},
+            {"role": "user", "content": "SECOND_QUESTION"},
+            calling(("look", {})),
+            {"role": "tool", "content": "RESULT_3"},
             {"role": "user", "content": "LAST_QUESTION"},
         ]
 
@@ -257,7 +262,7 @@ def test_an_agents_history_loses_nothing_and_spells_no_marker(bin_dir, templates
         words = (
             "FIRST_RULE SECOND_RULE THIRD_RULE FIRST_QUESTION LAST_QUESTION AN_ANSWER CUT LISTED"
         )
-        wanted = [*words.split(), "RESULT_0", "RESULT_1", "RESULT_2", "bare"]
+        wanted = [*words.split(), "RESULT_0", "RESULT_1", "RESULT_2", "RESULT_3", "bare"]
         assert not [word for word in wanted if word not in prompt], (
             [word for word in wanted if word not in prompt],
             prompt[-400:],
@@ -271,4 +276,4 @@ def test_an_agents_history_loses_nothing_and_spells_no_marker(bin_dir, templates
 
         assert own_tokens(marked) <= own_tokens(plain)
 
-    check_all([each for each in templates if each.has_tokens], check)
+    check_all(check)

@@ -104,6 +104,37 @@ TEST(History, ParallelCallsAreSplitForATemplateThatShowsOne) {
             R"([assistant]{"name": "f", "parameters": {}}<eot>[tool]two<eot>)");
 }
 
+TEST(History, ResultsFollowTheirCalls) {
+  const std::string source =
+      template_with_calls("<c>{{ c.name }} {{ t.id }}{{ c.arguments | tojson }}");
+  const std::string expected =
+      "null[assistant]<c>f 1{}<eot>[tool]one<eot>[assistant]<c>f 2{}<c>f "
+      "3{}<eot>[tool]two<eot>[tool]three<eot>[system]S<eot>";
+  const std::string calls =
+      calling(call("1")) + "," + calling(call("2") + "," + call("3")) + "," + say("system", "S");
+  EXPECT_EQ(text(source, calls + result("3", "three") + result("1", "one") + result("?", "two")),
+            expected);
+}
+
+TEST(History, AResultWithNoCallBecomesTheUsersTextWhereItWouldBeDropped) {
+  const std::string source =
+      "{% for m in messages if m.role != 'tool' or messages[1].tool_calls %}[{{ m.role }}]{{ "
+      "m.content or '' }}"
+      "{% for t in m.tool_calls or [] %}<c>{{ t.function | tojson }}{% endfor %}{% endfor %}";
+  EXPECT_TRUE(text(source, say("assistant", "A") + result("1", "one"))
+                  .starts_with("[assistant]A[user]<tool_response>\none"));
+}
+
+TEST(History, ASystemMessageIsKeptWhereATemplateDropsItOnlySometimes) {
+  const std::string source =
+      "{# 'developer' #}{% for m in messages if m.role != 'developer' and (m.role != 'system' or "
+      "messages[-1].role == 'user') %}[{{ m.role }}]{{ m.content }}{% endfor %}";
+  const std::string start = say("developer", "A") + "," + say("user", "B");
+  EXPECT_EQ(text(source, start), "[system]A[user]B");
+  EXPECT_EQ(text(source, start + "," + say("assistant", "C")), "[user]A\n\nB[assistant]C");
+  EXPECT_EQ(text(source, say("system", "A")), "[user]A");
+}
+
 TEST(History, IdsGetTheFormThatTheTemplateNeeds) {
   const std::string results = "{% for m in messages %}{{ m.tool_call_id }}{% endfor %}";
   const std::string messages = calling(call("call_long_id")) + result("call_long_id", "");

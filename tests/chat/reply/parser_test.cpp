@@ -63,6 +63,12 @@ TEST(ReplyParser, ReasoningIsSetApart) {
       expected);
 }
 
+TEST(ReplyParser, TwoTextsInOneChannelAreTwoParagraphs) {
+  EXPECT_EQ(
+      parse(kChannelTemplate, "<ch>final<m>One<e><s>assistant<ch>final<m>Two<e>").message.content,
+      "One\n\nTwo");
+}
+
 TEST(ReplyParser, StreamsACallOfEachSyntax) {
   EXPECT_EQ(arguments_of(kJsonTemplate, kJson), R"({"city": "Köln }\""})");
   EXPECT_EQ(arguments_of(kTaggedTemplate, kTagged), R"({"city": "Köln \"1\"\n\n</p>", "days": 3})");

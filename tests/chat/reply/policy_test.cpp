@@ -66,10 +66,12 @@ TEST_P(ReplyPolicy, AllowedToolsAreTheOnlyOnes) {
 }
 
 TEST_P(ReplyPolicy, OnlyOneCallUnlessTheyMayBeParallel) {
+  const std::string two = kCall + "\n" + kCall;
   for (const std::string choice : {R"("tool_choice": "auto")", kRequired.data()}) {
-    EXPECT_EQ(refused(kJsonTemplate, choice, kCall + "\n" + kCall), "");
+    EXPECT_EQ(refused(kJsonTemplate, choice, two), "");
     const std::string single = choice + R"(, "parallel_tool_calls": false)";
-    EXPECT_NE(refused(kJsonTemplate, single, kCall + "\n" + kCall), "");
+    EXPECT_NE(refused(kJsonTemplate, single, two), "");
+    EXPECT_EQ(refused(kJsonTemplate, single, kCall + "{"), "{");
     EXPECT_EQ(refused(kPythonTemplate, single, "<tool_call>[now(),"), ",");
   }
 }
@@ -123,6 +125,13 @@ TEST(MarkerTokens, AreOnlyThoseThatTheTemplateWritesInAReply) {
   for (const char* other : {"<q>", "<s>", "<|other|>"}) {
     EXPECT_EQ(model.vocabulary.kind(model.token(other)), TokenKind::control) << other;
   }
+}
+
+TEST(ToolNames, OneThatSpellsAMarkerIsRefused) {
+  const std::string source = chat::replaced(kChannelTemplate, "<ch>to ", "<ch>");
+  const auto request =
+      weather_request(R"("tools": [{"type": "function", "function": {"name": "final"}}])");
+  EXPECT_EQ(field_at_fault([&] { return toy_model(source).turn(request); }), "tools");
 }
 
 TEST(Regions, TheHeadersOfChannelsAreMarkup) {

@@ -58,7 +58,8 @@ typedef struct nextok_reply {
   double prefill_seconds;   // These two are measured by an engine only.
   double decode_seconds;
   nextok_finish finish;
-  nextok_token end_token;  // Or -1.
+  nextok_token end_token;   // Or -1.
+  size_t reasoning_tokens;  // Of `tokens`.
 } nextok_reply;
 
 void nextok_reply_free(nextok_reply* reply);
