@@ -111,6 +111,16 @@ TEST(ChatPrompt, HasOneStartTokenIfTheModelWantsOne) {
             (Tokens{kEos, kSpaceA, kEos}));
 }
 
+TEST(ChatVocabulary, HasTheControlTokensThatTheTemplateWritesInAReply) {
+  const std::string source = kToolTemplate;
+  EXPECT_EQ(model_under(source).vocabulary().kind(kBos), TokenKind::control);
+  const Model model = model_under(source.substr(0, source.find("<tool_call>")) + "<s>" +
+                                  source.substr(source.find("{{ t.function")));
+  EXPECT_TRUE(model.vocabulary().is_marker(kBos));
+  EXPECT_EQ(model.vocabulary().kind(kBos), TokenKind::text);
+  EXPECT_TRUE(model.info().reply_format.starts_with("derived from the chat template. A call: <s>"));
+}
+
 TEST(ChatPrompt, HasTheUnknownTokenUnlessTheRequestReplacesIt) {
   const Model model = model_under("{{ unk_token }}", {{"tokenizer.ggml.unknown_token_id", 0U}});
   const ChatMessage message = {.role = "user", .content = "a"};
