@@ -35,6 +35,9 @@ struct DecodeRequest {
   // A hard limit on the reply's tokens, such as the room left in the context. Unlike max_tokens, it
   // also counts the tokens that repeat `replay`.
   std::size_t max_reply_length = std::numeric_limits<std::size_t>::max();
+  // So many of the reply's first tokens were picked before, as for a snapshot. They may be control
+  // tokens that this vocabulary masks.
+  std::size_t restored_tokens = 0;
 
   [[nodiscard]] std::string replay_bytes() const;
 

@@ -27,8 +27,10 @@ class ReplyParser {
   // What the message has gained since the last call of this.
   ChatDelta take_delta();
 
-  // Whether the last bytes may be the start of a marker or a call.
-  [[nodiscard]] bool is_unsettled() const { return !unsettled_.empty(); }
+  // Whether the last bytes may be the start of a marker or a call, or only lead up to a call.
+  [[nodiscard]] bool is_unsettled() const {
+    return !unsettled_.empty() || (!content_gap_.empty() && automaton_->policy().may_call());
+  }
 
   [[nodiscard]] const ChatMessage& message() const { return message_; }
   [[nodiscard]] bool called_tools() const {

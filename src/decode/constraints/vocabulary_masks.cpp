@@ -24,6 +24,7 @@ VocabularyMasks::VocabularyMasks(const DecodeRequest& request)
     : vocabulary_(request.vocabulary),
       single_line_(request.settings.single_line),
       forces_word_(request.settings.force_word_continuation),
+      restored_tokens_(request.restored_tokens),
       stop_tokens_(request.settings.stop_token_ids),
       replay_(request.replay_bytes()),
       may_end_at_(replay_.size() + 1) {
@@ -74,7 +75,9 @@ void VocabularyMasks::restrict(const ReplySoFar& reply, AllowedTokens& allowed) 
   if (!mask_.empty() && mask_.size() < mask_words(allowed.size())) {
     mask_.resize(mask_words(allowed.size()));
   }
-  allowed.intersect(mask_);
+  if (reply.tokens.size() >= restored_tokens_) {
+    allowed.intersect(mask_);
+  }
   if (forces_word_ && done == replay_.size() && replaying == reply.tokens.size()) {
     allowed.intersect(VocabularyTables::of(vocabulary_).continues_word);
   }

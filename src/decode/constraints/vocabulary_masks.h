@@ -27,7 +27,9 @@ class VocabularyMasks final : public Constraint {
 
   void restrict(const ReplySoFar& reply, AllowedTokens& allowed) override;
 
-  [[nodiscard]] bool varies() const { return forces_word_ || !replay_.empty(); }
+  [[nodiscard]] bool varies() const {
+    return restored_tokens_ != 0 || forces_word_ || !replay_.empty();
+  }
 
  private:
   // The tokens that may come after `done` bytes of the replay.
@@ -36,6 +38,7 @@ class VocabularyMasks final : public Constraint {
   Vocabulary vocabulary_;
   bool single_line_;
   bool forces_word_;
+  std::size_t restored_tokens_;
   std::vector<std::uint32_t> mask_;  // For every step after the replay.
   std::vector<Token> stop_tokens_;
   std::string replay_;

@@ -141,6 +141,7 @@ void ReplyState::rebuild(bool emits_steps) {
   result_.reset();
   emits_steps_ = emits_steps;
   DecodeRequest request = within_context(transcript().whole_request(), setup_.context);
+  request.restored_tokens = picks_.size();
   if (setup_.constraints) {
     request.constraints = setup_.constraints();
   }

@@ -111,11 +111,29 @@ TEST(ChatPrompt, HasOneStartTokenIfTheModelWantsOne) {
             (Tokens{kEos, kSpaceA, kEos}));
 }
 
+// It opens a call with the start token.
+constexpr const char* kControlTemplate =
+    "{{ tools }}{% for m in messages %}{{ m.content }}{% for t in m.tool_calls or [] %}"
+    "<s>{{ t.function | tojson }}</tool_call>{% endfor %}{% endfor %}";
+
+TEST(ChatVocabulary, ASnapshotOpensUnderATemplateThatMasksItsTokens) {
+  const TinyModel file;
+  const Engine first(file.path().string(), {.threads = 1, .chat_template = kControlTemplate});
+  Sequence saved = first.sequence();
+  saved.feed({.prompt = {kBos, kSpaceA},
+              .sampling = SamplingSettings{.logit_bias = {{kBos, 100}}},
+              .settings = {.max_tokens = 3}});
+  EXPECT_EQ(saved.next().value().token, kBos);
+  const Engine second(file.path().string(), {.threads = 1});
+  Sequence restored = second.sequence();
+  restored.restore(saved.save());
+  EXPECT_EQ(restored.tokens(), saved.tokens());
+  EXPECT_NE(restored.next().value().token, kBos);
+}
+
 TEST(ChatVocabulary, HasTheControlTokensThatTheTemplateWritesInAReply) {
-  const std::string source = kToolTemplate;
-  EXPECT_EQ(model_under(source).vocabulary().kind(kBos), TokenKind::control);
-  const Model model = model_under(source.substr(0, source.find("<tool_call>")) + "<s>" +
-                                  source.substr(source.find("{{ t.function")));
+  EXPECT_EQ(model_under(kToolTemplate).vocabulary().kind(kBos), TokenKind::control);
+  const Model model = model_under(kControlTemplate);
   EXPECT_TRUE(model.vocabulary().is_marker(kBos));
   EXPECT_EQ(model.vocabulary().kind(kBos), TokenKind::text);
   EXPECT_TRUE(model.info().reply_format.starts_with("derived from the chat template. A call: <s>"));
