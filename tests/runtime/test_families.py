@@ -49,7 +49,9 @@ def test_long_rope_takes_its_short_factors_in_a_short_context(largest_error, tmp
     assert largest_error(folder, prompt="The quick") > 0.01
 
 
-@pytest.mark.parametrize("name", ["mistral_window", "qwen3_moe_unnormalized", "qwen3_yarn", "smollm3"])
+@pytest.mark.parametrize(
+    "name", ["mistral_window", "qwen3_moe_unnormalized", "qwen3_yarn", "smollm3"]
+)
 def test_an_import_that_llama_cpp_would_misread_is_kept_from_it(nextok, tmp_path, name):
     unusual = {"no_rope_layers": [1, 0, 1, 1, 1]} if name == "smollm3" else {}
     generate = ["generate", "-m", make_family(tmp_path / "model", name, **unusual), "--raw", "The"]

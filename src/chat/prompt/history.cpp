@@ -33,7 +33,7 @@ void add_calls_one_by_one(OrderedJson message, Messages::iterator& next, Message
   for (OrderedJson& call : calls) {
     const bool is_answered =
         next != end && role_of(*next) == "tool" &&
-        (!call.contains("id") || next->value("tool_call_id", "") == call["id"]);
+        (!call.contains("id") || next->value("tool_call_id", "") == call.value("id", ""));
     message["tool_calls"].push_back(std::move(call));
     out.push_back(std::exchange(message, {{"role", "assistant"}, {"content", nullptr}}));
     if (is_answered) {

@@ -93,23 +93,26 @@ class MessageChoice final : public ChoiceWriter {
       return !entry_.empty();
     }
     const Region region = step.record->region;
-    const bool has_content = entry_.contains("delta") && entry_["delta"].contains("content");
-    if (has_content) {
+    if (has_content()) {
       settle(Region::visible);
     }
     if (!step.record->redacted()) {
       unsettled_.push_back(scores_json(*step.record));
     }
-    if (region != Region::visible || !picked.is_unsettled || has_content) {
+    if (region != Region::visible || !picked.is_unsettled || has_content()) {
       settle(region, step.record->redacted());
     }
     return !entry_.empty();
   }
 
   bool add(const event::Finish& finish) {
-    settle(Region::visible);
+    settle(finish.called_tools && !has_content() ? Region::tool_call : Region::visible);
     entry_["finish_reason"] = finish_reason(finish);
     return true;
+  }
+
+  [[nodiscard]] bool has_content() const {
+    return entry_.contains("delta") && entry_["delta"].contains("content");
   }
 
   [[nodiscard]] Json scores_json(const TokenRecord& record) const {
