@@ -6,10 +6,16 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "grammar/schema/types.h"
 
 namespace nextok::chat {
+
+// The bytes that a tool's name may have. No reply format has to escape them.
+inline constexpr std::string_view kNameBytes =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:/";
+inline constexpr std::uint8_t kMaxNameBytes = 128;
 
 struct Tool {
   // The types that the schema allows for each argument, or 0 if it does not say. A format that

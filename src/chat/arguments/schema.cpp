@@ -51,17 +51,15 @@ class TaggedWriter {
     const auto note = [this](const std::string* key, SetId id) { return note_value(key, id); };
     std::vector<NodeId> objects =
         objects_of(*builder_, schema, {kFormatName, bare_keys(*format_), note});
-    if (others_ != 0) {  // A key that one shape names may be among another's others.
+    JsonTypes others_read_as = others_;
+    if (objects.size() > 1) {  // A key that one shape names may be among another's others.
       for (auto& entry : named_) {
-        entry.second |= objects.size() > 1 ? others_ : 0;
+        entry.second |= others_;
+        others_read_as |= entry.second;
       }
     }
     for (auto& [node, key, set] : values_) {
-      JsonTypes read_as = key ? named_.at(*key) : others_;
-      for (auto entry = named_.begin(); !key && objects.size() > 1 && entry != named_.end();
-           ++entry) {
-        read_as |= entry->second;
-      }
+      const JsonTypes read_as = key ? named_.at(*key) : others_read_as;
       builder_->define(node, {builder_->json(readable(std::move(set), read_as))});
     }
     tool.parameters = std::move(named_);

@@ -43,6 +43,10 @@ class Atoms {
   // These keep white space that is part of a special token.
   [[nodiscard]] std::string_view trim_start(std::string_view text) const;
   [[nodiscard]] std::string_view trim_end(std::string_view text) const;
+  // As trim_start(), but a channel's header may have to start with a space before a word.
+  [[nodiscard]] std::string_view trim_header(std::string_view text) const {
+    return text.size() > 1 && text[0] == ' ' && is_word_byte(text[1]) ? text : trim_start(text);
+  }
   [[nodiscard]] std::string_view trim(std::string_view text) const {
     return trim_start(trim_end(text));
   }

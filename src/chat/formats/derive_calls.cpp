@@ -4,10 +4,12 @@
 
 #include "chat/formats/derive.h"
 #include "chat/prompt/probes.h"
+#include "grammar/automata/chars.h"
 
 namespace nextok::chat {
 namespace {
 
+using grammar::take_prefix;
 using probe::kKey, probe::kOtherKey, probe::kOtherValue, probe::kValue;
 
 bool is_number(std::string_view atom) {
@@ -19,12 +21,6 @@ std::string_view trim_end(std::string_view text) { return Atoms().trim_end(text)
 bool take_suffix(std::string_view& text, std::string_view suffix) {
   const bool has_it = text.ends_with(suffix);
   text.remove_suffix(has_it ? suffix.size() : 0);
-  return has_it;
-}
-
-bool take_prefix(std::string_view& text, std::string_view prefix) {
-  const bool has_it = text.starts_with(prefix);
-  text.remove_prefix(has_it ? prefix.size() : 0);
   return has_it;
 }
 

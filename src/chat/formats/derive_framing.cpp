@@ -41,10 +41,8 @@ std::string_view opener_in(std::string_view start, std::string_view closer,
   return ends_with_tag ? tags.back() : "";
 }
 
-// A header may have to start with a space.
 std::string as_marker(std::string_view text, const Atoms& atoms) {
-  const bool keeps_space = text.size() > 1 && text[0] == ' ' && is_word_byte(text[1]);
-  return std::string(atoms.trim_end(keeps_space ? text : atoms.trim_start(text)));
+  return std::string(atoms.trim_end(atoms.trim_header(text)));
 }
 
 // Returns what lies between the reasoning's closer and the answer.

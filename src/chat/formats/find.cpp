@@ -51,7 +51,7 @@ class Finder {
   explicit Finder(const FormatSources& sources)
       : sources_(&sources), atoms_(sources.tokens.all), found_{known_reasoning(sources)} {
     if (sources.plain != nullptr) {
-      samples_.emplace(*sources.with_tools, sources.tokens);
+      samples_.emplace(*sources.with_tools, sources.tokens, atoms_);
     }
   }
 
@@ -75,9 +75,7 @@ class Finder {
 
  private:
   [[nodiscard]] bool holds_end_token(std::string_view text) const {
-    return std::ranges::any_of(atoms_.special_tokens(text), [this](std::string_view token) {
-      return sources_->tokens.ends.contains(token);
-    });
+    return before_end_token(text, atoms_, sources_->tokens).has_value();
   }
 
   // A template that prints a whole message leaves the probe's own words in what is derived.
@@ -107,7 +105,8 @@ class Finder {
     }
     ReplyFormat format = derive_framing(*samples_, found_.format);
     if (sources_->plain != sources_->with_tools) {
-      format = overlaid(derive_framing(Samples(*sources_->plain, sources_->tokens), {}), format);
+      format =
+          overlaid(derive_framing(Samples(*sources_->plain, sources_->tokens, atoms_), {}), format);
     }
     if (can_be_written(format)) {
       found_.format = std::move(format);

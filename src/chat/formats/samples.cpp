@@ -30,10 +30,20 @@ std::string_view after_framing(std::string_view reply, const ReplyFormat& format
   }
 }
 
-Samples::Samples(const ChatTemplate& chat_template, const SpecialTokens& tokens)
+std::optional<std::string_view> before_end_token(std::string_view text, const Atoms& atoms,
+                                                 const SpecialTokens& tokens) {
+  for (const std::string_view token : atoms.special_tokens(text)) {
+    if (tokens.ends.contains(token)) {
+      return before(text, token);
+    }
+  }
+  return std::nullopt;
+}
+
+Samples::Samples(const ChatTemplate& chat_template, const SpecialTokens& tokens, const Atoms& atoms)
     : template_(&chat_template),
       tokens_(&tokens),
-      atoms_(tokens.all),
+      atoms_(&atoms),
       opening_(chat_template.probe_opening(false).value_or("")),
       thinking_opening_(chat_template.probe_opening(true).value_or("")),
       after_answer_(after(turn(probe::answer()), probe::kAnswer)),
@@ -46,44 +56,35 @@ std::string Samples::turn(const OrderedJson& message) const {
 
 std::string Samples::reply(const OrderedJson& message) const {
   const std::string text = turn(message);
-  std::size_t start = atoms_.common_start(text, thinking_opening_).size();
+  std::size_t start = atoms_->common_start(text, thinking_opening_).size();
   // A generation prompt may hold instructions that a past turn lacks. Its last tag is then the
   // clue.
   const std::string_view header = up_to(up_to(text, "PROBE_"), "probe_");
-  const std::vector<std::string_view> tags = atoms_.tags(thinking_opening_);
+  const std::vector<std::string_view> tags = atoms_->tags(thinking_opening_);
   if (!tags.empty() && header.find(tags.back()) != std::string_view::npos) {
     start = std::max(start, header.find(tags.back()) + tags.back().size());
   }
   return text.substr(start);
 }
 
-std::optional<std::string_view> Samples::before_end_token(std::string_view text) const {
-  for (const std::string_view token : atoms_.special_tokens(text)) {
-    if (tokens_->ends.contains(token)) {
-      return before(text, token);
-    }
-  }
-  return std::nullopt;
-}
-
 // Where the vocabulary does not tell, a turn's end is what an answer and a call both end with, or
 // else the last tag of each.
 std::string_view Samples::without_turn_end(std::string_view text, std::string_view other) const {
-  const std::string_view shared = atoms_.common_end(text, other);
+  const std::string_view shared = atoms_->common_end(text, other);
   text.remove_suffix(shared.size());
   other.remove_suffix(shared.size());
-  if (const std::optional<std::string_view> cut = before_end_token(text)) {
+  if (const std::optional<std::string_view> cut = before_end_token(text, *atoms_, *tokens_)) {
     return *cut;
   }
-  const std::vector<std::string_view> tags = atoms_.tags(text);
-  const bool has_own_end = atoms_.tags(shared).empty() && !tags.empty() &&
-                           !atoms_.tags(after_answer_).empty() && !holds_end_token(other);
+  const std::vector<std::string_view> tags = atoms_->tags(text);
+  const bool has_own_end = atoms_->tags(shared).empty() && !tags.empty() &&
+                           !atoms_->tags(after_answer_).empty() && !holds_end_token(other);
   return has_own_end ? before(text, tags.back()) : text;
 }
 
 std::string Samples::answer_end() const {
-  const std::optional<std::string_view> cut = before_end_token(after_answer_);
-  return std::string(atoms_.trim(cut ? *cut : without_turn_end(after_answer_, after_calls_)));
+  const std::optional<std::string_view> cut = before_end_token(after_answer_, *atoms_, *tokens_);
+  return std::string(atoms_->trim(cut ? *cut : without_turn_end(after_answer_, after_calls_)));
 }
 
 std::string_view Samples::calls_end(std::string_view text) const {

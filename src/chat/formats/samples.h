@@ -16,14 +16,18 @@ struct SpecialTokens {
   Atoms::Tokens ends = {};  // Those that end a reply.
 };
 
+// A text up to its first token that ends a reply, or nothing if it has none.
+std::optional<std::string_view> before_end_token(std::string_view text, const Atoms& atoms,
+                                                 const SpecialTokens& tokens);
+
 // What a template writes for an assistant's message, cut down to what the model itself would write.
-// Both arguments must outlive it.
+// The arguments must outlive it.
 class Samples {
  public:
-  Samples(const ChatTemplate& chat_template, const SpecialTokens& tokens);
+  Samples(const ChatTemplate& chat_template, const SpecialTokens& tokens, const Atoms& atoms);
 
   [[nodiscard]] const ChatTemplate& chat_template() const { return *template_; }
-  [[nodiscard]] const Atoms& atoms() const { return atoms_; }
+  [[nodiscard]] const Atoms& atoms() const { return *atoms_; }
   [[nodiscard]] const std::string& opening(bool thinks) const {
     return thinks ? thinking_opening_ : opening_;
   }
@@ -40,17 +44,16 @@ class Samples {
   [[nodiscard]] std::string_view calls_end(std::string_view text) const;
 
   [[nodiscard]] bool holds_end_token(std::string_view text) const {
-    return before_end_token(text).has_value();
+    return before_end_token(text, *atoms_, *tokens_).has_value();
   }
 
  private:
-  [[nodiscard]] std::optional<std::string_view> before_end_token(std::string_view text) const;
   [[nodiscard]] std::string_view without_turn_end(std::string_view text,
                                                   std::string_view other) const;
 
   const ChatTemplate* template_;
   const SpecialTokens* tokens_;
-  Atoms atoms_;
+  const Atoms* atoms_;
   std::string opening_;
   std::string thinking_opening_;
   std::string after_answer_;

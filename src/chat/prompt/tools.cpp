@@ -6,14 +6,9 @@
 namespace nextok::chat {
 namespace {
 
-constexpr std::size_t kMaxNameBytes = 128;
 constexpr std::size_t kMaxTools = 1024;
 // References may form a cycle, or lead every parameter to the same huge schema.
 constexpr std::size_t kMaxStepsPerValue = 256;
-
-// The bytes that a tool's name may have. No call format has to escape them.
-constexpr std::string_view kNameBytes =
-    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:/";
 
 // Reads the types of a schema's parameters. It never fails, since a tool's schema need not be one
 // that can be enforced.

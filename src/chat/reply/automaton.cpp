@@ -53,13 +53,7 @@ ReplyAutomaton::ReplyAutomaton(std::shared_ptr<const MarkedFormat> format, Reply
   }
   starts_ = choices_of(format_->starts);
   after_call_ = choices_of(format_->after_call);
-  std::vector<std::string> openers;
-  for (const Start& start : format_->starts) {
-    if (start.may_follow_text && (start.kind != Start::Kind::call || !names_.empty())) {
-      openers.push_back(start.text.substr(0, start.opener_size));
-    }
-  }
-  openers_ = decoding::MarkerSet(openers);
+  openers_ = decoding::MarkerSet(format_->openers(!names_.empty()));
   if (const std::optional<CallFormat>& calls = format_->calls; calls && !names_.empty()) {
     tail_ = Phrases({calls->tail});
     if (calls->arguments.syntax == Syntax::tagged) {

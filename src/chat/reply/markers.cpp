@@ -8,11 +8,9 @@
 namespace nextok::chat {
 namespace {
 
-// White space before a marker is free, but a channel's header may have to start with a space.
+// White space before a marker is free, unless the format has channels.
 std::string_view trim_marker(std::string_view text, const ReplyFormat& format, const Atoms& atoms) {
-  const bool keeps_space =
-      !format.answer_open.empty() && text.size() > 1 && text[0] == ' ' && is_word_byte(text[1]);
-  return keeps_space ? text : atoms.trim_start(text);
+  return format.answer_open.empty() ? atoms.trim_start(text) : atoms.trim_header(text);
 }
 
 // The start of a call that tells it from text and from other markers. Bare JSON has none.
@@ -147,11 +145,11 @@ MarkedFormat::MarkedFormat(const ReplyFormat& format, std::vector<std::string> m
   Marker(format, *this).run();
 }
 
-std::vector<std::string> MarkedFormat::reserved(bool has_tools) const {
+std::vector<std::string> MarkedFormat::openers(bool has_tools) const {
   std::vector<std::string> texts;
   for (const Start& start : starts) {
     if (start.may_follow_text && (has_tools || start.kind != Start::Kind::call)) {
-      texts.push_back(decoding::unmarked(start.text.substr(0, start.opener_size)));
+      texts.push_back(start.text.substr(0, start.opener_size));
     }
   }
   return texts;

@@ -29,8 +29,8 @@ struct MarkedFormat {
   // `tokens` are the texts of the vocabulary's marker tokens.
   MarkedFormat(const ReplyFormat& format, std::vector<std::string> tokens);
 
-  // The markers that a constrained answer is kept from spelling.
-  [[nodiscard]] std::vector<std::string> reserved(bool has_tools) const;
+  // The marked texts that end an answer: the openers of the starts that may follow text.
+  [[nodiscard]] std::vector<std::string> openers(bool has_tools) const;
   [[nodiscard]] bool calls_need_line_breaks() const;
 
   std::vector<std::string> tokens;

@@ -45,6 +45,7 @@ std::string trace_of(const Start& start, const CallFormat& format, const std::st
 ReplyParser::ReplyParser(std::shared_ptr<const ReplyAutomaton> automaton, std::uint64_t key)
     : automaton_(std::move(automaton)),
       key_(key),
+      may_call_(automaton_->policy().may_call()),
       state_(automaton_->start_reading()),
       after_marker_(state_.phase == Phase::reasoning) {}
 
@@ -152,10 +153,9 @@ void ReplyParser::add_reasoning(std::string_view text) {
 }
 
 void ReplyParser::add_content(std::string_view text) {
-  const bool may_call = !text.empty() && automaton_->policy().may_call();
   for (const char byte : text) {
     const bool is_first = message_.content.empty();
-    if (is_space(byte) && (is_first || may_call)) {
+    if (is_space(byte) && (is_first || may_call_)) {
       content_gap_ += byte;
       continue;
     }
@@ -211,7 +211,7 @@ void ReplyParser::give_up_call(std::string_view cause) {
 // stays where it is.
 void ReplyParser::warn_of_unread_call() {
   const MarkedFormat& format = automaton_->format();
-  if (!format.calls || !automaton_->policy().may_call()) {
+  if (!format.calls || !may_call_) {
     return;
   }
   // Reasoning often drafts the call that follows it.

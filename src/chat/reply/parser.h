@@ -29,7 +29,7 @@ class ReplyParser {
 
   // Whether the last bytes may be the start of a marker or a call, or only lead up to a call.
   [[nodiscard]] bool is_unsettled() const {
-    return !unsettled_.empty() || (!content_gap_.empty() && automaton_->policy().may_call());
+    return !unsettled_.empty() || (!content_gap_.empty() && may_call_);
   }
 
   [[nodiscard]] const ChatMessage& message() const { return message_; }
@@ -52,6 +52,7 @@ class ReplyParser {
 
   std::shared_ptr<const ReplyAutomaton> automaton_;
   std::uint64_t key_;
+  bool may_call_;
   ReplyAutomaton::State state_;
   // Marked text that is not settled. That of a call becomes content if the call is broken.
   std::string unsettled_;

@@ -5,6 +5,7 @@
 
 #include "chat/formats/atoms.h"
 #include "chat/formats/format.h"
+#include "chat/policy.h"
 
 namespace nextok::chat {
 namespace {
@@ -21,11 +22,8 @@ struct Placeholder {
 
 constexpr std::array kPlaceholders = {
     Placeholder{kIdPlace, '\xFC', 48, [](char byte) { return is_word_byte(byte) || byte == '-'; }},
-    Placeholder{kNamePlace, '\xFB', 128,
-                [](char byte) {
-                  return is_word_byte(byte) ||
-                         std::string_view("-.:/").find(byte) != std::string_view::npos;
-                }},
+    Placeholder{kNamePlace, '\xFB', kMaxNameBytes,
+                [](char byte) { return kNameBytes.find(byte) != std::string_view::npos; }},
     Placeholder{kIndexPlace, '\xFD', 4, [](char byte) { return byte >= '0' && byte <= '9'; }}};
 
 bool is_placeholder(char byte) {

@@ -141,8 +141,9 @@ ReplyGrammar compile_schemas(const Field& request, const MarkedFormat& format,
     if (policy.requires_call) {
       ignored.add(request.member(answer->field), "tool_choice asks for a call");
     } else {
-      result.roots.answer =
-          add_answer(compiler, *answer, request, format.reserved(!policy.tools.empty()));
+      std::vector<std::string> markers = format.openers(!policy.tools.empty());
+      std::ranges::transform(markers, markers.begin(), decoding::unmarked);
+      result.roots.answer = add_answer(compiler, *answer, request, markers);
       result.roots.is_json = answer->kind == Answer::Kind::schema;
     }
   }
