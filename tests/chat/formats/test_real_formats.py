@@ -42,8 +42,8 @@ BOUNDED = {
 }
 
 
-def tool(name, parameters):
-    function = {"name": name, "description": "Does it", "parameters": parameters}
+def tool(name, parameters, **fields):
+    function = {"name": name, "description": "Does it", "parameters": parameters} | fields
     return {"type": "function", "function": function}
 
 
@@ -181,17 +181,22 @@ def test_what_a_template_writes_is_allowed_and_read_back(bin_dir, has_tokens):
 
 @EITHER_WAY
 def test_a_random_model_obeys_tool_choice_and_the_schema(bin_dir, has_tokens):
+    # Tagged values cannot tell the string "5" from a number, so `strict` refuses that enum.
+    exact = BOUNDED | {"properties": BOUNDED["properties"] | {"pick": {"enum": ["a b", 'q"', 6]}}}
     tools = [
         tool("fill", BOUNDED),
+        tool("fill_exactly", exact, strict=True),
         tool("fill_none", {"type": "object", "additionalProperties": False}),
     ]
-    named = {"type": "function", "function": {"name": "fill"}}
+    named, strict = (
+        {"type": "function", "function": {"name": name}} for name in ("fill", "fill_exactly")
+    )
     request = {"messages": [QUESTION], "tools": tools, "reasoning_budget": 3}
 
     def check(template):
         one_call = template.reply(MESSAGES["one call"], TOOLS)
         special = template.special_tokens(one_call.text)
-        choices = [named, named, named, "required"]
+        choices = [named, named, named, strict, strict, "required"]
         cases = [
             {
                 "request": request | {"tool_choice": choice, "parallel_tool_calls": False},
@@ -207,7 +212,7 @@ def test_a_random_model_obeys_tool_choice_and_the_schema(bin_dir, has_tokens):
             assert "error" not in result, result
             assert (result["called_tools"], result["content"]) == (True, ""), result["text"]
             ((name, arguments),) = calls_of(result)
-            assert name == "fill" or choice == "required"
+            assert choice == "required" or name == choice["function"]["name"]
             schema = next(
                 each["function"]["parameters"] for each in tools if each["function"]["name"] == name
             )
@@ -217,6 +222,31 @@ def test_a_random_model_obeys_tool_choice_and_the_schema(bin_dir, has_tokens):
             )
         assert none["calls"] == [], none
         assert none["refused"] != "" or template.name in BUILT_IN, none["text"]
+
+    check_all(check, has_tokens)
+
+
+@EITHER_WAY
+def test_under_auto_an_opened_call_keeps_to_its_schema(bin_dir, has_tokens):
+    def check(template):
+        if template.name in BUILT_IN:
+            return
+        reply = template.reply(calling(("look_up", {"text": "aaaa"})), TOOLS)
+        special = template.special_tokens(reply.text)
+        cases = [
+            {
+                "request": {
+                    "messages": [QUESTION],
+                    "tools": [tool("look_up", {"type": "object", "properties": {"text": text}})],
+                    "chat_template_kwargs": reply.variables,
+                },
+                "reply": as_parts(reply.text, special),
+            }
+            for text in ({"type": "string", "maxLength": longest} for longest in (4, 3))
+        ]
+        fits, too_long = drive(bin_dir, template, special, cases)["cases"]
+        assert fits["bytewise_refused"] == "(the end)" * (template.name == LEAVES_CALLS_OPEN), fits
+        assert too_long["bytewise_refused"] == too_long["text"].partition("aaa")[2], too_long
 
     check_all(check, has_tokens)
 
