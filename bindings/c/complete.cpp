@@ -11,14 +11,28 @@ namespace {
 class CandidateView : public nextok_candidate, Immovable {
  public:
   explicit CandidateView(Candidate given)
-      : text_(std::move(given.text)), reply_(std::move(given.reply)) {
-    static_cast<nextok_candidate&>(*this) = {sizeof(nextok_candidate), text_.c_str(), text_.size(),
-                                             given.confidence, &reply_};
+      : text_(std::move(given.text)),
+        reply_(std::move(given.reply)),
+        words_(std::move(given.words)) {
+    for (const Word& word : words_) {
+      pointers_.push_back(&views_.emplace_back(
+          nextok_word{sizeof(nextok_word), word.text.c_str(), word.text.size(), word.confidence}));
+    }
+    static_cast<nextok_candidate&>(*this) = {.struct_size = sizeof(nextok_candidate),
+                                             .text = text_.c_str(),
+                                             .text_size = text_.size(),
+                                             .confidence = given.confidence,
+                                             .reply = &reply_,
+                                             .words = pointers_.data(),
+                                             .word_count = pointers_.size()};
   }
 
  private:
   std::string text_;
   ReplyView reply_;
+  std::vector<Word> words_;
+  std::deque<nextok_word> views_;
+  std::vector<const nextok_word*> pointers_;
 };
 
 class CompletionView : public nextok_completion, Immovable {

@@ -67,7 +67,7 @@ class Stepper {
     const std::size_t kept = generation_.step(rows);
     evaluated_ += pending_.size();
     pending_.assign(generation_.finished() ? 0 : 1, generation_.last_token());
-    return state(std::exchange(draft_count_, 0) - kept);
+    return state(std::exchange(draft_count_, 0) - kept + generation_.rewind());
   }
 
   nextok_reply* finish() {

@@ -124,8 +124,9 @@ Task* generate(const Loaded& self, PreparedRequest prepared, bool wants_steps) {
   });
 }
 
+// Its events are the steps, if they are wanted, and last the completion.
 Task* complete_text(const Loaded& self, nb::handle text, nb::handle suffix, nb::handle candidates,
-                    double min_confidence, const nb::dict& keywords) {
+                    double min_confidence, const nb::dict& keywords, bool wants_steps) {
   const CancelFlag cancel = new_flag();
   PreparedCompletion prepared = prepare_completion(
       self.engine.model(),
@@ -135,9 +136,15 @@ Task* complete_text(const Loaded& self, nb::handle text, nb::handle suffix, nb::
        .cancel = cancel.get()},
       read_keywords<Options>(keywords));
   return start(cancel,
-               [self, prepared = std::move(prepared),
-                typed = read_text(text, "text")](Task& /*task*/) -> Task::Event {
-                 Completion completion = complete(self.engine, typed, prepared.options);
+               [self, wants_steps, prepared = std::move(prepared),
+                typed = read_text(text, "text")](Task& task) -> Task::Event {
+                 Completion completion =
+                     complete(self.engine, typed, prepared.options, [&](const Step& step) {
+                       if (wants_steps) {
+                         task.post([step] { return step_result(step); });
+                       }
+                       return true;
+                     });
                  completion.warnings.insert(completion.warnings.begin(), prepared.warnings.begin(),
                                             prepared.warnings.end());
                  return
@@ -202,7 +209,8 @@ void bind_engine(nb::module_& module) {
            nb::arg("prompt_logprobs").none(), nb::arg("options"))
       .def("generate", generate)
       .def("complete", complete_text, nb::arg("text"), nb::arg("suffix").none(),
-           nb::arg("candidates"), nb::arg("min_confidence"), nb::arg("options"))
+           nb::arg("candidates"), nb::arg("min_confidence"), nb::arg("options"),
+           nb::arg("wants_steps"))
       .def("sequence", [](const Loaded& self) {
         return to_sequence(self.load_cancelled, self.engine.sequence());
       });

@@ -62,9 +62,14 @@ nb::object message_result(const ChatMessage& message) {
 }
 
 nb::object completion_result(const Completion& completion) {
-  const auto convert = [](const Candidate& candidate) {
+  const auto word_result = [](const Word& word) {
+    return make_result("Word",
+                       {{"text", to_str(word.text)}, {"confidence", nb::float_(word.confidence)}});
+  };
+  const auto convert = [&](const Candidate& candidate) {
     return make_result("Candidate", {{"text", to_str(candidate.text)},
                                      {"confidence", nb::float_(candidate.confidence)},
+                                     {"words", to_list(candidate.words, word_result)},
                                      {"reply", reply_result(candidate.reply)}});
   };
   return make_result("Completion", {{"text", to_str(completion.text())},

@@ -225,6 +225,11 @@ class PyGeneration {
     return generation_.last_token();
   }
 
+  std::size_t rewind() {
+    const BorrowGuard borrow(borrows_, BorrowGuard::Kind::write);
+    return generation_.rewind();
+  }
+
   nb::object take_text() {
     const BorrowGuard borrow(borrows_, BorrowGuard::Kind::write);
     return to_str(std::exchange(text_, {}));
@@ -258,6 +263,7 @@ void bind_loops(nb::module_& module) {
       .def_prop_ro("prompt", &PyGeneration::prompt)
       .def_prop_ro("finished", &PyGeneration::finished)
       .def("step", &PyGeneration::step, nb::arg("logits"))
+      .def("rewind", &PyGeneration::rewind)
       .def("take_text", &PyGeneration::take_text)
       .def("finish", &PyGeneration::finish);
   module.def("decode", run_decode, nb::arg("forward"), nb::arg("prompt"), nb::kw_only(),

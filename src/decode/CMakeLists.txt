@@ -4,6 +4,7 @@ nextok_library(decode
     constraints/healing.cpp
     constraints/shortlist.cpp
     constraints/vocabulary_masks.cpp
+    loop/backtracker.cpp
     loop/generation.cpp
     loop/host_executor.cpp
     loop/loops.cpp
@@ -17,9 +18,14 @@ nextok_library(decode
     speculation/lookup_drafter.cpp
     speculation/rejection.cpp
     speculation/suffix_index.cpp
-    text/marker_set.cpp text/regions.cpp
+    text/marker_set.cpp
+    text/phrase_finder.cpp
+    text/phrase_set.cpp
+    text/regions.cpp
+    text/sentences.cpp
     text/stops.cpp
     text/text_stream.cpp
+    text/words.cpp
     vocabulary/dry_breakers.cpp
     vocabulary/vocabulary.cpp
   PUBLIC nextok::sampling

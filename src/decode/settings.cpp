@@ -70,6 +70,20 @@ constexpr auto kSettings = std::to_array<Setting<DecodeField>>({
      .field = &S::reveal_reasoning,
      .valid = "true or false",
      .help = "Keeps the ids, bytes and alternatives of reasoning tokens in their records"},
+    {.name = "stop_at_sentence_end",
+     .field = &S::stop_at_sentence_end,
+     .valid = "true or false",
+     .help = "Ends the reply after its first sentence, whose full stop stays"},
+    {.name = "max_words",
+     .field = &S::max_words,
+     .valid = "an integer, 0 or more",
+     .help = "Ends the reply after this many words; 0 is no limit",
+     .range = {.min = 0}},
+    {.name = "banned_strings",
+     .field = &S::banned_strings,
+     .valid = "a string or a list of strings",
+     .help = "Text that the reply never holds, in any tokens; case counts",
+     .alias = "bad_words"},
 });
 
 }  // namespace
@@ -100,7 +114,8 @@ std::string idle_warning(const SamplingSettings& settings, std::string_view name
 
 void validate(const DecodeSettings& settings) {
   base::check_ranges(settings, decode_settings());
-  decoding::check_stops(settings.stop);
+  decoding::check_strings("stop", settings.stop);
+  decoding::check_strings("banned_strings", settings.banned_strings);
   base::check_not_negative("stop_token_ids", settings.stop_token_ids);
   if (settings.max_tokens >= 0 && settings.min_tokens > settings.max_tokens) {
     throw SettingError("min_tokens", "min_tokens is " + std::to_string(settings.min_tokens) +

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "decode/constraints/vocabulary_masks.h"
 #include "decode/vocabulary/dry_breakers.h"
 #include "decode/vocabulary/vocabulary_tables.h"
 
@@ -41,6 +42,10 @@ SharedSettings::SharedSettings(const DecodeRequest& request)
     ending_tokens_.insert(ending_tokens_.end(), end_tokens.begin(), end_tokens.end());
   }
   std::ranges::sort(ending_tokens_);
+  if (!request.settings.banned_strings.empty()) {
+    check_has_vocabulary(request, true, "banned_strings");
+    banned_phrases_ = std::make_unique<const PhraseSet>(request.settings.banned_strings);
+  }
 }
 
 const Sampler& SharedSettings::greedy_sampler() const {

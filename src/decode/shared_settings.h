@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "decode/constraints/shortlist.h"
+#include "decode/text/phrase_set.h"
 #include "nextok/decode/request.h"
 #include "nextok/sampling/sampler.h"
 #include "sampling/penalties/dry.h"
@@ -26,6 +27,8 @@ class SharedSettings {
   [[nodiscard]] const Sampler& greedy_sampler() const;
   // Null if the settings need each constraint's full mask.
   [[nodiscard]] const Shortlist* shortlist() const { return shortlist_.get(); }
+  // Null if there are no banned_strings.
+  [[nodiscard]] const PhraseSet* banned_phrases() const { return banned_phrases_.get(); }
 
   // The tokens that end a reply, sorted.
   [[nodiscard]] std::span<const Token> ending_tokens() const { return ending_tokens_; }
@@ -37,6 +40,7 @@ class SharedSettings {
   std::shared_ptr<const sampling::BreakerTable> breakers_;  // Null if DRY is off.
   Sampler sampler_;
   std::unique_ptr<const Shortlist> shortlist_;
+  std::unique_ptr<const PhraseSet> banned_phrases_;
   std::vector<Token> ending_tokens_;
   mutable std::once_flag greedy_made_;
   mutable std::optional<Sampler> greedy_;

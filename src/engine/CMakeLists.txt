@@ -15,10 +15,12 @@ nextok_library(engine_core
 nextok_library(engine
   SOURCES
     model.cpp model_hash.cpp open.cpp
-    autocomplete/complete.cpp autocomplete/encode_cache.cpp autocomplete/typed_prompt.cpp
+    autocomplete/branches.cpp autocomplete/candidate_search.cpp autocomplete/complete.cpp
+    autocomplete/encode_cache.cpp autocomplete/lattice.cpp autocomplete/suggestion.cpp
+    autocomplete/typed_prompt.cpp
     chat/chat.cpp chat/turn.cpp
     prompt/prompt.cpp
-    reply/reader.cpp reply/stream.cpp reply/usage.cpp
+    reply/reader.cpp reply/report.cpp reply/stream.cpp reply/usage.cpp
     request/completion.cpp request/defaults.cpp request/limits.cpp request/options.cpp
     request/prepare.cpp
   PUBLIC nextok::engine_core nextok::grammar nextok::json nextok::runtime

@@ -92,6 +92,7 @@ struct Sequence::State {
 
 base::ByteStream Sequence::State::freeze() {
   const auto call = begin_call();
+  current_job().reply.drop_held();
   engine::Snapshot snapshot = {.transcript = current_job().reply.transcript(),
                                .handed_out = handed_out(),
                                .had_constraints = job->reply.setup().constraints != nullptr};

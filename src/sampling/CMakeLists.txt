@@ -5,6 +5,7 @@ nextok_library(sampling
     filters/fast_path.cpp
     filters/mass.cpp
     filters/typical.cpp
+    logprobs/mass.cpp
     logprobs/softmax.cpp
     penalties/dry.cpp
     penalties/history.cpp

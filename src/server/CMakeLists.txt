@@ -1,5 +1,5 @@
-set(page_names api.js dom.js icon.svg index.html inspector.js main.js passage.js report.js
-               request.js style.css)
+set(page_names api.js dom.js editor.js icon.svg index.html inspector.js main.js passage.js
+               report.js request.js style.css)
 list(TRANSFORM page_names PREPEND page/ OUTPUT_VARIABLE page_paths)
 set(page_source ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)
 add_custom_command(OUTPUT ${page_source}
@@ -10,10 +10,11 @@ set_source_files_properties(${page_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 
 nextok_library(server
   SOURCES
-    generation.cpp request_body.cpp server.cpp
+    completion.cpp generation.cpp request_body.cpp server.cpp settings.cpp
+    llama/infill.cpp
     monitoring/metrics.cpp monitoring/warning_kind.cpp
     openai/chat.cpp openai/completions.cpp openai/request.cpp openai/response.cpp
-    routes/model.cpp routes/page.cpp routes/state.cpp ${page_source}
+    routes/autocomplete.cpp routes/model.cpp routes/page.cpp routes/state.cpp ${page_source}
     transport/access.cpp transport/admission.cpp transport/connection.cpp transport/http.cpp
   PUBLIC nextok::engine PRIVATE fmt::fmt OpenSSL::Crypto)
 target_include_directories(nextok_server SYSTEM PRIVATE ${NEXTOK_BOOST_HEADERS})

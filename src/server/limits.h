@@ -23,7 +23,9 @@ inline constexpr RequestLimits kRequestLimits = {.stops = 64,
                                                  .keep_end_bytes = std::size_t{1} << 20U,
                                                  .reply_tokens = std::size_t{1} << 19U,
                                                  .reply_bytes = std::size_t{8} << 20U,
-                                                 .keeps_logprobs = false};
+                                                 .keeps_logprobs = false,
+                                                 .banned_strings = 4096,
+                                                 .banned_bytes = std::size_t{128} << 10U};
 
 inline constexpr std::size_t kMaxAlternatives = 20;
 
@@ -35,6 +37,9 @@ inline constexpr std::size_t kMaxEchoLogprobs = std::size_t{1} << 19U;
 
 // Each choice has an even share of this.
 inline constexpr std::size_t kMaxLogprobBytes = std::size_t{32} << 20U;  // Unless it is streamed.
+
+// Of all candidates of an autocomplete request, whose logprobs are kept to the end.
+inline constexpr std::size_t kMaxSuggestedTokens = 4096;
 
 inline constexpr std::size_t kMaxTokenizeBytes = std::size_t{1} << 20U;
 inline constexpr std::size_t kMaxDetokenizeIds = std::size_t{1} << 20U;

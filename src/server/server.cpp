@@ -12,6 +12,7 @@
 
 #include "base/hash.h"
 #include "server/limits.h"
+#include "server/llama/routes.h"
 #include "server/monitoring/warning_kind.h"
 #include "server/openai/openai.h"
 #include "server/routes/routes.h"
@@ -51,6 +52,8 @@ struct Route {
 constexpr auto kRoutes = std::to_array<Route>({
     {"POST", "/v1/chat/completions", openai::chat_completions},
     {"POST", "/v1/completions", openai::completions},
+    {"POST", "/autocomplete", autocomplete},
+    {"POST", "/infill", llama::infill},
     {"GET", "/v1/models", list_models},
     {"GET", "/v1/models/*", describe_model},
     {"POST", "/tokenize", tokenize},
@@ -92,6 +95,9 @@ HttpError current_error(const std::function<bool()>& client_left) {
   } catch (const Unstorable& error) {
     return {500, error.what()};
   } catch (const LogitsError& error) {
+    if (!error.field().empty()) {
+      return {400, error.what()};
+    }
     return {400, fmt::format("{}; min_tokens, single_line, logit_bias and tool_choice each rule "
                              "tokens out, and may contradict each other",
                              error.what())};

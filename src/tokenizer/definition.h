@@ -53,6 +53,7 @@ struct NamedTokens {
   std::optional<Token> infill_prefix;
   std::optional<Token> infill_suffix;
   std::optional<Token> infill_middle;
+  std::optional<Token> infill_file;  // Before the name and the text of each file of a repository.
 };
 
 // What a tokenizer's files say, in terms that are the same for every format.

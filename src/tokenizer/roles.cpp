@@ -120,6 +120,10 @@ class Roles {
       *role = has_all ? *role : std::nullopt;
       set_type(*role, TokenType::control);
     }
+    for (const std::string_view spelling : {"<|file_sep|>", "<file_sep>", "<|file_separator|>"}) {
+      named.infill_file = named.infill_file ? named.infill_file : find(spelling);
+    }
+    named.infill_file = has_all ? named.infill_file : std::nullopt;
   }
 
  private:

@@ -157,6 +157,9 @@ static void test_autocomplete(nextok_engine* engine) {
   CHECK(completion->candidate_count == 3 && same_text(completion->text, candidates[0]->text));
   CHECK(candidates[0]->confidence >= candidates[2]->confidence);
   CHECK(candidates[1]->reply->token_count <= 5);
+  const nextok_word* first = candidates[0]->words[0];
+  CHECK(candidates[0]->word_count >= 1 && first->confidence == candidates[0]->confidence);
+  CHECK(first->text_size != 0 && memcmp(first->text, completion->text, first->text_size) == 0);
   nextok_completion_free(completion);
   options.min_confidence = 1;
   OK(nextok_engine_complete(engine, "a b", &options, NULL, NULL, &completion));

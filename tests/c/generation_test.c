@@ -1,5 +1,7 @@
 // Steps, drafts and masks, on a model whose logits depend on the last token and on its position.
 
+#include <string.h>
+
 #include "check.h"
 
 #define IDS 16
@@ -116,6 +118,29 @@ static void test_failures(nextok_generation_options options) {
   FAILS(INPUT, "is empty", nextok_generation_new(&options, &generation));
 }
 
+// The model's rows depend on how many tokens it holds, and run() checks that count at the end.
+static void test_banned_strings(nextok_generation_options options, nextok_settings* settings,
+                                const nextok_reply* answer) {
+  static const char kLetters[] = "abcdefghijklmnop";
+  nextok_token_info letters[IDS];
+  for (size_t id = 0; id < IDS; ++id) {
+    letters[id] = (nextok_token_info){&kLetters[id], 1};
+  }
+  nextok_vocabulary* vocabulary = NULL;
+  OK(nextok_vocabulary_new(letters, IDS, NULL, &vocabulary));
+  options.vocabulary = vocabulary;
+  char phrase[5] = {0};
+  for (size_t at = 0; at < 4; ++at) {
+    phrase[at] = kLetters[answer->tokens[20 + at]];
+  }
+  OK(nextok_settings_set_string(settings, "banned_strings", phrase));
+  size_t passes = 0;
+  nextok_reply* reply = run(&options, 0, &passes);
+  CHECK(passes > REPLY_TOKENS && strstr(reply->text, phrase) == NULL);
+  nextok_reply_free(reply);
+  nextok_vocabulary_free(vocabulary);
+}
+
 int main(void) {
   Model model = {0};
   nextok_settings* settings = NULL;
@@ -143,6 +168,8 @@ int main(void) {
   }
   CHECK(passes[0] == REPLY_TOKENS && passes[2] < REPLY_TOKENS / 2);
   test_failures(options);
+  model = (Model){0};
+  test_banned_strings(options, settings, answer);
   nextok_reply_free(answer);
   nextok_settings_free(settings);
   return 0;

@@ -27,10 +27,12 @@ def test_the_object_has_the_keys_of_generate_and_its_own_defaults(complete, gene
         "confidence",
         "replaced_bytes",
         "withheld",
+        "words",
     }
     for name, value in {
         "token_healing": True,
         "stop_at_line_break": True,
+        "stop_at_sentence_end": True,
         "max_tokens": 32,
     }.items():
         assert result["settings"][name] == {"value": value, "source": "default"}
@@ -58,7 +60,8 @@ def test_a_doubtful_completion_is_withheld(nextok, complete, tiny):
     flags = [tiny(), "x", "--max-tokens", 4, *LETTERS]
     shown = complete(*flags, "--logprobs", 0)
     confidence = shown["confidence"]
-    assert confidence == pytest.approx(math.exp(shown["logprobs"]["raw"]["mean"]))
+    assert confidence == pytest.approx(math.exp(4 * shown["logprobs"]["raw"]["mean"]), rel=1e-4)
+    assert shown["words"] == [{"text": shown["text"], "confidence": confidence}]
     assert complete(*flags, "--min-confidence", confidence * 0.99)["text"] == shown["text"] != ""
     hidden = complete(*flags, "--min-confidence", confidence * 1.01)
     assert [hidden[key] for key in ("text", "tokens", "candidates", "withheld")] == ["", [], [], 1]
@@ -72,13 +75,14 @@ def test_a_cut_character(nextok, complete, tiny):
     assert nextok("complete", "-m", *flags, stdin=b"caf\xc3", text=False).stdout == b"\xa9\n"
     result = complete(*flags, stdin=b"caf\xc3", text=False)
     assert (result["text"], result["replaced_bytes"]) == ("é", 1)
+    assert result["words"][0]["text"] == "é"
 
 
 def test_a_suffix(nextok, complete, tiny):
     assert "fill-in-the-middle" in nextok.refuses("complete", "-m", tiny(), "a", "--suffix", "b")
     markers = {"pre": 3, "suf": 4, "mid": 5}
     model = tiny({f"tokenizer.ggml.fim_{name}_token_id": token for name, token in markers.items()})
-    assert complete(model, "a", "--suffix", "b")["prompt_tokens"] == [1, 3, 259, 4, 260, 5]
+    assert complete(model, "a", "--suffix", "b")["prompt_tokens"] == [1, 3, 4, 260, 5, 259]
 
 
 def test_a_long_text(nextok, complete, tiny):

@@ -90,7 +90,7 @@ def test_down_shows_the_next_candidate(start):
 
 
 def test_tab_and_right_accept_only_what_the_screen_shows(start):
-    session = start("x", ALWAYS_Z[0], "--max-tokens=200", "--min-confidence=1e-30")
+    session = start("x", ALWAYS_Z[0], "--max-tokens=200")
     session.expect("x", "z{78}")
     session.type(b"\t")
     session.expect("z{53}", "z{26}")

@@ -70,7 +70,7 @@ def test_the_manual_has_every_flag_of_the_help(nextok, command):
 def test_every_setting_has_a_flag(nextok, generate, tiny):
     settings = generate(tiny(), "a", "--max-tokens", 0)["settings"]
     flags = re.findall(r"--([a-z-]+)", nextok("generate", "--help").stdout.split("Reply:")[1])
-    assert {flag.replace("-", "_") for flag in flags} == {*settings, "repeat_penalty"}
+    assert {flag.replace("-", "_") for flag in flags} == {*settings, "repeat_penalty", "bad_words"}
 
 
 def test_the_settings_page_lists_every_setting_with_its_default(generate, tiny):

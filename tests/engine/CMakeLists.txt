@@ -2,7 +2,7 @@
 nextok_test(engine_core_test LAYER engine
   SOURCES
     fake_model.cpp job_setup_test.cpp sequence_test.cpp
-    prompt/truncation_test.cpp
+    prompt/truncation_test.cpp reply/banned_strings_test.cpp
     scheduler/cache_memory_test.cpp scheduler/cache_scope_test.cpp scheduler/fairness_test.cpp
     scheduler/reply_group_test.cpp scheduler/threads_test.cpp
     snapshot/saving_test.cpp snapshot/snapshot_test.cpp snapshot/snapshot_upgrade_test.cpp
@@ -23,4 +23,5 @@ nextok_tests_need(engine real_engine_check nextok_cli)
 
 nextok_test(complete_test LAYER engine
             SOURCES autocomplete/complete_test.cpp autocomplete/encode_cache_test.cpp
+                    autocomplete/suggestion_test.cpp
             LIBRARIES nextok::engine tiny_model_writer)

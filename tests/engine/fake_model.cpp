@@ -196,6 +196,7 @@ DecodeResult fake_reference(const Request& request, std::uint32_t choice) {
     const std::vector<float> row = fake_row(generation.picks().history().tokens(), 1);
     const Logits logits(row);
     generation.step({&logits, 1});
+    generation.rewind();
   }
   return generation.finish();
 }

@@ -163,6 +163,27 @@ TEST_P(ForgetfulModel, ContinuesFromASnapshotWithNothingEvaluatedAgain) {
   EXPECT_EQ(other.counters().evaluated_tokens, 30);
 }
 
+TEST_P(ForgetfulModel, GoesBackForABannedStringOfAnyLength) {
+  Request request = sampled(longer({}, 150, 1), 200);
+  for (char letter = 'a'; letter <= 'z'; ++letter) {
+    request.sampling->logit_bias.push_back({kFirstByte + letter, 100});
+  }
+  const std::string free = engine_.generate(request).text;
+  for (const std::size_t length : {5U, 150U}) {
+    request.settings.banned_strings = {free.substr(20, length)};
+    const Reply reply = engine_.generate(request);
+    EXPECT_EQ(reply.text.substr(0, 20), free.substr(0, 20));
+    EXPECT_NE(reply.text[20], free[20]);
+    // A new engine that is given the tokens so far has the same row.
+    Request prefixed = sampled(request.prompt, 1);
+    prefixed.prompt.insert(prefixed.prompt.end(), reply.tokens.begin(), reply.tokens.begin() + 21);
+    prefixed.sampling = request.sampling;
+    EXPECT_EQ(open(gguf_).generate(prefixed).logprobs->tokens[0].raw,
+              reply.logprobs->tokens[21].raw);
+    EXPECT_TRUE(length > 64 || reply.evaluated_tokens <= 200 + length + 1);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Native, ForgetfulModel, testing::Values("gemma4", "lfm2", "qwen35"),
                          [](const auto& entry) { return entry.param; });
 

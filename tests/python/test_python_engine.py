@@ -147,6 +147,19 @@ def test_tokenize_and_complete(engine):
     assert engine.complete("The quick bro", min_confidence=1, max_tokens=5).candidates == []
 
 
+def test_a_completion_streams_and_is_cancelled_from_another_thread(engine):
+    whole = engine.complete("The quick bro", temperature=0)
+    stream = engine.complete("The quick bro", temperature=0, stream=True)
+    assert "".join(stream) == whole.text == "".join(each.text for each in whole.candidates[0].words)
+    assert stream.completion.candidates[0].words == whole.candidates[0].words
+
+    before = engine.counters.evaluated_tokens
+    stale = engine.complete("x " * 14000, stream=True)
+    threading.Timer(0.05, stale.close).start()
+    assert (list(stale), stale.completion) == ([], None)
+    assert engine.counters.evaluated_tokens < before + 14000
+
+
 def test_a_sequence_forks_trims_and_resumes(engine, tmp_path):
     whole = engine.generate("Hello", **SHORT)
     sequence = engine.sequence("Hello", **SHORT)

@@ -45,6 +45,20 @@ def test_every_loop_gives_the_tokens_of_the_sampler():
     assert generation.finish().tokens == generation.finish().tokens == history.reply
 
 
+def test_banned_strings_take_tokens_back_in_the_loops_that_can():
+    settings = RANDOM | {"vocabulary": VOCABULARY, "bad_words": ["ee", "Three"]}
+    reply = nextok.decode_speculative(bigram, abs, [1, 2], **settings)
+    assert "ee" in nextok.decode(bigram, [1, 2], vocabulary=VOCABULARY, **RANDOM).text
+    assert "ee" not in reply.text
+    generation, cache = nextok.Generation([1, 2], **settings), [1, 2]
+    while not generation.finished:
+        token = generation.step(TABLE[cache[-1]])
+        cache[len(cache) - generation.rewind() :] = [token]
+    assert generation.finish().tokens == reply.tokens == cache[2:]
+    with pytest.raises(nextok.SettingError, match="banned_strings needs a loop that can go back"):
+        nextok.decode(bigram, [1, 2], **settings)
+
+
 def test_the_speculative_loop_refuses_trim_and_names_drop_last():
     with pytest.raises(TypeError, match="takes drop_last, not trim"):
         nextok.decode_speculative(bigram, trim=print, prompt=[1, 2], **RANDOM)

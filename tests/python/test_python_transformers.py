@@ -153,6 +153,7 @@ def test_healing_continues_each_prompt_as_the_engine_does(run, tokenizer, checkp
     [
         ({"num_beams": 2}, "num_beams"),
         ({"prompt_lookup_num_tokens": 2}, "prompt_lookup_num_tokens"),
+        ({"banned_strings": ["a"]}, "does not support banned_strings"),
         ({"max_tokens": 2}, "max_new_tokens"),
         ({"single_line": True}, "single_line needs the tokens' text"),
         ({"logprob_level": "tokens"}, "needs return_dict_in_generate"),

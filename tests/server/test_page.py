@@ -5,6 +5,7 @@ import math
 import os
 import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -261,3 +262,51 @@ def test_a_real_reply_has_the_probabilities_of_the_api(visit, real_server):
     if path := os.environ.get("NEXTOK_SCREENSHOT"):
         page.locator("#prompt").blur()
         page.screenshot(path=path)
+
+
+def edit(page, text):
+    """Types into the editor, and returns the ghost text's words once they have come."""
+    page.check("[value=editor]")
+    page.locator("#typed").press_sequentially(text)
+    page.wait_for_selector("#typed[aria-busy=false]")
+    return page.locator(".ghost").all_text_contents()
+
+
+def test_the_editor_shades_its_ghost_text_and_tab_accepts(visit, real_server):
+    page = visit(real_server.url)
+    text = "Hi Ana,\n\nThe report is attached. Please let me kn"
+    ghost = edit(page, text)
+    words = real_server.ok("/autocomplete", {"text": text, "min_confidence": 0.2})["words"]
+    assert ghost == [word["text"] for word in words] and ghost[0] == "ow"
+    shades = page.locator(".ghost").evaluate_all(
+        "all => all.map(e => +getComputedStyle(e).opacity)"
+    )
+    assert shades == pytest.approx([0.35 + 0.65 * word["confidence"] for word in words], abs=1e-3)
+    if path := os.environ.get("NEXTOK_SCREENSHOT"):
+        page.screenshot(
+            path=Path(path).with_name("editor.png"),
+            clip=page.locator("main > .card").first.bounding_box(),
+        )
+
+    page.keyboard.press("ArrowRight")
+    assert page.input_value("#typed") == text + "ow"
+    rest = "".join(edit(page, ""))
+    page.keyboard.press("Tab")
+    assert page.input_value("#typed") == text + "ow" + rest != text + "ow"
+    page.keyboard.press("Escape")
+    page.keyboard.press("Tab")
+    assert page.evaluate("document.activeElement.id") != "typed"
+
+
+def test_the_editor_shows_errors_keeps_markup_as_text_and_follows_the_caret(page):
+    page.fill("[name=top_p]", "7")
+    assert edit(page, MARKUP) == []
+    assert "top_p" in page.text_content("#error")
+    assert page.locator("#mirror *").count() == 0
+    page.fill("[name=top_p]", "")
+    page.fill("#others", json.dumps({"logit_bias": {FIRST_BYTE + ord("<"): 100}, "max_tokens": 3}))
+    page.fill("#threshold", "0")
+    assert edit(page, "x") == ["<<<"]
+    assert page.text_content("#error") == ""
+    page.keyboard.press("ArrowLeft")
+    page.wait_for_selector(".ghost", state="detached")

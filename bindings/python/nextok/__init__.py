@@ -18,7 +18,7 @@ from nextok._native import (
     decode_stateful,
     simd_target,
 )
-from nextok.engine import HAS_ENGINE, HAS_LLAMA_CPP, Engine, Sequence, Stream
+from nextok.engine import HAS_ENGINE, HAS_LLAMA_CPP, CompletionStream, Engine, Sequence, Stream
 from nextok.errors import (
     Cancelled,
     ContextFull,
@@ -43,6 +43,7 @@ from nextok.results import (
     Step,
     TokenRecord,
     TokenScores,
+    Word,
 )
 from nextok.settings import EngineOptions, RequestOptions, SamplingSettings, Settings
 from nextok.tokenizer import Tokenizer
@@ -55,6 +56,7 @@ __all__ = [
     "Cancelled",
     "Candidate",
     "Completion",
+    "CompletionStream",
     "ContextFull",
     "Counters",
     "Engine",
@@ -86,6 +88,7 @@ __all__ = [
     "TokenScores",
     "Tokenizer",
     "Vocabulary",
+    "Word",
     "__version__",
     "decode",
     "decode_speculative",

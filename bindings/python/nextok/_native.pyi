@@ -119,7 +119,9 @@ class Generation:
     @property
     def finished(self) -> bool: ...
     def step(self, logits: _Array) -> int:
-        """Picks the next token from its row."""
+        """Picks from its row, and returns the token to give the model next."""
+    def rewind(self) -> int:
+        """With banned_strings, call it after each step, and drop that many tokens from the cache."""
     def take_text(self) -> str:
         """The text that has become final since the last call."""
     def finish(self) -> Reply:
@@ -318,5 +320,6 @@ class Model:
         candidates: int,
         min_confidence: float,
         options: dict[str, Any],
+        wants_steps: bool,
     ) -> Task: ...
     def sequence(self) -> Sequence: ...

@@ -1,6 +1,7 @@
 """A loaded model that serves many threads and sequences."""
 
 import os
+from abc import ABC, abstractmethod
 from collections import abc
 from typing import Any, Literal, TypeAlias, overload
 
@@ -28,6 +29,7 @@ class _Options(RequestOptions, total=False):
 class _CompleteOptions(Settings, total=False):
     keep_end: bool | None
     cache_scope: str | None
+    cache_prompt: bool | None
 
 
 def require_engine() -> None:
@@ -71,23 +73,23 @@ def _conclude(reply: Reply, request: "_native.Request | None") -> Reply:
     return reply
 
 
-class Stream:
-    """The text of a reply, piece by piece. Closing or dropping it stops the work."""
+class _TextStream(ABC):
+    """A task's text, piece by piece. Closing it, from any thread, or dropping it stops the work."""
 
-    reply: Reply | None = None
-    """The whole reply, once the stream has been read to its end."""
-
-    def __init__(self, task: "_native.Task", request: "_native.Request") -> None:
+    def __init__(self, task: "_native.Task") -> None:
         self._running = RunningTask(task)
-        self._request = request
+
+    @abstractmethod
+    def _finish(self, outcome: Any) -> None:
+        """Takes the task's last event."""
 
     def steps(self) -> abc.Iterator[Step]:
-        """The rest of the reply as tokens, with their regions and logprobs."""
+        """The rest of the text as tokens, with their regions and logprobs."""
         for event in iter(self._running.wait, None):
             if isinstance(event, Step):
                 yield event
             else:
-                self.reply = _conclude(event[0], self._request)
+                self._finish(event)
 
     def close(self) -> None:
         self._running.close()
@@ -106,6 +108,31 @@ class Stream:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class Stream(_TextStream):
+    """The text of a reply, piece by piece. Closing or dropping it stops the work."""
+
+    reply: Reply | None = None
+    """The whole reply, once the stream has been read to its end."""
+
+    def __init__(self, task: "_native.Task", request: "_native.Request") -> None:
+        super().__init__(task)
+        self._request = request
+
+    def _finish(self, outcome: list[Reply]) -> None:
+        self.reply = _conclude(outcome[0], self._request)
+
+
+class CompletionStream(_TextStream):
+    """The suggestion that one candidate would be. Closing or dropping it stops the work."""
+
+    completion: Completion | None = None
+    """All the candidates, once the stream has been read to its end."""
+
+    def _finish(self, outcome: Completion) -> None:
+        warn(*outcome.warnings)
+        self.completion = outcome
 
 
 class Engine(ThreadOwner):
@@ -198,6 +225,7 @@ class Engine(ThreadOwner):
         request = _make_request(self._model, prompt, options, n)
         return [_conclude(each, request) for each in result(self._model.generate(request, False))]
 
+    @overload
     def complete(
         self,
         text: str,
@@ -205,10 +233,34 @@ class Engine(ThreadOwner):
         suffix: str | None = None,
         candidates: int = 1,
         min_confidence: float = 0,
+        stream: Literal[False] = False,
         **options: Unpack[_CompleteOptions],
-    ) -> Completion:
-        """The rest of the line, healed at the caret. See docs/guides/autocomplete.md."""
-        task = self._model.complete(text, suffix, candidates, min_confidence, {**options})
+    ) -> Completion: ...
+    @overload
+    def complete(
+        self,
+        text: str,
+        *,
+        suffix: str | None = None,
+        candidates: int = 1,
+        min_confidence: float = 0,
+        stream: Literal[True],
+        **options: Unpack[_CompleteOptions],
+    ) -> CompletionStream: ...
+    def complete(
+        self,
+        text: str,
+        *,
+        suffix: str | None = None,
+        candidates: int = 1,
+        min_confidence: float = 0,
+        stream: bool = False,
+        **options: Unpack[_CompleteOptions],
+    ) -> Completion | CompletionStream:
+        """The rest of the sentence, healed at the caret. See docs/guides/autocomplete.md."""
+        task = self._model.complete(text, suffix, candidates, min_confidence, {**options}, stream)
+        if stream:
+            return CompletionStream(task)
         completion: Completion = result(task)
         warn(*completion.warnings)
         return completion

@@ -113,9 +113,19 @@ class Step:
 
 
 @dataclass(kw_only=True, slots=True)
+class Word:
+    text: str
+    """With the white space and punctuation before it."""
+    confidence: float
+    """The probability that the suggestion is right through this word, given what was typed."""
+
+
+@dataclass(kw_only=True, slots=True)
 class Candidate:
     text: str
     confidence: float
+    """That of its first word."""
+    words: list[Word]
     reply: Reply
 
 
@@ -125,7 +135,7 @@ class Completion:
     """That of the best candidate, or empty."""
     candidates: list[Candidate]
     withheld: list[Candidate]
-    """Those below min_confidence."""
+    """Those below min_confidence, each with only its first word."""
     warnings: list[str]
 
 

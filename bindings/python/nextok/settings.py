@@ -101,6 +101,13 @@ class Settings(SamplingSettings, total=False):
     top_logprobs: int | None
     # Keeps the ids, bytes and alternatives of reasoning tokens in their records.
     reveal_reasoning: bool | None
+    # Ends the reply after its first sentence, whose full stop stays.
+    stop_at_sentence_end: bool | None
+    # Ends the reply after this many words; 0 is no limit.
+    max_words: int | None
+    # Text that the reply never holds, in any tokens; case counts.
+    banned_strings: Iterable[str] | None
+    bad_words: Iterable[str] | None
 
 
 class RequestOptions(Settings, total=False):

@@ -26,21 +26,25 @@ _TRANSFORMERS_SETTINGS = set(vars(transformers.GenerationConfig())) - {"token_he
 _OWN_SETTINGS = [name for name in Settings.__annotations__ if name not in _TRANSFORMERS_SETTINGS]
 _NEED_TEXT = {
     "force_word_continuation",
+    "max_words",
     "single_line",
     "stop",
     "stop_at_likely_end",
     "stop_at_line_break",
+    "stop_at_sentence_end",
     "token_healing",
 }
 _SCORE_NEUTRAL = {
     "draw",
     "ignore_eos",
     "logprob_level",
+    "max_words",
     "reveal_reasoning",
     "top_logprobs",
     "seed",
     "stop",
     "stop_at_line_break",
+    "stop_at_sentence_end",
     "stop_token_ids",
 }
 _UNSUPPORTED_MODES = (
@@ -84,6 +88,7 @@ def _check_mode(model: Any, config: Any, caller: dict[str, Any], given: dict[str
         "num_beams": (config.num_beams or 1) > 1,
         "assistant_model": caller.get("assistant_model") is not None,
         "synced_gpus": caller.get("synced_gpus"),
+        "banned_strings": given.get("banned_strings") or given.get("bad_words"),
         "an encoder-decoder model": model.config.is_encoder_decoder,
     }
     for name, is_asked in refused.items():

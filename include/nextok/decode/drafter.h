@@ -53,7 +53,8 @@ class Drafter {
   Drafter& operator=(Drafter&&) = delete;
   virtual ~Drafter() = default;
 
-  // Called when a generation starts, so that a stateful drafter can forget the previous one.
+  // Called when a generation starts, so that a stateful drafter can forget the previous one, and
+  // again whenever banned_strings takes tokens back.
   virtual void start() {}
 
   // Offers any number of drafts while window.wants_more(). It is not called on every step. Until

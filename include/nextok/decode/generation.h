@@ -18,7 +18,7 @@ namespace nextok {
 //     drafts = generation.draft();
 //     evaluate the prompt, or else last_token(), and then the drafts
 //     kept = generation.step(the last drafts.size() + 1 rows);
-//     drop the other drafts from the cache
+//     drop the other drafts from the cache, and then generation.rewind() more tokens
 //   }
 //
 // Plain decoding is the step with no drafts. One thread uses it at a time.
@@ -48,9 +48,17 @@ class Generation {
   // how many drafts stay in the cache. The last token that was picked is never among them.
   std::size_t step(std::span<const Logits> rows);
 
-  // The last pick, which the model has yet to consume.
+  // How many tokens before its drafts the last step took back, after a match of banned_strings.
+  // With that setting, the next step throws unless this was called.
+  std::size_t rewind();
+  // How many of the last picks may start a banned string. They have had no callback yet, and are
+  // dropped if the reply is finished early.
+  [[nodiscard]] std::size_t held_tokens() const;
+
+  // The last pick that was not held back.
   [[nodiscard]] const Picked& last_pick() const;
-  [[nodiscard]] Token last_token() const { return last_pick().token; }
+  // The reply's last token, which the model has yet to consume.
+  [[nodiscard]] Token last_token() const;
 
   // The prompt, the reply and the seed. Drafts are not included until step() accepts them.
   [[nodiscard]] const PickState& picks() const;

@@ -18,10 +18,10 @@
 namespace nextok {
 
 enum class FinishReason : std::uint8_t {
-  length,     // max_tokens or max_reply_length was reached.
-  end_token,  // An end token, or one of stop_token_ids.
-  stop_string,
-  caller,  // should_continue said no.
+  length,       // max_tokens or max_reply_length was reached.
+  end_token,    // An end token, or one of stop_token_ids.
+  stop_string,  // Or the end of a line, a sentence or the last of max_words.
+  caller,       // should_continue said no.
 };
 
 std::string_view to_string(FinishReason reason);

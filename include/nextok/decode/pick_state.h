@@ -38,7 +38,7 @@ using RowObserver = std::function<void(const Picked& picked, Logits logits, Toke
 // history, the constraints and the region. One thread uses it at a time.
 class PickState {
  public:
-  // Throws SettingError.
+  // Throws SettingError, also for banned_strings, which only a Generation enforces.
   explicit PickState(const DecodeRequest& request, RowObserver on_row = {});
   // For the engine, where the choices of a request share one sampler and its tables.
   PickState(const DecodeRequest& request, RowObserver on_row,
@@ -79,6 +79,11 @@ class PickState {
   // Rolling back undoes every token since the checkpoint.
   [[nodiscard]] std::size_t checkpoint() const { return history().reply().size(); }
   void rollback(std::size_t checkpoint);
+
+  // Masks a token at the next position alone, until a rollback to an earlier one. Each call also
+  // gives that position new random numbers.
+  void forbid(Token token);
+  [[nodiscard]] std::size_t forbidden_count() const;  // At the next position.
 
   [[nodiscard]] const Sampler& sampler() const;
   [[nodiscard]] const History& history() const;

@@ -29,6 +29,9 @@ struct DecodeSettings {
   LogprobLevel logprob_level = LogprobLevel::off;
   std::int64_t top_logprobs = 0;
   bool reveal_reasoning = false;
+  bool stop_at_sentence_end = false;
+  std::int64_t max_words = 0;
+  std::vector<std::string> banned_strings;
 
   bool operator==(const DecodeSettings&) const = default;
 };

@@ -12,7 +12,7 @@
 
 namespace nextok {
 
-// A model that evaluates several tokens in one pass. To undo rejected drafts, give `drop_last`, or
+// A model that evaluates several tokens in one pass. To undo tokens, give `drop_last`, or
 // else both `checkpoint` and `restore`: the model then goes back to the checkpoint, and is given
 // the accepted tokens again.
 struct WindowModel {
@@ -24,8 +24,8 @@ struct WindowModel {
   std::function<void()> restore = {};
 };
 
-// decode(), with drafts. On return the model has consumed no rejected draft, and nothing past the
-// reply's end. When `cancel` becomes true, it throws Cancelled.
+// decode(), with drafts and banned_strings. On return the model has consumed no rejected draft, and
+// nothing past the reply's end. When `cancel` becomes true, it throws Cancelled.
 DecodeResult decode_speculative(const WindowModel& model, Logits prompt_logits,
                                 const DecodeRequest& request, const Speculation& speculation,
                                 const DecodeCallbacks& callbacks = {},

@@ -27,10 +27,15 @@ struct TextOptions {
   Region region = Region::visible;
   bool starts_text = false;  // Drops the tokenizer's space prefix.
   std::size_t skip = 0;      // How many of the first bytes to leave out, as after token healing.
+  // These two end the visible text as the settings of the same names do.
+  bool stop_at_sentence_end = false;
+  std::size_t max_words = 0;
+  // The last few words of the text that this continues, since "Dr" there changes what "." means.
+  std::string_view before = {};
 };
 
 // Turns tokens into text, in constant time for each. It holds back only what may yet become a
-// character, a marker or a stop string. Bytes that are not UTF-8 become U+FFFD.
+// character, a marker or a stop. Bytes that are not UTF-8 become U+FFFD.
 class TextStream {
  public:
   // Throws SettingError for a stop string that is empty or not UTF-8.

@@ -58,6 +58,8 @@ struct RequestLimits {
   std::size_t reply_bytes = SIZE_MAX;
   // With false, a token's logprobs are in its event alone, and do not pile up in the Reply.
   bool keeps_logprobs = true;
+  std::size_t banned_strings = SIZE_MAX;
+  std::size_t banned_bytes = SIZE_MAX;  // Of all of them. Each is also held to stop_bytes.
 };
 
 // The context that a model gets if nobody names one, unless a prompt and its reply need more.

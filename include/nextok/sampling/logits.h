@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <iterator>
 #include <span>
+#include <vector>
 
 #include "nextok/half.h"
 
@@ -54,6 +55,15 @@ class Logits {
   std::size_t size_ = 0;
   LogitType type_ = LogitType::f32;
 };
+
+// A copy of the row, as f32.
+inline std::vector<float> widen(Logits logits) {
+  std::vector<float> row(logits.size());
+  for (std::size_t index = 0; index < row.size(); ++index) {
+    row[index] = logits[index];
+  }
+  return row;
+}
 
 // The allowed tokens, in the layout of XGrammar and llguidance: token t is allowed when bit t % 32
 // of word t / 32 is set. An empty mask allows all; any other has mask_words(row size) words, and

@@ -48,41 +48,6 @@ std::string read_typed(const CompleteArguments& arguments, bool keeps_end, Warni
   return text;
 }
 
-json::Json candidate_json(const Candidate& candidate) {
-  const json::Json whole = reply_json({}, candidate.reply);
-  json::Json report = {{"confidence", candidate.confidence},
-                       {"replaced_bytes", candidate.reply.replaced_bytes}};
-  for (const char* key : {"text", "tokens", "finish_reason", "logprobs"}) {
-    if (whole.contains(key)) {
-      report[key] = whole[key];
-    }
-  }
-  return report;
-}
-
-const Candidate& best_of(const Completion& completion) {
-  return (completion.candidates.empty() ? completion.withheld : completion.candidates).front();
-}
-
-json::Json completion_json(const Completion& completion) {
-  Candidate best = best_of(completion);
-  const std::size_t generated = best.reply.tokens.size();
-  json::Json report = reply_json(completion.prompt, best.reply);
-  if (completion.candidates.empty()) {
-    best.reply.text.clear();
-    best.reply.tokens.clear();
-    best.reply.replaced_bytes = 0;
-    best.reply.logprobs.reset();
-    report.erase("logprobs");
-  }
-  report.update(candidate_json(best));
-  report["usage"]["completion_tokens"] = generated;
-  json::Json& list = report["candidates"] = json::Json::array();
-  std::ranges::transform(completion.candidates, std::back_inserter(list), candidate_json);
-  report["withheld"] = completion.withheld.size();
-  return report;
-}
-
 void print_candidates(const Completion& completion) {
   for (const Candidate& candidate : completion.candidates) {
     print(candidate.text);
@@ -133,7 +98,7 @@ ExitStatus run(const CompleteArguments& arguments) {
   } else {
     print_candidates(completion);
   }
-  const Candidate& best = best_of(completion);
+  const Candidate& best = completion.best();
   const std::size_t withheld = completion.withheld.size();
   log(fmt::format("confidence {:.3g}{} | {} | {}", best.confidence,
                   withheld == 0 ? "" : fmt::format(", {} withheld", withheld),

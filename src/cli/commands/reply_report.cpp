@@ -6,7 +6,6 @@
 
 #include "cli/terminal/console.h"
 #include "nextok/engine/events.h"
-#include "nextok/json/logprobs.h"
 #include "nextok/json/options.h"
 #include "nextok/sampling/sampler.h"
 
@@ -16,24 +15,6 @@ namespace {
 std::string aside(bool wanted, const std::string& text) { return wanted ? " (" + text + ")" : ""; }
 
 }  // namespace
-
-json::Json reply_json(std::span<const Token> prompt, const Reply& reply) {
-  json::Json report{
-      {"text", reply.text},
-      {"tokens", reply.tokens},
-      {"prompt_tokens", std::vector(prompt.begin(), prompt.end())},
-      {"finish_reason", reply.finish_reason == FinishReason::length ? "length" : "stop"},
-      {"usage",
-       {{"prompt_tokens", prompt.size()},
-        {"cached_tokens", reply.cached_tokens},
-        {"completion_tokens", reply.tokens.size()}}},
-      {"timings", by_name(timings_of({&reply, 1}))},
-      {"speculation", {{"drafted", reply.drafted}, {"accepted", reply.accepted}}}};
-  if (reply.logprobs) {
-    report["logprobs"] = json::write(*reply.logprobs);
-  }
-  return report;
-}
 
 void print_report(json::Json report, const Engine& engine, const ReplySettings& settings,
                   std::span<const std::string> warnings) {

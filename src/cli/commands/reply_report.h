@@ -5,15 +5,13 @@
 
 #include "nextok/decode/option_set.h"
 #include "nextok/engine/engine.h"
-#include "nextok/json/text.h"
+#include "nextok/engine/report.h"
 
 // What a command says about a finished reply.
 namespace nextok::cli {
 
-// The object of --json, but for what print_report() adds.
-json::Json reply_json(std::span<const Token> prompt, const Reply& reply);
-
-// Prints such an object, with the runtime, the system fingerprint, the settings and the warnings.
+// Prints the object of --json, with the runtime, the system fingerprint, the settings and the
+// warnings.
 void print_report(json::Json report, const Engine& engine, const ReplySettings& settings,
                   std::span<const std::string> warnings);
 

@@ -70,14 +70,11 @@ class Suggester {
   void start() {
     stale_ = false;
     streamed_.clear();
-    StepCallback on_step;
-    if (options_.min_confidence == 0) {  // A streamed text might later be withheld.
-      on_step = [this](const Step& step) {
-        const std::scoped_lock lock(mutex_);
-        streamed_ += step.text;
-        return true;
-      };
-    }
+    const StepCallback on_step = [this](const Step& step) {
+      const std::scoped_lock lock(mutex_);
+      streamed_ += step.text;
+      return true;
+    };
     running_ =
         std::async(std::launch::async, [this, on_step, text = std::exchange(pending_text_, {})] {
           return complete(engine_, text.value(), options_, on_step);

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "decode/loop/backtracker.h"
 #include "decode/shared_settings.h"
 #include "decode/speculation/draft_window.h"
 #include "nextok/error.h"
@@ -19,12 +20,42 @@ struct Generation::State {
         output(keeps_records
                    ? OutputState(request, std::move(callbacks))
                    : OutputState(decoding::without_records(request), std::move(callbacks))),
-        drafts(std::move(speculation), picks, *shared) {}
+        drafts(std::move(speculation), picks, *shared) {
+    if (const decoding::PhraseSet* phrases = shared->banned_phrases()) {
+      backtracker.emplace(request, *phrases, picks);
+    }
+  }
+
+  // Picks from the row that follows `index` accepted drafts, and confirms what is final.
+  void advance(std::size_t index, Logits row) {
+    if (!backtracker) {
+      confirm(drafts.verify(index, row));
+      return;
+    }
+    backtracker->advance(row, [&] { return drafts.verify(index, row); });
+    // Where the reply ends, no phrase can be completed any more.
+    const bool is_last = backtracker->holds_end() || backtracker->held() >= output.room();
+    while (output.room() != 0 && backtracker->held() != 0 &&
+           (is_last || backtracker->has_safe_pick())) {
+      confirm(backtracker->release());
+    }
+    if (output.room() == 0) {
+      backtracker->drop_held();
+    }
+  }
+
+  void confirm(Picked picked) {
+    last = std::move(picked);
+    output.confirm(last);
+  }
 
   PickState picks;
   OutputState output;
   decoding::Drafts drafts;
+  std::optional<decoding::Backtracker> backtracker;  // With banned_strings.
   Picked last;
+  std::size_t rewound = 0;
+  bool owes_rewind = false;
   std::size_t row_size = 0;  // 0 until the first step.
   std::optional<std::chrono::steady_clock::time_point> pass_start;
   std::size_t consumed = 0;
@@ -59,7 +90,8 @@ std::span<const Token> Generation::draft(std::size_t limit, std::size_t sequence
     return {};
   }
   // A step yields its accepted drafts and one more token, so leave room for that one.
-  state.drafts.make(std::min(limit, state.output.room() - 1), state.row_size, sequences);
+  state.drafts.make(std::min(limit, state.output.room() - held_tokens() - 1), state.row_size,
+                    sequences);
   state.pass_start = std::chrono::steady_clock::now();
   return state.drafts.drafts();
 }
@@ -75,29 +107,51 @@ std::size_t Generation::step(std::span<const Logits> rows) {
                      std::to_string(drafts.size() + 1) + " rows, not " +
                      std::to_string(rows.size()));
   }
+  if (state.owes_rewind) {
+    throw SettingError("banned_strings",
+                       "banned_strings needs a loop that calls rewind() after each step");
+  }
   if (const auto start = std::exchange(state.pass_start, std::nullopt)) {
     state.drafts.planner().record_pass(std::chrono::steady_clock::now() - *start, drafts.size());
   }
-  state.consumed += state.row_size == 0 ? 0U : 1U;
   state.row_size = rows.front().size();
   state.drafted += drafts.size();
 
-  std::size_t kept = 0;
-  for (;; ++kept) {
-    state.last = state.drafts.verify(kept, rows[kept]);
-    const bool agrees = kept < drafts.size() && state.last.token == drafts[kept];
+  const std::size_t first = state.picks.checkpoint();  // The position of the first row's token.
+  for (std::size_t index = 0;; ++index) {
+    state.advance(index, rows[index]);
+    const std::span<const Token> reply = state.picks.history().reply();
+    const bool agrees =
+        index < drafts.size() && reply.size() == first + index + 1 && reply.back() == drafts[index];
     state.accepted += agrees ? 1U : 0U;
-    state.output.confirm(state.last);
     if (!agrees || finished()) {
       break;
     }
   }
-  state.consumed += kept;
+  state.consumed = state.picks.checkpoint() - 1;
+  state.rewound = first - std::min(first, state.consumed);
+  state.owes_rewind = state.backtracker.has_value();
+  if (state.rewound != 0) {
+    state.drafts.restart();
+  }
   state.drafts.clear();
-  return kept;
+  return state.consumed - std::min(first, state.consumed);
+}
+
+std::size_t Generation::rewind() {
+  state_->owes_rewind = false;
+  return state_->rewound;
+}
+
+std::size_t Generation::held_tokens() const {
+  return state_->backtracker ? state_->backtracker->held() : 0;
 }
 
 const Picked& Generation::last_pick() const { return state_->last; }
+
+Token Generation::last_token() const {
+  return held_tokens() == 0 ? state_->last.token : state_->picks.history().reply().back();
+}
 
 const PickState& Generation::picks() const { return state_->picks; }
 
@@ -108,6 +162,10 @@ DecodeResult Generation::finish() {
   DecodeResult result = state.output.finish(state.picks);
   if (early && result.finish_reason == FinishReason::length) {
     result.finish_reason = FinishReason::caller;
+  }
+  if (state.drafts.has_changed_mode()) {
+    result.warnings.emplace_back(
+        "draft_mode rejection is not applied: banned_strings uses coupled drafts");
   }
   result.consumed = state.consumed;
   result.drafted = state.drafted;

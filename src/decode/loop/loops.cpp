@@ -119,6 +119,8 @@ std::vector<Token> decode_stateful(const Forward& forward, Logits prompt_logits,
   }
   refuse_if(!request.settings.stop.empty(), "stop");
   refuse_if(request.settings.stop_at_line_break, "stop_at_line_break");
+  refuse_if(request.settings.stop_at_sentence_end, "stop_at_sentence_end");
+  refuse_if(request.settings.max_words != 0, "max_words");
   refuse_if(request.settings.logprob_level != LogprobLevel::off, "logprob_level");
   PickState picks(request);
   const std::size_t budget = decoding::budget_of(request.settings);

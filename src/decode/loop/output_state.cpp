@@ -20,15 +20,23 @@ TextStream text_stream_for(const DecodeRequest& request) {
   validate(settings);
   decoding::check_has_vocabulary(request, !settings.stop.empty(), "stop");
   decoding::check_has_vocabulary(request, settings.stop_at_line_break, "stop_at_line_break");
+  decoding::check_has_vocabulary(request, settings.stop_at_sentence_end, "stop_at_sentence_end");
+  decoding::check_has_vocabulary(request, settings.max_words != 0, "max_words");
   std::vector<std::string> stops = settings.stop;
   if (settings.stop_at_line_break) {
     stops.insert(stops.end(), decoding::kLineBreaks.begin(), decoding::kLineBreaks.end());
   }
   const decoding::TextStart start = decoding::text_start_of(request);
+  constexpr std::size_t kBytesBefore = 32;
+  const std::string before = decoding::prompt_tail(request, kBytesBefore) +
+                             request.replay_bytes().substr(0, start.replayed);
   return TextStream(vocabulary, {.stop = stops,
                                  .region = request.first_region(),
                                  .starts_text = start.is_new,
-                                 .skip = start.replayed});
+                                 .skip = start.replayed,
+                                 .stop_at_sentence_end = settings.stop_at_sentence_end,
+                                 .max_words = static_cast<std::size_t>(settings.max_words),
+                                 .before = start.is_new ? "" : std::string_view(before)});
 }
 
 // `count` includes this logprob.

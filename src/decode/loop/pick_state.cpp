@@ -1,6 +1,7 @@
 #include "nextok/decode/pick_state.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -89,6 +90,9 @@ struct PickState::State {
     deferred.clear();
     const ReplySoFar so_far = reply();
     masks.restrict(so_far, allowed);
+    if (const std::span<const Token> tokens = forbidden_next(); !tokens.empty()) {
+      allowed.ban(tokens);
+    }
     const auto [forcing, token] = find_forced();
     for (const auto& constraint : constraints) {
       if (constraint.get() == forcing) {
@@ -128,8 +132,17 @@ struct PickState::State {
     }
   }
 
+  [[nodiscard]] std::span<const Token> forbidden_next() const {
+    const auto found = forbidden.find(history.reply().size());
+    return found == forbidden.end() ? std::span<const Token>() : found->second;
+  }
+
   [[nodiscard]] PickContext context() const {
-    return {.history = &history, .choice = choice, .mask = allowed.mask()};
+    // The number that drew a forbidden token would favour that token's neighbours in the next draw.
+    constexpr std::uint32_t kStreamStride = 0x9E3779B9;
+    const auto retries = static_cast<std::uint32_t>(forbidden_next().size());
+    return {
+        .history = &history, .choice = choice + retries * kStreamStride, .mask = allowed.mask()};
   }
 
   // Picks a token, or takes `chosen` if it is set, and reads its logprobs from the row.
@@ -180,12 +193,19 @@ struct PickState::State {
   const decoding::Shortlist* shortlist = nullptr;
   std::vector<Constraint*> deferred;
   AllowedTokens allowed;
-  std::optional<Token> forced;  // The only one in `allowed`, if it is set.
+  std::optional<Token> forced;                          // The only one in `allowed`, if it is set.
+  std::map<std::size_t, std::vector<Token>> forbidden;  // By position in the reply.
   std::chrono::nanoseconds picking_time = {};
 };
 
 PickState::PickState(const DecodeRequest& request, RowObserver on_row)
-    : PickState(request, std::move(on_row), std::make_shared<decoding::SharedSettings>(request)) {}
+    : PickState(request, std::move(on_row), std::make_shared<decoding::SharedSettings>(request)) {
+  if (!request.settings.banned_strings.empty()) {
+    throw SettingError("banned_strings",
+                       "banned_strings needs a loop that can go back: decode_speculative or a "
+                       "Generation");
+  }
+}
 
 PickState::PickState(const DecodeRequest& request, RowObserver on_row,
                      std::shared_ptr<const decoding::SharedSettings> shared)
@@ -277,7 +297,7 @@ void PickState::advance(Picked& picked) {
 }
 
 bool PickState::mask_varies() const {
-  return state_->masks.varies() || !state_->constraints.empty();
+  return state_->masks.varies() || !state_->constraints.empty() || !state_->forbidden.empty();
 }
 
 void PickState::rollback(std::size_t checkpoint) {
@@ -287,7 +307,12 @@ void PickState::rollback(std::size_t checkpoint) {
   for (const auto& constraint : state.constraints) {
     constraint->rollback(checkpoint);
   }
+  state.forbidden.erase(state.forbidden.upper_bound(checkpoint), state.forbidden.end());
 }
+
+void PickState::forbid(Token token) { state_->forbidden[checkpoint()].push_back(token); }
+
+std::size_t PickState::forbidden_count() const { return state_->forbidden_next().size(); }
 
 const Sampler& PickState::sampler() const { return state_->sampler; }
 

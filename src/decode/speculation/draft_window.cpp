@@ -30,7 +30,16 @@ Drafts::Drafts(Speculation speculation, PickState& picks, const SharedSettings& 
                                            std::to_string(kMaxDraftTokens) + ", not " +
                                            std::to_string(speculation_.tokens));
   }
+  // Rejection's text depends on where each step begins, and a snapshot does not save held picks.
+  if (shared.banned_phrases() != nullptr && speculation_.mode == DraftMode::rejection) {
+    speculation_.mode = DraftMode::coupled;
+    has_changed_mode_ = speculation_.drafter != nullptr;
+  }
   speculation_.adapts = speculation_.adapts && speculation_.mode != DraftMode::rejection;
+  restart();
+}
+
+void Drafts::restart() const {
   if (speculation_.drafter) {
     speculation_.drafter->start();
   }

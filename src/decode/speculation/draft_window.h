@@ -22,6 +22,10 @@ class Drafts final : public DraftWindow {
   // the pick state as it was.
   void make(std::size_t limit, std::size_t row_size, std::size_t sequences);
   void clear();
+  // Call it when the reply has lost tokens that the drafter may have seen.
+  void restart() const;
+  // Whether banned_strings has ruled out rejection sampling.
+  [[nodiscard]] bool has_changed_mode() const { return has_changed_mode_; }
   // Releases the drafter, and so the memory that it holds for this reply.
   void finish() { speculation_.drafter.reset(); }
 
@@ -56,6 +60,7 @@ class Drafts final : public DraftWindow {
   PickState* picks_;
   const SharedSettings* shared_;
   DraftPlanner planner_;
+  bool has_changed_mode_ = false;
 
   std::size_t limit_ = 0;
   std::size_t row_size_ = 0;

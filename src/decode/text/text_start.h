@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <string>
 
 #include "base/utf8.h"
@@ -23,6 +24,20 @@ inline TextStart text_start_of(const DecodeRequest& request) {
       request.prompt, [&](Token token) { return !request.vocabulary.text(token).empty(); });
   return {.replayed = replay.size() - base::unfinished_bytes(replay),
           .is_new = replay.empty() && (request.starts_text || !follows_text)};
+}
+
+// The end of the prompt's text since its last control token: `size` bytes or a few more, if it has
+// so many.
+inline std::string prompt_tail(const DecodeRequest& request, std::size_t size) {
+  auto first = request.prompt.end();
+  for (std::size_t bytes = 0; bytes < size && first != request.prompt.begin() &&
+                              request.vocabulary.kind(*std::prev(first)) == TokenKind::text;) {
+    bytes += request.vocabulary.text(*--first).size();
+  }
+  std::string tail;
+  std::for_each(first, request.prompt.end(),
+                [&](Token token) { tail += request.vocabulary.text(token); });
+  return tail;
 }
 
 }  // namespace nextok::decoding

@@ -21,7 +21,7 @@ class TextStream::State {
   State(const Vocabulary& vocabulary, const TextOptions& options)
       : vocabulary_(vocabulary),
         tables_(&decoding::VocabularyTables::of(vocabulary)),
-        stops_(options.stop),
+        stops_(options),
         regions_{.region = options.region},
         drops_space_(options.starts_text && tables_->adds_space_prefix),
         skip_(options.skip) {}

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "decode/text/white_space.h"
+#include "decode/text/words.h"
 #include "decode/vocabulary/vocabulary_tables.h"
 #include "nextok/sampling/logits.h"
 
@@ -80,6 +81,7 @@ void classify(VocabularyTables& tables, std::size_t id, const TokenInfo& token,
   set(tables.pickable, always || is_text);
   set(tables.one_line, always || (is_text && !decoding::has_line_break(token.bytes)));
   set(tables.continues_word, always || (is_text && !decoding::starts_with_space(token.bytes)));
+  set(tables.extends_word, is_text && decoding::extends_word(token.bytes));
 }
 
 VocabularyTables make_tables(std::span<const TokenInfo> tokens, const VocabularyOptions& options) {
@@ -87,6 +89,7 @@ VocabularyTables make_tables(std::span<const TokenInfo> tokens, const Vocabulary
   VocabularyTables tables = {.pickable = none,
                              .one_line = none,
                              .continues_word = none,
+                             .extends_word = none,
                              .prefixes = decoding::PrefixIndex(tokens),
                              .adds_space_prefix = options.adds_space_prefix};
   tables.ends.reserve(tokens.size());

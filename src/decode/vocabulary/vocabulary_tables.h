@@ -68,6 +68,8 @@ struct VocabularyTables {
   std::vector<std::uint32_t> pickable;        // All of them.
   std::vector<std::uint32_t> one_line;        // Those with no line break.
   std::vector<std::uint32_t> continues_word;  // Those that do not start with white space.
+  // A mask of only the text tokens that go on with the word before them.
+  std::vector<std::uint32_t> extends_word;
   PrefixIndex prefixes;
   RegionTracker regions = {};
   bool adds_space_prefix = false;

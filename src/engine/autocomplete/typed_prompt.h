@@ -10,11 +10,15 @@
 
 namespace nextok::engine {
 
-// The prompt for a typed text and options.suffix. Both are encoded as plain text, so they never
-// yield a special or user-defined token. Throws InputError, but leaves it to the engine to refuse a
-// prompt that is only a little too long.
-Tokenized typed_prompt(const tokenizer::Pipeline& tokenizer, std::string_view text,
-                       const CompleteOptions& options, std::size_t context,
-                       EncodeCache* cache = nullptr);
+struct TypedPrompt : Tokenized {
+  bool is_truncated = false;
+};
+
+// The prompt for a typed text, its suffix and its snippets. All are encoded as plain text, so they
+// never yield a special or user-defined token. Throws InputError, but leaves it to the engine to
+// refuse a prompt that is only a little too long.
+TypedPrompt typed_prompt(const tokenizer::Pipeline& tokenizer, std::string_view text,
+                         const CompleteOptions& options, std::size_t context,
+                         EncodeCache* cache = nullptr);
 
 }  // namespace nextok::engine

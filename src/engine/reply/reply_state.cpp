@@ -54,6 +54,10 @@ std::span<const Token> ReplyState::computed_tokens() const {
   return tokens().first(tokens_.size() - (is_prefill_only ? 0 : 1));
 }
 
+std::size_t ReplyState::held_tokens() const {
+  return tokens_.size() - setup_.start->request.prompt.size() - picks_.size();
+}
+
 std::span<const Token> ReplyState::draft(std::size_t limit, std::size_t sequences) {
   Generation& generation = this->generation();
   needs_rebuild_ = true;
@@ -65,10 +69,14 @@ std::span<const Token> ReplyState::draft(std::size_t limit, std::size_t sequence
 void ReplyState::step(std::span<const Logits> rows) {
   Generation& generation = this->generation();
   needs_rebuild_ = true;
+  tokens_.resize(tokens_.size() - held_tokens());
   generation.step(rows);
+  generation.rewind();  // The slot is cut back to computed_tokens() after every step.
   if (generation.last_pick().ends) {
     add_step(nullptr);
   }
+  const auto held = generation.picks().history().reply().last(generation.held_tokens());
+  tokens_.insert(tokens_.end(), held.begin(), held.end());
   if (generation.finished()) {
     set_result();
   }
@@ -99,9 +107,17 @@ void ReplyState::truncate(std::size_t picks) {
   rebuild(false);
 }
 
+void ReplyState::drop_held() {
+  recover();
+  if (held_tokens() != 0) {
+    truncate(picks_.size());
+  }
+}
+
 void ReplyState::end_early() {
   if (!finished()) {
     static_cast<void>(generation());
+    tokens_.resize(tokens_.size() - held_tokens());
     ended_early_ = true;
     set_result();
   }
@@ -126,7 +142,8 @@ Generation& ReplyState::generation() {
 // A Generation can take megabytes, for its history, counts and stop matchers. So it is freed while
 // a queued choice has yet to get a slot, and while a server's finished reply has yet to be read.
 void ReplyState::free_idle_generation() {
-  if (finished() ? !setup_.keeps_records : setup_.is_queued && picks_.size() <= 1) {
+  if (finished() ? !setup_.keeps_records
+                 : setup_.is_queued && picks_.size() <= 1 && !may_rewind()) {
     picking_time_ += generation_.value().picks().picking_time();
     generation_.reset();
   }
@@ -139,6 +156,7 @@ void ReplyState::rebuild(bool emits_steps) {
   needs_rebuild_ = true;
   generation_.reset();
   result_.reset();
+  rows_.clear();
   emits_steps_ = emits_steps;
   DecodeRequest request = within_context(transcript().whole_request(), setup_.context);
   request.restored_tokens = picks_.size();
@@ -163,6 +181,7 @@ void ReplyState::rebuild(bool emits_steps) {
     float& logit = row.at(static_cast<std::size_t>(picked.token));
     logit = 0;
     generation.step({&logits, 1});
+    generation.rewind();
     logit = kNever;
     picked.region = generation.last_pick().region;
     picked.is_in_unmarked_call = generation.last_pick().is_in_unmarked_call;
@@ -195,19 +214,25 @@ DecodeCallbacks ReplyState::callbacks() {
                   {std::string(piece.text), piece.region, piece.is_marker});
             }
           }};
-  if (setup_.keep_rows) {
-    callbacks.on_row = [this](const Picked& /*picked*/, Logits logits, TokenMask mask) {
-      if (tokens_.size() < setup_.start->request.prompt.size() + picks_.size()) {
-        return;  // A replayed pick, whose row is not real.
-      }
-      next_step_.logits.resize(logits.size());
-      for (std::size_t index = 0; index < logits.size(); ++index) {
-        next_step_.logits[index] = logits[index];
-      }
-      next_step_.mask.assign(mask.begin(), mask.end());
-    };
+  if (setup_.keep_rows || setup_.on_row) {
+    callbacks.on_row = std::bind_front(&ReplyState::read_row, this);
   }
   return callbacks;
+}
+
+void ReplyState::read_row(const Picked& picked, Logits logits, TokenMask mask) {
+  const std::span<const Token> before = generation_.value().picks().history().reply();
+  if (before.size() < picks_.size()) {
+    return;  // A replayed pick, whose row is not real.
+  }
+  if (setup_.on_row) {
+    setup_.on_row(before, picked.token, logits);
+  }
+  if (setup_.keep_rows) {
+    Step& step = rows_[before.size()];
+    step.logits = widen(logits);
+    step.mask.assign(mask.begin(), mask.end());
+  }
 }
 
 void ReplyState::add_step(const TokenRecord* record) {
@@ -220,7 +245,8 @@ void ReplyState::add_step(const TokenRecord* record) {
   if (!emits_steps_) {
     return;
   }
-  Step& step = steps_.emplace_back(std::exchange(next_step_, {}));
+  auto row = rows_.extract(index);
+  Step& step = steps_.emplace_back(row ? std::move(row.mapped()) : Step());
   step.choice = choice_;
   step.token = picked.token;
   step.ends = picked.ends;

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <utility>
@@ -24,6 +25,8 @@ struct ReplySetup {
   std::function<std::shared_ptr<Drafter>(const DraftOptions&)> make_drafter;
   ConstraintMaker constraints;
   bool keep_rows = false;
+  // Gets the reply's earlier tokens and the row of each pick, on the scheduler's thread.
+  std::function<void(std::span<const Token> before, Token picked, Logits logits)> on_row;
   // Whether each token's logprobs are stored. Without them the reply cannot be forked or saved.
   bool keeps_records = true;
   // A whole batch of its request's replies is ahead of it, so it may wait long after its first
@@ -48,10 +51,16 @@ class ReplyState {
   [[nodiscard]] TranscriptView transcript() const;
   [[nodiscard]] const ReplySetup& setup() const { return setup_; }
 
-  // The prompt and every pick.
+  // The prompt and every pick, with those that are held.
   [[nodiscard]] std::span<const Token> tokens() const { return tokens_; }
   // What its KV cache holds between steps: all but the last token, which the next step evaluates.
   [[nodiscard]] std::span<const Token> computed_tokens() const;
+  // Whether banned_strings may take tokens back, and how many it may take now. Those have no Step
+  // yet, and are not in the transcript.
+  [[nodiscard]] bool may_rewind() const {
+    return !setup_.start->request.settings.banned_strings.empty();
+  }
+  [[nodiscard]] std::size_t held_tokens() const;
   [[nodiscard]] bool finished() const { return result_.has_value(); }
 
   // As in Generation. After one of them throws, call recover() before the next.
@@ -64,6 +73,8 @@ class ReplyState {
 
   // Keeps this many picks, and discards the steps that have not been taken.
   void truncate(std::size_t picks);
+  // The reply goes on as it would have, since the same tokens are picked again.
+  void drop_held();
   void end_early();
 
   // Once it has finished.
@@ -76,6 +87,7 @@ class ReplyState {
   [[nodiscard]] Generation& generation();
   void free_idle_generation();
   [[nodiscard]] DecodeCallbacks callbacks();
+  void read_row(const Picked& picked, Logits logits, TokenMask mask);
   void add_step(const TokenRecord* record);
   void set_result();
   [[nodiscard]] std::optional<LogprobReport> logprobs_of_picks() const;
@@ -88,7 +100,8 @@ class ReplyState {
   std::optional<Generation> generation_;
   std::optional<DecodeResult> result_;
   std::vector<Step> steps_;
-  Step next_step_;  // With keep_rows, holds the logits of a pick until add_step() is called.
+  // With keep_rows, the logits of each pick until add_step() is called, by its place in the reply.
+  std::map<std::size_t, Step> rows_;
   bool needs_rebuild_ = false;  // Set during a call, so that it stays set if the call throws.
   bool replayed_ = false;       // Then generation_ lacks the true logprobs of the early picks.
   bool emits_steps_ = true;

@@ -6,14 +6,16 @@
 
 #include "engine/autocomplete/typed_prompt.h"
 #include "engine/request/defaults.h"
+#include "engine/request/limits.h"
 #include "nextok/engine/complete.h"
 
 namespace nextok {
 
-PreparedCompletion prepare_completion(const Model& model, CompleteOptions options, Options named) {
+PreparedCompletion prepare_completion(const Model& model, CompleteOptions options, Options named,
+                                      const RequestPolicy& policy) {
   OptionSet<RequestOptions, ChatOptions>::for_each_option([&](const auto& setting, auto /*field*/) {
     if (named.is_given(setting.name) && setting.name != "keep_end" &&
-        setting.name != "cache_scope") {
+        setting.name != "cache_scope" && setting.name != "cache_prompt") {
       throw SettingError(setting.name,
                          fmt::format("{} cannot apply to autocomplete", setting.name));
     }
@@ -29,23 +31,41 @@ PreparedCompletion prepare_completion(const Model& model, CompleteOptions option
   if (options.sampling) {
     put_under(*options.sampling, Source::server);
   }
+  engine::check_lists(named, policy.limits);
+  Options defaults;  // Its other options are for requests that have a use for them.
+  ReplySettings::for_each_option([&](const auto& setting, auto field) {
+    if (policy.defaults.is_given(setting.name)) {
+      defaults.set(field, policy.defaults.get(field), policy.defaults.source(setting.name));
+    }
+  });
+  if (!policy.defaults.get(&RequestOptions::cache_prompt)) {
+    defaults.set(&RequestOptions::cache_prompt, false, Source::server);
+  }
   std::vector<std::string> warnings =
-      engine::apply_defaults(engine::ModelData::of(model), named, {});
+      engine::apply_defaults(engine::ModelData::of(model), named, defaults);
   options.sampling = named.part<SamplingSettings>();
   options.settings = named.part<DecodeSettings>();
   options.keep_end = options.keep_end || named.get(&RequestOptions::keep_end);
   if (options.cache_scope.empty()) {
     options.cache_scope = named.get(&RequestOptions::cache_scope);
   }
+  options.cache_prompt = options.cache_prompt && named.get(&RequestOptions::cache_prompt);
   validate(options);
+  if (const std::int64_t asked = options.settings.max_tokens;
+      engine::share_tokens(options.settings, options.candidates, SIZE_MAX / kMaxCandidates,
+                           policy.limits) &&
+      asked >= 0) {
+    warnings.push_back(fmt::format("max_tokens {} is cut to {}: the candidates share {} tokens",
+                                   asked, options.settings.max_tokens, policy.limits.reply_tokens));
+  }
   return {std::move(options), engine::loop_settings(named), std::move(warnings)};
 }
 
 std::size_t context_for(const Model& model, std::string_view text, const CompleteOptions& options,
                         std::size_t limit) {
   const std::size_t trained = model.info().trained_context;
-  const Tokenized prompt = engine::typed_prompt(engine::ModelData::of(model).tokenizer(), text,
-                                                options, limit != 0 ? limit : trained);
+  const engine::TypedPrompt prompt = engine::typed_prompt(
+      engine::ModelData::of(model).tokenizer(), text, options, limit != 0 ? limit : trained);
   return engine::default_context(limit != 0 ? limit : trained, prompt.tokens.size(),
                                  options.settings.max_tokens);
 }

@@ -14,6 +14,20 @@ void check_count(std::string_view field, std::size_t count, std::string_view uni
   }
 }
 
+// Returns the size of all of them.
+std::size_t check_strings(std::string_view field, std::span<const std::string> strings,
+                          std::size_t limit) {
+  std::size_t bytes = 0;
+  for (const std::string& string : strings) {
+    if (string.size() > limit) {
+      throw InputError(field, fmt::format("{} has a string of {} bytes, more than {}", field,
+                                          string.size(), limit));
+    }
+    bytes += string.size();
+  }
+  return bytes;
+}
+
 }  // namespace
 
 void check_lists(const Options& options, const RequestLimits& limits) {
@@ -25,12 +39,11 @@ void check_lists(const Options& options, const RequestLimits& limits) {
   check_count("dry_breaker_tokens", sampling.dry_breaker_tokens.size(), "ids",
               limits.listed_tokens);
   check_count("stop", reply.stop.size(), "strings", limits.stops);
-  for (const std::string& stop : reply.stop) {
-    if (stop.size() > limits.stop_bytes) {
-      throw InputError("stop", fmt::format("stop has a string of {} bytes, more than {}",
-                                           stop.size(), limits.stop_bytes));
-    }
-  }
+  check_strings("stop", reply.stop, limits.stop_bytes);
+  check_count("banned_strings", reply.banned_strings.size(), "strings", limits.banned_strings);
+  check_count("banned_strings",
+              check_strings("banned_strings", reply.banned_strings, limits.stop_bytes),
+              "bytes in all", limits.banned_bytes);
 }
 
 void check_prompts(std::span<const std::vector<Token>> prompts, std::size_t choices,

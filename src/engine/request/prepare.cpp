@@ -107,6 +107,8 @@ class Preparation {
     turn_off("stop", &DecodeSettings::stop);
     turn_off("stop_token_ids", &DecodeSettings::stop_token_ids);
     turn_off("stop_at_line_break", &DecodeSettings::stop_at_line_break);
+    turn_off("stop_at_sentence_end", &DecodeSettings::stop_at_sentence_end);
+    turn_off("max_words", &DecodeSettings::max_words);
   }
 
   void add_prompts(OrderedJson fields) try {
@@ -173,7 +175,8 @@ class Preparation {
                                      .keep_end = keeps_end(),
                                      .settings = options_.part<DecodeSettings>(),
                                      .cancel = given_.cancel};
-      add_prompt(typed_prompt(model_.tokenizer(), text, typed, max_context()));
+      TypedPrompt made = typed_prompt(model_.tokenizer(), text, typed, max_context());
+      add_prompt({std::move(made.tokens), std::move(made.warnings)});
       return;
     }
     add_prompt(raw_prompt(model_, text, options_.get(&RequestOptions::parse_special),

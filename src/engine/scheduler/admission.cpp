@@ -31,7 +31,7 @@ std::vector<BatchEntry*> interleave(std::span<const std::vector<BatchEntry*>> re
 bool share_first_row(const BatchEntry& left, const BatchEntry& right) {
   const auto needs_first_row = [](const BatchEntry& entry) {
     return !entry.error && entry.job->first_choice != nullptr && entry.job->needs_pick() &&
-           entry.job->reply.transcript().picks.empty();
+           entry.job->reply.tokens().size() == entry.job->prompt().size();
   };
   return left.job->first_choice == right.job->first_choice && needs_first_row(left) &&
          needs_first_row(right);
@@ -237,9 +237,12 @@ void Admission::swap_out(std::span<BatchEntry* const> entries) {
 }
 
 // A constraint's mask can cost as much as a forward pass, and every request waits for all the picks
-// of a step. So constrained choices take their first token only `parallel` at a time.
+// of a step. So constrained choices take their first token only `parallel` at a time. So do
+// those with banned_strings, which may each keep a copy of the row.
 void Admission::find_followers(BatchEntry& entry, std::span<BatchEntry> entries) const {
-  const std::size_t limit = entry.job->reply.setup().constraints ? parallel_ - 1 : entries.size();
+  const ReplyState& reply = entry.job->reply;
+  const std::size_t limit =
+      reply.setup().constraints || reply.may_rewind() ? parallel_ - 1 : entries.size();
   for (BatchEntry& other : entries) {
     if (entry.followers.size() < limit && &other != &entry && share_first_row(entry, other)) {
       entry.followers.push_back(&other);

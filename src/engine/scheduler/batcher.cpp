@@ -13,6 +13,14 @@ constexpr std::size_t kMaxScoreRows = 64;
 
 bool is_prefill(const BatchEntry* entry) { return entry->pending() > 1; }
 
+// With banned_strings, a model that needs checkpoints evaluates about this many tokens again after
+// a match. A checkpoint at every token would copy megabytes each time.
+bool is_checkpoint_due(const Slot& slot) {
+  constexpr std::size_t kSpacing = 32;
+  return slot.tokens.size() >=
+         kSpacing + (slot.checkpoints.empty() ? 0 : slot.checkpoints.back().length);
+}
+
 // A step's prompt tokens are divided evenly among requests, and then among each one's prompts.
 std::size_t prefill_share(const BatchEntry& entry, std::span<BatchEntry* const> batch,
                           std::size_t chunk) {
@@ -107,8 +115,9 @@ void Batcher::plan(BatchEntry& entry, std::size_t max_tokens, std::size_t decodi
     }
     const std::span<const Token> drafts =
         job.reply.draft(may_draft ? kMaxDraftTokens : 0, decoding);
-    if (!drafts.empty() && slots_->needs_checkpoints()) {
-      slots_->checkpoint(*entry.slot, true);
+    if (slots_->needs_checkpoints() &&
+        (!drafts.empty() || (job.reply.may_rewind() && is_checkpoint_due(*entry.slot)))) {
+      slots_->checkpoint(*entry.slot, true, job.reply.held_tokens());
     }
     entry.feed.insert(entry.feed.end(), drafts.begin(), drafts.end());
     entry.pick_rows = drafts.size() + 1;
@@ -175,7 +184,8 @@ void Batcher::process_output(BatchEntry& entry, std::size_t first_row) {
     follower->attempt([&] { pick(*follower, rows); });
   }
   pick(entry, rows);
-  slots_->truncate(slot, job.reply.computed_tokens().size());  // Drops the rejected drafts.
+  // Drops the rejected drafts, and what a banned string has taken back.
+  slots_->truncate(slot, job.reply.computed_tokens().size());
 }
 
 void Batcher::pick(BatchEntry& entry, std::span<const Logits> rows) {
@@ -183,9 +193,9 @@ void Batcher::pick(BatchEntry& entry, std::span<const Logits> rows) {
   if (!job.first_pick) {
     job.first_pick = Job::Clock::now();
   }
-  const std::size_t before = job.reply.tokens().size();
+  const std::size_t before = job.reply.transcript().picks.size();
   job.reply.step(rows);
-  counters_->generated_tokens += job.reply.tokens().size() - before;
+  counters_->generated_tokens += job.reply.transcript().picks.size() - before;
   job.last_pick = Job::Clock::now();
   entry.done = job.reply.finished();
 }

@@ -24,7 +24,8 @@ inline constexpr std::size_t kEditedTail = 16;
 struct Checkpoint {
   std::size_t length = 0;
   std::shared_ptr<const std::vector<std::byte>> state;
-  bool before_drafts = false;  // Taken to undo rejected drafts. A slot keeps only the latest such.
+  // Taken to undo rejected drafts or a banned string. A slot keeps only the latest one or two such.
+  bool before_drafts = false;
 };
 
 // The identity of a sequence or a request. Slots refer to it weakly, and so can tell whether it

@@ -145,12 +145,15 @@ std::size_t SlotPool::next_checkpoint(std::size_t length, std::size_t prompt_siz
                                             : std::numeric_limits<std::size_t>::max();
 }
 
-void SlotPool::checkpoint(Slot& slot, bool before_drafts) {
+void SlotPool::checkpoint(Slot& slot, bool before_drafts, std::size_t held) {
   std::vector<Checkpoint>& kept = slot.checkpoints;
   if (slot.tokens.empty() || (!kept.empty() && kept.back().length == slot.tokens.size())) {
     return;
   }
-  std::erase_if(kept, [](const Checkpoint& each) { return each.before_drafts; });
+  const std::size_t needed =
+      truncated_length(slot, slot.tokens.size() - std::min(held, slot.tokens.size()));
+  std::erase_if(
+      kept, [&](const Checkpoint& each) { return each.before_drafts && each.length != needed; });
   if (!before_drafts && !kept.empty() && kept.size() >= limits_.checkpoints) {
     kept.erase(kept.begin());
   }

@@ -54,7 +54,8 @@ class SlotPool {
 
   // The first length above `length` at which a prefill must pause for a checkpoint, or SIZE_MAX.
   [[nodiscard]] std::size_t next_checkpoint(std::size_t length, std::size_t prompt_size) const;
-  void checkpoint(Slot& slot, bool before_drafts);
+  // The slot may yet lose its last `held` tokens, so the checkpoint before those stays too.
+  void checkpoint(Slot& slot, bool before_drafts, std::size_t held = 0);
 
   // Forks that stay behind, in slot_forks.cpp.
 

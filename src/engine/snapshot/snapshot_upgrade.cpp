@@ -19,7 +19,7 @@ bool stopped_after_marker(const DecodeRequest& request, std::span<const Token> t
   if (request.settings.stop_at_line_break) {
     stops.insert(stops.end(), decoding::kLineBreaks.begin(), decoding::kLineBreaks.end());
   }
-  decoding::StopFinder finder(stops);
+  decoding::StopFinder finder({.stop = stops});
   TextStream text(request.vocabulary, {.region = request.first_region()});
   bool after_marker = false;
   bool stopped = false;

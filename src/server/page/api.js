@@ -29,6 +29,11 @@ export async function describeModel(key) {
 // A seed has 64 bits, which a number would round.
 const parseChunk = (data) => JSON.parse(data.replace(/("seed":\{[^}]*"value":)(-?\d+)/, '$1"$2"'));
 
+export async function suggest(body, key, signal) {
+  const response = await call("autocomplete", key, { method: "POST", body, signal });
+  return parseChunk(await response.text());
+}
+
 // Throws unless the stream ends as a whole reply does.
 export async function* chunksOf({ path, body }, key, signal) {
   const response = await call(path, key, { method: "POST", body, signal });

@@ -1,11 +1,14 @@
 import { chunksOf, describeModel, partsOf } from "./api.js";
 import { byId, element } from "./dom.js";
+import { dismiss, startEditor } from "./editor.js";
 import { inspect, keepTabStop } from "./inspector.js";
 import { Passage } from "./passage.js";
 import { clearReport, showReport, summaryOf } from "./report.js";
-import { isChat, numberInputs, readRequest } from "./request.js";
+import { isChat, mode, numberInputs, readRequest } from "./request.js";
 
 const TITLES = { reasoning_content: "Reasoning", tool_calls: "Tool calls" };
+const EDITOR_PARTS = ["editor", "threshold-field", "editor-notes"];
+const PROMPT_PARTS = ["prompt", "shortcut", "stop", "generate", "output", "distribution-field"];
 
 const form = byId("request");
 const reply = byId("reply");
@@ -33,6 +36,11 @@ async function showModel() {
 }
 
 function showMode() {
+  const edits = mode() === "editor";
+  for (const id of EDITOR_PARTS) byId(id).hidden = !edits;
+  for (const id of PROMPT_PARTS) byId(id).hidden = edits;
+  if (edits) running?.abort();
+  else dismiss();
   byId("system").hidden = !isChat();
   byId("prompt").placeholder = isChat() ? "Ask something" : "Text for the model to continue";
 }
@@ -101,7 +109,7 @@ async function generate() {
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (!running) generate();
+  if (!running && mode() !== "editor") generate();
 });
 form.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
@@ -115,5 +123,6 @@ byId("key-field").addEventListener("submit", (event) => event.preventDefault());
 byId("key").addEventListener("change", showModel);
 
 for (const input of numberInputs) input.placeholder = "unset";
+startEditor({ key, onReport: showReport, onError: showError });
 showMode();
 showModel();

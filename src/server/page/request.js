@@ -5,7 +5,8 @@ import { byId } from "./dom.js";
 const ALTERNATIVES = 5;
 
 export const numberInputs = [...byId("numbers").querySelectorAll("input")];
-export const isChat = () => byId("request").elements.mode.value === "chat";
+export const mode = () => byId("request").elements.mode.value;
+export const isChat = () => mode() === "chat";
 
 // An integer keeps its digits, since a seed can be larger than a number holds.
 function numberAsJson(text) {
@@ -33,19 +34,26 @@ function promptFields() {
   return { messages, logprobs: true, top_logprobs: ALTERNATIVES, reveal_reasoning: true };
 }
 
-export function readRequest() {
-  const fields = {
-    ...promptFields(),
-    logprobs_mode: byId("distribution").value,
-    stream: true,
-    stream_options: { include_usage: true },
-  };
+// The JSON of these fields and of the settings.
+function bodyWith(fields) {
   const numbers = numberInputs
     .filter((input) => input.value.trim())
     .map((input) => `"${input.name}":${numberAsJson(input.value.trim())}`);
   const members = [JSON.stringify(fields).slice(1, -1), ...numbers, otherMembers()];
+  return `{${members.filter(Boolean).join(",")}}`;
+}
+
+export function readRequest() {
   return {
     path: isChat() ? "v1/chat/completions" : "v1/completions",
-    body: `{${members.filter(Boolean).join(",")}}`,
+    body: bodyWith({
+      ...promptFields(),
+      logprobs_mode: byId("distribution").value,
+      stream: true,
+      stream_options: { include_usage: true },
+    }),
   };
 }
+
+export const readSuggestionRequest = (text, threshold) =>
+  bodyWith({ text, min_confidence: threshold });

@@ -2,9 +2,10 @@
 
 #include "server/context.h"
 
-// The routes that generate nothing. Each throws InputError or HttpError to refuse.
+// The routes that are of no other server's dialect. Each throws InputError or HttpError to refuse.
 namespace nextok::server {
 
+HttpResponse autocomplete(RequestContext& context);
 HttpResponse list_models(RequestContext& context);
 HttpResponse describe_model(RequestContext& context);
 HttpResponse tokenize(RequestContext& context);

@@ -108,7 +108,8 @@ void read_roles(const gguf::File& file, Definition& out) {
                .mask = named_token(file, "mask"),
                .infill_prefix = either("fim_pre", "prefix"),
                .infill_suffix = either("fim_suf", "suffix"),
-               .infill_middle = either("fim_mid", "middle")};
+               .infill_middle = either("fim_mid", "middle"),
+               .infill_file = named_token(file, "fim_sep")};
   if (out.named.eos && file.boolean(key_of("add_eos_token")) == true) {
     out.appended = {*out.named.eos};
   }

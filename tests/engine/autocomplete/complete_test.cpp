@@ -70,22 +70,34 @@ TEST(Complete, TypedMarkersStayText) {
   EXPECT_EQ(complete(engine, "a<think>x", letters(), is_visible).text().size(), 6U);
 }
 
-TEST(Complete, ASuffixIsFramedByMarkersThatHealingLeaves) {
+TEST(Complete, TheCaretsLineFollowsTheSuffixAndIsHealed) {
   const Engine engine = engine_of(kInfill);
   CompleteOptions options = letters();
   options.suffix = "z";
-  const Completion completion = complete(engine, "xb", options);
-  EXPECT_EQ(completion.prompt,
-            (Tokens{kBos, kThink, byte('x'), kLetterB, kPadding, byte('z'), kMiddle}));
+  EXPECT_EQ(complete(engine, "x\nb", options).prompt,
+            (Tokens{kBos, kThink, byte('x'), byte('\n'), kPadding, byte('z'), kMiddle, kLetterB}));
+  EXPECT_EQ(complete(engine, "x\n", options).text().size(), 6U) << "a marker is never healed";
   options.settings.token_healing = false;
-  EXPECT_EQ(complete(engine, "xb", options).candidates.at(0).reply.tokens,
-            completion.candidates.at(0).reply.tokens);
-  EXPECT_EQ(completion.text().size(), 6U);
+  EXPECT_EQ(complete(engine, "xb", options).prompt,
+            (Tokens{kBos, kThink, byte('x'), kLetterB, kPadding, byte('z'), kMiddle}));
 
   options.suffix = "<think>";
   EXPECT_EQ(std::ranges::count(complete(engine, "<think>", options).prompt, kThink), 1);
   EXPECT_TRUE(throws<InputError>([&] { return complete(engine_of(), "x", options); },
                                  {"suffix", "fill-in-the-middle"}));
+}
+
+TEST(Complete, SnippetsComeFirstWithTheModelsOwnSeparator) {
+  CompleteOptions options = letters();
+  options.snippets = {{"f", "y"}};
+  const Token line = byte('\n');
+  EXPECT_EQ(complete(engine_of(kInfill), "x", options).prompt,
+            (Tokens{kBos, byte('y'), line, line, byte('x')}));
+  Metadata metadata = kInfill;
+  metadata["tokenizer.ggml.fim_sep_token_id"] = std::uint32_t{byte('#')};
+  const Tokens prompt = complete(engine_of(metadata), "x", options).prompt;
+  EXPECT_EQ(Tokens(prompt.begin(), prompt.begin() + 6),
+            (Tokens{kBos, byte('#'), byte('f'), line, byte('y'), byte('#')}));
 }
 
 TEST(Complete, ACutCharacterIsFinished) {
@@ -171,28 +183,50 @@ TEST(Complete, ThereAreFewerCandidatesWhereThereAreNoMore) {
   EXPECT_EQ(std::multiset(texts.begin(), texts.end()), (std::multiset<std::string>{"b", "c"}));
 }
 
-TEST(Complete, ConfidenceLeavesOutReplayedTokensAndWithholds) {
-  const Engine engine = engine_of(kNoSpacePrefix);
-  CompleteOptions options = letters();
-  options.settings.logprob_level = LogprobLevel::tokens;
-  options.sampling->logit_bias.push_back({byte('\xA9'), 100});
-  options.settings.max_tokens = 1;
-  const Candidate cut = complete(engine, "x\xC3", options).candidates.at(0);
-  ASSERT_EQ(cut.reply.tokens, (Tokens{byte('\xC3'), byte('\xA9')}));
-  EXPECT_DOUBLE_EQ(cut.confidence, std::exp(cut.reply.logprobs->tokens[1].raw.logprob));
-
-  options = letters(4);
-  options.settings.logprob_level = LogprobLevel::summary;
-  const Completion all = complete(engine, "x", options);
-  for (const Candidate& candidate : all.candidates) {
-    EXPECT_NEAR(std::log(candidate.confidence), candidate.reply.logprobs->raw.mean, 1e-9);
+// Words of a few letters.
+CompleteOptions words(std::size_t candidates, std::uint64_t seed) {
+  CompleteOptions options = {.candidates = candidates,
+                             .sampling = SamplingSettings{.temperature = 2, .seed = seed}};
+  for (const char each : std::string_view("xyz ,")) {
+    options.sampling->logit_bias.push_back({byte(each), 50});
   }
-  options.min_confidence = all.candidates.at(1).confidence;
-  const Completion some = complete(engine, "x", options);
-  EXPECT_EQ(texts_of(some), (std::vector{all.candidates[0].text, all.candidates[1].text}));
+  return options;
+}
+
+TEST(Complete, FirstWordsDifferAndNoneIsBanned) {
+  const Engine engine = engine_of();
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    CompleteOptions options = words(4, seed);
+    options.settings.banned_strings = {"y", "zx"};
+    const Completion completion = complete(engine, "q", options);
+    std::set<std::string> firsts;
+    for (const Candidate& candidate : completion.candidates) {
+      const std::string& first = candidate.words.at(0).text;
+      firsts.insert(first.substr(first.find_first_not_of(" ,")));
+      std::string joined;
+      std::ranges::for_each(candidate.words, [&](const Word& word) { joined += word.text; });
+      EXPECT_EQ(joined, candidate.text);
+      EXPECT_TRUE(std::ranges::is_sorted(candidate.words, std::greater(), &Word::confidence));
+      EXPECT_EQ(joined.find('y'), std::string::npos);
+      EXPECT_EQ(joined.find("zx"), std::string::npos);
+    }
+    EXPECT_EQ(firsts.size(), completion.candidates.size());
+    EXPECT_GE(firsts.size(), 2U);
+  }
+}
+
+TEST(Complete, MinConfidenceWithholdsAndStopsDecoding) {
+  const Engine engine = engine_of();
+  CompleteOptions options = words(4, 1);
+  const Completion all = complete(engine, "q", options);
+  ASSERT_EQ(all.candidates.size(), 4U);
+  options.min_confidence = all.candidates[1].confidence;
+  const Completion some = complete(engine, "q", options);
   EXPECT_EQ(some.withheld.size(), 2U);
+  EXPECT_EQ(some.candidates.at(1).text, all.candidates[1].words.at(0).text);
+  EXPECT_LT(some.candidates[1].reply.tokens.size(), all.candidates[1].reply.tokens.size());
   options.min_confidence = 1;
-  EXPECT_EQ(complete(engine, "x", options).text(), "");
+  EXPECT_EQ(complete(engine, "q", options).text(), "");
 }
 
 TEST(Complete, ALongTextIsRefusedOrLosesItsStartInStrides) {

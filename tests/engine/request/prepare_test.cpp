@@ -159,8 +159,9 @@ TEST_F(Prepare, ARefusalCarriesItsField) {
 TEST_F(Prepare, AutocompleteKeepsItsOwnDefaultsAndRefusesWhatItCannotUse) {
   const PreparedCompletion prepared =
       prepare_completion(model, {}, Options().set(&DecodeSettings::token_healing, false));
-  EXPECT_EQ(prepared.options.settings,
-            (DecodeSettings{.max_tokens = 32, .stop_at_line_break = true}));
+  EXPECT_EQ(
+      prepared.options.settings,
+      (DecodeSettings{.max_tokens = 32, .stop_at_line_break = true, .stop_at_sentence_end = true}));
   EXPECT_EQ(prepared.options.sampling->top_k, 3);
   EXPECT_TRUE(throws<SettingError>(
       [&] { return prepare_completion(model, {}, Options().set(&RequestOptions::grammar, "x")); },

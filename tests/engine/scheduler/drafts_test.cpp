@@ -105,6 +105,22 @@ TEST_F(DraftsInAChat, MatchAndCoupledLeaveTheReplyAsItWas) {
   EXPECT_GT(drafted, accepted + 200);
 }
 
+TEST_F(DraftsInAChat, BannedStringsGoWithConstraintsAndSnapshots) {
+  std::size_t changed = 0;
+  for (std::size_t round = 0; round < 20; ++round) {
+    Request request = random_request(round);
+    const Reply free = engine.generate(request);
+    request.settings.banned_strings = {"aaa", ",,"};
+    const Reply plain = engine.generate(request);
+    EXPECT_EQ(plain.text.find("aaa"), std::string::npos);
+    EXPECT_EQ(plain.text.find(",,"), std::string::npos);
+    changed += plain.text != free.text ? 1U : 0U;
+    request.draft = fixed_drafts(round % 2 == 0 ? DraftSource::lookup : DraftSource::model, 8);
+    EXPECT_TRUE(same_reply(resumed(request, plain.tokens.size() / 2), plain)) << round;
+  }
+  EXPECT_GT(changed, 8);
+}
+
 TEST_F(DraftsInAChat, RejectionKeepsToTheChainAndRepeatsThroughASnapshot) {
   for (std::size_t round = 0; round < 20; ++round) {
     Request request = random_request(round);

@@ -136,7 +136,7 @@ typedef struct nextok_complete_options {
   const char* suffix;  // The text after the caret.
   size_t candidates;
   double min_confidence;
-  // Unless they say otherwise: up to 32 tokens, healed, ending at a line break.
+  // Unless they say otherwise: up to 32 tokens, healed, ending with the line or sentence.
   const nextok_settings* settings;
   const nextok_cancel* cancel;
   nextok_bool keep_end;
@@ -144,12 +144,21 @@ typedef struct nextok_complete_options {
   const char* cache_scope;  // As in nextok_request.
 } nextok_complete_options;
 
+typedef struct nextok_word {
+  size_t struct_size;
+  const char* text;  // With the white space and punctuation before it.
+  size_t text_size;
+  double confidence;  // The probability that the suggestion is right through this word.
+} nextok_word;
+
 typedef struct nextok_candidate {
   size_t struct_size;
   const char* text;  // The bytes to append.
   size_t text_size;
-  double confidence;
+  double confidence;  // That of its first word.
   const nextok_reply* reply;
+  const nextok_word* const* words;
+  size_t word_count;
 } nextok_candidate;
 
 // It owns all that it points to.

@@ -54,7 +54,9 @@ typedef struct nextok_generation_state {
   const nextok_token* pending;
   size_t pending_count;
   size_t row_count;  // One more than the drafts.
-  size_t rejected;   // After a step, how many of its drafts must leave the cache.
+  // After a step, how many tokens must leave the cache: drafts, and with banned_strings perhaps
+  // earlier tokens of the reply.
+  size_t rejected;
   nextok_bool finished;
 } nextok_generation_state;
 

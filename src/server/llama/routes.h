@@ -1,0 +1,10 @@
+#pragma once
+
+#include "server/context.h"
+
+// The dialect of llama.cpp's server. A route throws InputError or HttpError to refuse.
+namespace nextok::server::llama {
+
+HttpResponse infill(RequestContext& context);
+
+}  // namespace nextok::server::llama

@@ -1,0 +1,56 @@
+#include "server/settings.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <utility>
+
+namespace nextok::server {
+namespace {
+
+// Fields of other servers that would change the reply, each with the JSON that turns it off. One
+// that becomes an option, or that a route reads, is no longer looked up here.
+constexpr auto kUnsupported = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"guided_json", "null"},
+    {"guided_regex", "null"},
+    {"guided_choice", "null"},
+    {"guided_grammar", "null"},
+    {"allowed_token_ids", "null"},
+    {"use_beam_search", "false"},
+    {"tfs_z", "1"},
+    {"top_a", "0"},
+    {"samplers", "null"},
+    {"lora", "[]"},
+    {"functions", "[]"},
+    {"function_call", R"("none")"},
+    {"modalities", R"(["text"])"},
+    {"audio", "null"},
+    {"web_search_options", "null"},
+});
+
+void refuse_unsupported(RequestBody& body) {
+  for (const auto& [key, off] : kUnsupported) {
+    const OrderedJson* value = body.was_read(key) ? nullptr : body.take(key);
+    if (value != nullptr && *value != json::parse_ordered(off)) {
+      throw InputError(key, fmt::format("{} {} is not supported", key, json::excerpt(*value)));
+    }
+  }
+}
+
+// llama.cpp's clients ask for one with -1. The library would find the unsigned 2^64 - 1 equal too.
+bool asks_for_fresh_seed(const OrderedJson* seed) {
+  return seed != nullptr && !seed->is_number_unsigned() && *seed == -1;
+}
+
+}  // namespace
+
+void read_settings(RequestBody& body, Options& options) {
+  body.read_options<SamplingSettings, DecodeSettings, RequestOptions>(options);
+  if (asks_for_fresh_seed(body.take("seed"))) {
+    options.set(&SamplingSettings::seed, std::nullopt);
+  }
+  refuse_unsupported(body);
+  body.text("model");
+}
+
+}  // namespace nextok::server
