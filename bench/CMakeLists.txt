@@ -11,7 +11,8 @@ nextok_program(nextok_bench
     tokenizer/tokenizer.cpp
     runtime/file_reader.cpp runtime/steps.cpp
     kv/comparison.cpp kv/kv.cpp
-    engine/clients.cpp engine/complete.cpp engine/grammar.cpp engine/keystrokes.cpp
+    engine/clients.cpp engine/complete.cpp engine/cut_words.cpp engine/grammar.cpp
+    engine/keystrokes.cpp engine/phrases.cpp engine/typist.cpp
   LIBRARIES nextok::bench_quality nextok::cli_common nextok::kv nextok::transformer fmt::fmt)
 if(NEXTOK_LLAMACPP)
   target_sources(nextok_bench PRIVATE llama_peer.cpp sampling/llama_chain.cpp

@@ -23,5 +23,6 @@ void add_kv(cli::Command& bench);         // kv/kv.cpp
 void add_complete(cli::Command& bench);   // engine/complete.cpp
 void add_engine(cli::Command& bench);     // engine/clients.cpp
 void add_grammar(cli::Command& bench);    // engine/grammar.cpp
+void add_phrases(cli::Command& bench);    // engine/phrases.cpp
 
 }  // namespace nextok::bench

@@ -40,6 +40,14 @@ def box(x: float, y: float, width: float, height: float, colour: str) -> str:
     return f'<rect x="{x:.0f}" y="{y:.0f}" {size} fill="{colour}"/>'
 
 
+def svg(width: int, height: int, parts: list[str]) -> str:
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'font-family="sans-serif" font-size="12" fill="{INK}">'
+    )
+    return "\n".join([head, *parts, "</svg>"])
+
+
 def draw(size: int, cases: list[Case]) -> str:
     times = [time for case in cases for time in (case.ours, case.theirs, case.floor)]
     low, high = math.floor(math.log10(min(times))), math.log10(max(times))
@@ -64,11 +72,7 @@ def draw(size: int, cases: list[Case]) -> str:
         for y, time, colour in ((top, case.ours, OURS), (top + BAR + 1, case.theirs, THEIRS)):
             parts.append(box(LEFT, y, place(time) - LEFT, BAR, colour))
             parts.append(label(place(time) + 5, y + BAR - 1, f"{time:,.0f}"))
-    head = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + 28}" '
-        f'font-family="sans-serif" font-size="12" fill="{INK}">'
-    )
-    return "\n".join([head, *parts, "</svg>"])
+    return svg(WIDTH, bottom + 28, parts)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ void add_benchmarks(cli::Command& app) {
   cli::Command bench = cli::add_bench(app);
   bench.require_subcommand();
   for (const auto add : {add_sampler, add_llama, add_decode, add_tokenizer, add_runtime, add_kv,
-                         add_complete, add_engine, add_grammar}) {
+                         add_complete, add_engine, add_grammar, add_phrases}) {
     add(bench);
   }
 }
