@@ -17,7 +17,7 @@ nextok_library(engine
     model.cpp model_hash.cpp open.cpp
     autocomplete/branches.cpp autocomplete/candidate_search.cpp autocomplete/complete.cpp
     autocomplete/encode_cache.cpp autocomplete/lattice.cpp autocomplete/suggestion.cpp
-    autocomplete/typed_prompt.cpp
+    autocomplete/surroundings.cpp autocomplete/typed_prompt.cpp
     chat/chat.cpp chat/turn.cpp
     prompt/prompt.cpp
     reply/reader.cpp reply/report.cpp reply/stream.cpp reply/usage.cpp

@@ -233,6 +233,21 @@ TEST_F(WithDraftHead, IsTheDefaultAndLeavesTheTextAsItIs) {
   }
 }
 
+TEST_F(WithDraftHead, DraftsOnAfterABannedString) {
+  for (char letter = 'a'; letter <= 'z'; ++letter) {
+    request_.sampling->logit_bias.push_back({kFirstByte + letter, 100});
+  }
+  const std::string free = engine_.generate(request_).text;
+  for (const std::size_t length : {4U, 80U}) {
+    request_.settings.banned_strings = {free.substr(10, length)};
+    request_.draft = DraftOptions{.source = DraftSource::none};
+    const Reply plain = engine_.generate(request_);
+    EXPECT_NE(plain.text, free);
+    request_.draft = fixed_drafts(DraftSource::mtp);
+    EXPECT_TRUE(same_reply(engine_.generate(request_), plain));
+  }
+}
+
 TEST_F(WithDraftHead, GivesOneTextUnderRejectionAloneInABatchAndAfterARestore) {
   request_.draft = fixed_drafts(DraftSource::mtp, 3, DraftMode::rejection);
   const Reply alone = engine_.generate(request_);

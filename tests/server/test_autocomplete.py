@@ -1,6 +1,7 @@
 """/autocomplete, and /infill with the requests that llama.vim and llama.vscode send."""
 
 import json
+import re
 
 import pytest
 
@@ -70,6 +71,15 @@ def test_it_gives_the_json_of_the_command(nextok, real_model, real_server):
     assert served["confidence"] > 0.9
 
 
+def test_neither_white_space_nor_half_a_character_is_suggested(real_server):
+    text = "I am writing to let you know that the meeting on Wednesday has been moved."
+    candidates = real_server.ok("/autocomplete", {"text": text, "candidates": 4})["candidates"]
+    assert [bool(each["text"].strip()) for each in candidates] == [True] * 4
+    for tokens in range(1, 8):
+        answer = real_server.ok("/autocomplete", {"text": "今天天气很好", "max_tokens": tokens})
+        assert "\ufffd" not in answer["text"]
+
+
 def test_a_long_text_loses_its_start(server):
     body = {"text": "xyz " * 100_000, "max_tokens": 2}
     assert "left out" in server.ok("/autocomplete", body)["nextok"]["warnings"][0]
@@ -108,7 +118,7 @@ def test_a_refusal_names_its_field(server, route, fields, param):
 
 
 def test_the_key_the_scope_and_the_servers_defaults_apply(serve):
-    server = serve("--api-key", "k", "--max-tokens", 3, "--regex", "z")
+    server = serve("--api-key", "k", "--max-tokens", 3, "--regex", "z", "--keep-end=false")
     body = {"text": "x" * 99, "input_prefix": "y" * 99, **only("q")}
     for route in ("/autocomplete", "/infill"):
         server.refuses(route, body, status=401)
@@ -121,10 +131,13 @@ def test_the_key_the_scope_and_the_servers_defaults_apply(serve):
         ask(**each)["usage"]["cached_tokens"]
         for each in ({}, {"user": "b"}, {"cache_prompt": False})
     ]
-    assert cached[0] > 90 and cached[1:] == [0, 0]
+    assert cached[0] > 90
+    assert cached[1:] == [0, 0]
     warnings = ask(max_tokens=4000, candidates=2, max_words=1, **only("q "))["warnings"]
     assert "max_tokens 4000 is cut to 2048: the candidates share 4096 tokens" in warnings
     assert 'the field "input_prefix" has no effect' in warnings
+    assert "regex has no effect: it cannot apply to autocomplete" in warnings
+    server.refuses("/autocomplete", {"text": "x" * 2000}, headers={"Authorization": "Bearer k"})
 
 
 @pytest.mark.parametrize("body", [VIM, VSCODE])
@@ -161,11 +174,28 @@ def test_a_keystroke_leaves_the_suffix_cached_and_is_healed(infill_server):
 
 def test_input_beyond_the_context_is_cut_and_named(infill_server):
     long = "line\n" * 20_000
-    fields = {"input_prefix": long, "input_suffix": long, "input_extra": [{"text": long}, CHUNK]}
+    fields = {
+        "input_prefix": long,
+        "input_suffix": "x" * 200 + "Z" + long,
+        "input_extra": [{"text": long}, CHUNK],
+    }
     answer = infill_server.ok("/infill", VSCODE | fields | {"n_predict": 4} | only("q"))
     assert (answer["content"], answer["truncated"]) == ("qqqq", True)
     warnings = " ".join(answer["nextok"]["warnings"])
     assert all(part in warnings for part in ("1 snippets", "of the suffix", "of the text"))
+    assert len(answer["nextok"]["warnings"]) == 6, "with samplers, top_k and top_p"
+
+
+def test_the_text_at_the_caret_is_the_last_to_be_cut(infill_server):
+    body = {"input_suffix": "s" * 300, "n_predict": 400, **only("\n")}
+    assert not infill_server.ok("/infill", body | {"input_prefix": "p", "n_predict": 1})[
+        "truncated"
+    ]
+    body |= {"input_extra": [{"text": "e" * 240}], "stop": "\n"}
+    for size in range(100, 300, 9):
+        answer = infill_server.ok("/infill", body | {"input_prefix": "p" * size})
+        dropped = re.search(r"first (\d+) tokens of the text", str(answer["nextok"]["warnings"]))
+        assert size - (int(dropped[1]) if dropped else 0) >= 512 // 8
 
 
 def test_indentation_ends_it_and_several_come_as_a_list(infill_server):
@@ -174,5 +204,8 @@ def test_indentation_ends_it_and_several_come_as_a_list(infill_server):
     first = whole.split("\n")[0]
     assert whole.strip() != first
     assert infill_server.ok("/infill", body | {"n_indent": 1})["content"] == first
+    fresh = infill_server.ok("/infill", body | {"seed": None})
+    again = infill_server.ok("/infill", body | {"seed": fresh["nextok"]["seed"]})
+    assert again["content"] == fresh["content"]
     answers = infill_server.ok("/infill", body | {"n_cmpl": 3})
     assert len({answer["content"] for answer in answers}) == 3

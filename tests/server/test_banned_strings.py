@@ -30,7 +30,8 @@ def test_the_command_takes_several_with_and_without_drafts(nextok, real_model):
         for each in ("none", "lookup")
     ]
     assert texts[0] == texts[1]
-    assert "France" in texts[0] and "Paris" not in texts[0]
+    assert "France" in texts[0]
+    assert "Paris" not in texts[0]
 
 
 def test_under_a_schema_it_holds_or_is_a_clear_error(real_server):
@@ -42,7 +43,26 @@ def test_under_a_schema_it_holds_or_is_a_clear_error(real_server):
     }
     body = {"messages": QUESTION, "choices": ["Paris", "Lyon"], "banned_strings": ["Par", "Lyon"]}
     error = real_server.refuses("/v1/chat/completions", body)
-    assert error["param"] == "banned_strings" and "leaves no token" in error["message"]
+    assert error["param"] == "banned_strings"
+    assert "leaves no token" in error["message"]
+
+
+def test_a_call_keeps_its_markup_and_names_and_avoids_the_phrase_in_a_value(real_server):
+    schema = {"properties": {"city": {"type": "string", "maxLength": 20}}, "required": ["city"]}
+    tool = {"type": "function", "function": {"name": "get_weather", "parameters": schema}}
+    body = {"messages": [{"role": "user", "content": "Weather in Paris?"}], "tools": [tool]}
+    body |= {"tool_choice": "required", "parallel_tool_calls": False}
+
+    def call(**fields):
+        reply = real_server.ok("/v1/chat/completions", body | fields)
+        [made] = reply["choices"][0]["message"]["tool_calls"]
+        assert made["function"]["name"] == "get_weather"
+        return json.loads(made["function"]["arguments"])["city"], reply["nextok"]["warnings"]
+
+    assert "Paris" in call()[0]
+    city, warnings = call(banned_strings=["name", "weather", "city", "Paris"])
+    assert "Paris" not in city
+    assert "banned_strings is not applied where a tool call cannot do without 'weather'" in warnings
 
 
 def test_a_reply_ends_after_its_words_or_its_sentence(real_server):

@@ -277,7 +277,8 @@ def test_the_editor_shades_its_ghost_text_and_tab_accepts(visit, real_server):
     text = "Hi Ana,\n\nThe report is attached. Please let me kn"
     ghost = edit(page, text)
     words = real_server.ok("/autocomplete", {"text": text, "min_confidence": 0.2})["words"]
-    assert ghost == [word["text"] for word in words] and ghost[0] == "ow"
+    assert ghost == [word["text"] for word in words]
+    assert ghost[0] == "ow"
     shades = page.locator(".ghost").evaluate_all(
         "all => all.map(e => +getComputedStyle(e).opacity)"
     )

@@ -121,7 +121,7 @@ class Generation:
     def step(self, logits: _Array) -> int:
         """Picks from its row, and returns the token to give the model next."""
     def rewind(self) -> int:
-        """With banned_strings, call it after each step, and drop that many tokens from the cache."""
+        """How many tokens to drop from the cache. With banned_strings, call it after each step."""
     def take_text(self) -> str:
         """The text that has become final since the last call."""
     def finish(self) -> Reply:

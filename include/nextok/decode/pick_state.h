@@ -83,7 +83,9 @@ class PickState {
   // Masks a token at the next position alone, until a rollback to an earlier one. Each call also
   // gives that position new random numbers.
   void forbid(Token token);
-  [[nodiscard]] std::size_t forbidden_count() const;  // At the next position.
+  // These two are for the next position as well.
+  void forbid_nothing();
+  [[nodiscard]] std::size_t forbidden_count() const;
 
   [[nodiscard]] const Sampler& sampler() const;
   [[nodiscard]] const History& history() const;

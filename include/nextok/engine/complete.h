@@ -68,7 +68,7 @@ struct Candidate {
   // The bytes to append. After a text that ends inside a character they start with the rest of it,
   // whereas reply.text starts with the whole of it.
   std::string text;
-  double confidence = 0;  // That of its first word; 0 if it has none.
+  double confidence = 0;  // That of its first word; 0 if the text is blank.
   Reply reply;
   // Joined, they are `text`. Punctuation after the last word is an entry of its own.
   std::vector<Word> words = {};
@@ -76,7 +76,7 @@ struct Candidate {
 
 struct Completion {
   // Their first words differ, and the most confident comes first. The two lists hold at least one
-  // between them, and its text is empty only if it is the only one.
+  // between them, and its text is blank only if it is the only one.
   std::vector<Candidate> candidates;
   std::vector<Candidate> withheld;  // Each has only its first word.
   std::vector<Token> prompt;        // Before healing.

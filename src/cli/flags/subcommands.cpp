@@ -57,10 +57,10 @@ void add_chat(Command& app) {
 }
 
 void add_complete(Command& app) {
-  Command command = app.subcommand("complete", "Autocomplete: the rest of a typed line");
+  Command command = app.subcommand("complete", "Autocomplete: the rest of a typed sentence");
   command.footer(
-      "--token-healing and --stop-at-line-break are on here; turn one off as in "
-      "--token-healing=false.");
+      "--token-healing, --stop-at-line-break and --stop-at-sentence-end are on here; turn one off "
+      "as in --token-healing=false.");
   auto& out = command.bind<CompleteArguments>();
   const Flag text =
       command.text("TEXT", out.text, "", "The text before the caret, which follows any piped text");
@@ -70,7 +70,7 @@ void add_complete(Command& app) {
   command.integer("--candidates", out.candidates, 1, kMaxCandidates,
                   "The most completions to give, the most confident first [default 1]");
   command.number("--min-confidence", out.min_confidence,
-                 "Withhold a completion whose geometric-mean probability is lower [0 to 1; "
+                 "End a completion with its last word that is this likely to be right [0 to 1; "
                  "default 0]");
   command.integer("--logprobs", out.logprobs, 0, 20,
                   "List each token's logprob, with the best N tokens");

@@ -24,35 +24,70 @@ constexpr std::size_t kMaxRetries = 1000;
 Backtracker::Backtracker(const DecodeRequest& request, const PhraseSet& phrases, PickState& picks)
     : finder_(request, phrases), picks_(&picks), restored_tokens_(request.restored_tokens) {}
 
-void Backtracker::advance(Logits row, const std::function<Picked()>& pick) try {
+void Backtracker::advance(Logits row, const std::function<Picked()>& pick) {
+  const auto pick_again = [&] { return picks_->pick(row); };
   std::size_t position = picks_->checkpoint();
-  for (Picked picked = pick();; picked = picks_->pick(row)) {
+  for (Picked picked = pick_what_is_left(pick);; picked = pick_what_is_left(pick_again)) {
     const std::optional<PhraseFinder::Match> match = finder_.push(picked.token);
-    if (!match) {
-      held_.push_back(std::move(picked));
-      retries_before_.push_back(retries_);
-      break;
-    }
-    forbid(*match);
-    if (picks_->checkpoint() == position) {
+    const bool is_in_call = picked.region == Region::tool_call;
+    if (match && is_in_call && is_unavoidable(*match)) {
+      let_through_.emplace(position, match->phrase);
+    } else if (match) {
+      was_in_call_ = is_in_call;
+      forbid(*match);
+      if (picks_->checkpoint() == position) {
+        continue;
+      }
+      if (picks_->checkpoint() != 0) {
+        return;
+      }
+      position = 0;
+      row = first_row_;
       continue;
     }
-    if (picks_->checkpoint() != 0) {
-      return;
-    }
-    position = 0;
-    row = first_row_;
+    held_.push_back(std::move(picked));
+    retries_before_.push_back(retries_);
+    break;
   }
   if (position == 0 && first_row_.empty() && !has_safe_pick()) {
     first_row_ = widen(row);
   }
-} catch (const BrokenLogits&) {
-  throw;
-} catch (const LogitsError& error) {
-  if (error.field().empty() && picks_->forbidden_count() != 0) {
+}
+
+// A call's markup and names are not the model's to choose. If a ban on a word such as "name" were
+// an error there, a server's list of phrases could break every tool.
+Picked Backtracker::pick_what_is_left(const std::function<Picked()>& pick) {
+  try {
+    return pick();
+  } catch (const BrokenLogits&) {
+    throw;
+  } catch (const LogitsError&) {
+    if (picks_->forbidden_count() == 0) {
+      throw;
+    }
+  }
+  if (!was_in_call_) {
     fail("leaves no token to pick", picks_->checkpoint(), last_phrase_);
   }
-  throw;
+  picks_->forbid_nothing();
+  exhausted_.insert(picks_->checkpoint());
+  return pick();
+}
+
+// A reply that is rebuilt no longer knows which released positions were exhausted.
+bool Backtracker::is_unavoidable(const PhraseFinder::Match& match) const {
+  return match.token < std::max(released_, restored_tokens_) || exhausted_.contains(match.token);
+}
+
+std::vector<std::string> Backtracker::warnings() const {
+  std::set<std::string> lines;
+  for (const auto& [position, phrase] : let_through_) {
+    if (position < released_) {
+      lines.insert("banned_strings is not applied where a tool call cannot do without '" +
+                   std::string(phrase) + "'");
+    }
+  }
+  return {lines.begin(), lines.end()};
 }
 
 bool Backtracker::has_safe_pick() const {
@@ -74,6 +109,8 @@ void Backtracker::go_back(std::size_t position) {
   finder_.truncate(position);
   held_.resize(position - released_);
   retries_before_.resize(position - released_ + 1);
+  exhausted_.erase(exhausted_.upper_bound(position), exhausted_.end());
+  let_through_.erase(let_through_.lower_bound(position), let_through_.end());
 }
 
 void Backtracker::forbid(const PhraseFinder::Match& match) {

@@ -3,6 +3,9 @@
 #include <cstddef>
 #include <deque>
 #include <functional>
+#include <map>
+#include <set>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -24,7 +27,7 @@ class Backtracker {
 
   // Calls `pick`, which picks from `row`, and holds the result. After a match it picks again if it
   // has the row for that position. Otherwise the reply is left shorter than it was. Throws
-  // LogitsError if no token is left, or after too many retries.
+  // LogitsError if no token is left outside a tool call, or after too many retries.
   void advance(Logits row, const std::function<Picked()>& pick);
 
   [[nodiscard]] std::size_t held() const { return held_.size(); }
@@ -36,7 +39,12 @@ class Backtracker {
   // Takes all held picks out of the reply.
   void drop_held() { go_back(released_); }
 
+  // One for each phrase that was let through.
+  [[nodiscard]] std::vector<std::string> warnings() const;
+
  private:
+  Picked pick_what_is_left(const std::function<Picked()>& pick);
+  [[nodiscard]] bool is_unavoidable(const PhraseFinder::Match& match) const;
   void go_back(std::size_t position);
   void forbid(const PhraseFinder::Match& match);
 
@@ -48,6 +56,9 @@ class Backtracker {
   std::size_t retries_ = 0;
   std::deque<std::size_t> retries_before_ = {0};  // On reaching each position that is not released.
   std::string_view last_phrase_;
+  bool was_in_call_ = false;         // That phrase.
+  std::set<std::size_t> exhausted_;  // The positions in calls at which every token was forbidden.
+  std::map<std::size_t, std::string_view> let_through_;  // By the position that completed each.
   // While the first token is held. Any later row can be had again from the token before it.
   std::vector<float> first_row_;
 };

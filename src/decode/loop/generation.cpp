@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <utility>
@@ -162,6 +163,9 @@ DecodeResult Generation::finish() {
   DecodeResult result = state.output.finish(state.picks);
   if (early && result.finish_reason == FinishReason::length) {
     result.finish_reason = FinishReason::caller;
+  }
+  if (state.backtracker) {
+    std::ranges::move(state.backtracker->warnings(), std::back_inserter(result.warnings));
   }
   if (state.drafts.has_changed_mode()) {
     result.warnings.emplace_back(

@@ -312,6 +312,8 @@ void PickState::rollback(std::size_t checkpoint) {
 
 void PickState::forbid(Token token) { state_->forbidden[checkpoint()].push_back(token); }
 
+void PickState::forbid_nothing() { state_->forbidden.erase(checkpoint()); }
+
 std::size_t PickState::forbidden_count() const { return state_->forbidden_next().size(); }
 
 const Sampler& PickState::sampler() const { return state_->sampler; }

@@ -14,7 +14,7 @@ using Chars = std::u32string_view;
 
 constexpr Chars kMarks = U".!?\u2026\u061F\u06D4\u0964\u0965";
 constexpr Chars kWideMarks = U"\u3002\uFF01\uFF1F\uFF61";  // No space follows these.
-constexpr Chars kClosers = U"\"')]*_\u2019\u201D\u00BB\u300D\u300F\uFF09";
+constexpr Chars kClosers = U"\"')]*_\u2019\u201C\u201D\u00AB\u00BB\u300D\u300F\uFF09";
 constexpr Chars kDigits = U"0123456789";
 constexpr std::size_t kLongestAbbreviation = 8;
 
@@ -26,10 +26,13 @@ constexpr auto kTitles = std::to_array<Chars>(
 
 // These may also be a sentence's last word. They are matched in either case.
 constexpr auto kAbbreviations = std::to_array<Chars>(
-    {U"a.m",  U"al",   U"approx", U"apr", U"aug", U"ave",  U"ca",  U"ch",  U"co",  U"corp",
-     U"dec",  U"dept", U"eq",     U"esp", U"est", U"etc",  U"feb", U"fig", U"ft",  U"inc",
-     U"incl", U"jan",  U"jr",     U"lb",  U"ltd", U"max",  U"min", U"no",  U"nov", U"oct",
-     U"oz",   U"p.m",  U"pp",     U"sec", U"sep", U"sept", U"sr",  U"tel", U"vol"});
+    {U"a.m", U"al",  U"approx", U"ave", U"ca",  U"ch",  U"co",   U"corp", U"dept", U"eq",
+     U"esp", U"est", U"etc",    U"fig", U"ft",  U"inc", U"incl", U"jr",   U"lb",   U"ltd",
+     U"max", U"min", U"no",     U"oz",  U"p.m", U"pp",  U"sec",  U"sr",   U"tel",  U"vol"});
+// The same, but only with a capital: "sat" and "sun" are words.
+constexpr auto kDates = std::to_array<Chars>(
+    {U"Jan", U"Feb", U"Mar", U"Apr",  U"Jun", U"Jul", U"Aug",  U"Sep",   U"Sept", U"Oct", U"Nov",
+     U"Dec", U"Mon", U"Tue", U"Tues", U"Wed", U"Thu", U"Thur", U"Thurs", U"Fri",  U"Sat", U"Sun"});
 
 bool has(Chars chars, char32_t code) { return chars.find(code) != Chars::npos; }
 
@@ -89,7 +92,8 @@ SentenceFinder::Needs SentenceFinder::needs_of(char32_t mark) const {
   std::ranges::transform(lower, lower.begin(), [](char32_t code) -> char32_t {
     return is_capital(code) ? code | 0x20U : code;
   });
-  if (std::ranges::count(kAbbreviations, lower) != 0 || word_ == U"p") {
+  if (std::ranges::count(kAbbreviations, lower) != 0 || std::ranges::count(kDates, word_) != 0 ||
+      word_ == U"p") {
     return Needs::space_and_capital;
   }
   const bool is_initial = word_.size() == 1 && is_capital(word_[0]) && word_ != U"I";

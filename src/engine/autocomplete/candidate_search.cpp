@@ -122,6 +122,9 @@ class CandidateSearch {
     }
     std::vector<Candidate> candidates;
     for (Attempt& attempt : attempts_) {
+      // A branch's first tokens were picked in the main reply's steps.
+      attempt.job->last_pick = std::max(attempt.job->last_pick, branched_at_);
+      attempt.job->first_pick = attempts_.front().job->first_pick;
       Reply reply = finish_reply(*attempt.job);
       if (!candidates.empty()) {  // The main reply did the prefill for all.
         reply.cached_tokens = candidates.front().reply.cached_tokens;
@@ -205,6 +208,7 @@ class CandidateSearch {
 
   // Starts branches until enough have first words of their own, or none is left to try.
   void add_branches() {
+    branched_at_ = attempts_.front().job->last_pick;
     has_branched_ = true;
     const std::size_t most = options_->candidates - 1 + kSpareBranches;
     std::vector<Branch> branches = find_branches(
@@ -275,6 +279,7 @@ class CandidateSearch {
   std::vector<Attempt> attempts_;  // The main reply's is first.
   std::vector<BranchPoint> points_;
   bool has_branched_ = false;
+  Job::Clock::time_point branched_at_;
 };
 
 }  // namespace

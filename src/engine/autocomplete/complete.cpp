@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "engine/autocomplete/candidate_search.h"
+#include "engine/autocomplete/suggestion.h"
 #include "engine/autocomplete/typed_prompt.h"
 #include "engine/core.h"
 #include "engine/model.h"
@@ -45,9 +46,11 @@ Completion complete(const Engine& engine, std::string_view text, const CompleteO
                            .cache_scope = options.cache_scope,
                            .cache_prompt = options.cache_prompt};
   std::vector<Candidate> found = engine::find_candidates(core, request, options, on_step);
-  const auto rank = [](const Candidate& each) { return each.text.empty() ? -1 : each.confidence; };
+  const auto rank = [](const Candidate& each) {
+    return engine::is_blank(each.text) ? -1 : each.confidence;
+  };
   std::ranges::stable_sort(found, std::greater(), rank);
-  while (found.size() > 1 && found.back().text.empty()) {
+  while (found.size() > 1 && engine::is_blank(found.back().text)) {
     found.pop_back();
   }
 

@@ -5,6 +5,7 @@
 
 #include "base/utf8.h"
 #include "decode/text/text_start.h"
+#include "decode/text/white_space.h"
 #include "decode/vocabulary/vocabulary_tables.h"
 
 namespace nextok::engine {
@@ -13,7 +14,11 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using decoding::CharKind;
 
+constexpr std::string_view kReplacement = "\uFFFD";
+
 }  // namespace
+
+bool is_blank(std::string_view text) { return std::ranges::all_of(text, decoding::is_gap_byte); }
 
 Suggestion::Suggestion(const DecodeRequest& request, const CompleteOptions& options,
                        Clock::time_point call_start)
@@ -27,7 +32,7 @@ Suggestion::Suggestion(const DecodeRequest& request, const CompleteOptions& opti
 void Suggestion::take(Step& step, NextTokens row) {
   first_step_ = first_step_.value_or(Clock::now());
   lattice_.append(step.token, std::move(row));
-  add_text(step.text);
+  add_text(step.finish_reason ? without_cut_character(step.text) : step.text);
   if (step.finish_reason) {
     end_at(text_.size());
   }
@@ -51,7 +56,7 @@ std::string_view Suggestion::first_word() const {
       return from_here;
     }
   }
-  return whole;
+  return is_blank(whole) ? "" : whole;
 }
 
 std::size_t Suggestion::first_word_end() const {
@@ -60,11 +65,12 @@ std::size_t Suggestion::first_word_end() const {
 
 Candidate Suggestion::finish(Reply reply) {
   if (!has_ended_) {  // The caller stopped it, which released the text that was held back.
-    add_text(std::string_view(reply.text).substr(text_.size()));
+    add_text(without_cut_character(std::string_view(reply.text).substr(text_.size())));
     end_at(text_.size());
   }
+  reply.text = text_;
+  reply.replaced_bytes = std::min(reply.replaced_bytes, text_.size());
   if (is_cut_) {
-    reply.text = text_;
     reply.finish_reason = FinishReason::stop_string;
   }
   // If the typed text ends inside a character, the reply starts with all of that. A reply that
@@ -78,6 +84,12 @@ Candidate Suggestion::finish(Reply reply) {
           .confidence = words_.front().confidence,
           .reply = std::move(reply),
           .words = std::move(words_)};
+}
+
+// A reply that ends inside a character has U+FFFD there, which nobody wants inserted.
+std::string_view Suggestion::without_cut_character(std::string_view end) const {
+  const bool is_cut = base::unfinished_bytes(lattice_.bytes()) != 0 && end.ends_with(kReplacement);
+  return end.substr(0, end.size() - (is_cut ? kReplacement.size() : 0));
 }
 
 void Suggestion::add_text(std::string_view text) {
@@ -125,8 +137,11 @@ void Suggestion::add_word(std::size_t end, bool is_word) {
   // Where the tokens were not UTF-8, the text has other bytes, which nobody would have typed.
   const bool is_spelled =
       start <= lattice_.bytes().size() && lattice_.bytes().substr(start).starts_with(text);
-  const double own =
-      is_spelled && typed > 0 ? lattice_.probability(start + text.size(), may_go_on) / typed : 0;
+  // White space alone would have the chance of every word that it may start, and outrank them all.
+  const bool is_worth_showing = is_spelled && !(words_.empty() && is_blank(text));
+  const double own = is_worth_showing && typed > 0
+                         ? lattice_.probability(start + text.size(), may_go_on) / typed
+                         : 0;
   const double confidence = std::min(own, words_.empty() ? 1 : words_.back().confidence);
   const bool is_doubtful = confidence < options_->min_confidence;
   // A doubtful first word stays, to show what was withheld.

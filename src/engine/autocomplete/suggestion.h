@@ -14,6 +14,9 @@
 
 namespace nextok::engine {
 
+// Whether a text is empty, or only white space.
+bool is_blank(std::string_view text);
+
 // The text of one candidate, as its steps come. It splits that into words, gives each its
 // confidence, and decides where min_confidence and the line limits cut it.
 class Suggestion {
@@ -28,7 +31,7 @@ class Suggestion {
 
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   [[nodiscard]] bool has_first_word() const { return has_ended_ || !words_.empty(); }
-  // Without the white space and punctuation before it, unless that is all there is.
+  // Without the white space and punctuation before it, unless punctuation is all there is.
   [[nodiscard]] std::string_view first_word() const;
   // Where that ends among the bytes of the reply's tokens, or SIZE_MAX while that is not known.
   [[nodiscard]] std::size_t first_word_end() const;
@@ -36,6 +39,7 @@ class Suggestion {
   Candidate finish(Reply reply);
 
  private:
+  [[nodiscard]] std::string_view without_cut_character(std::string_view end) const;
   void add_text(std::string_view text);
   void check_line(char32_t code, std::size_t offset);
   void add_word(std::size_t end, bool is_word);

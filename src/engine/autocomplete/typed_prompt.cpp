@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/utf8.h"
+#include "engine/autocomplete/surroundings.h"
 #include "engine/prompt/prompt.h"
 #include "engine/prompt/truncation.h"
 #include "nextok/error.h"
@@ -19,22 +20,6 @@ namespace nextok::engine {
 namespace {
 
 using tokenizer::Pipeline;
-using Tokens = std::vector<Token>;
-
-// For each token that is wanted. Ordinary text has about four bytes to a token.
-constexpr std::size_t kAmpleBytes = 16;
-
-void append(Tokens& tokens, const Tokens& more) {
-  tokens.insert(tokens.end(), more.begin(), more.end());
-}
-
-void check_utf8(std::string_view text, std::string_view role, std::size_t offset = 0) {
-  if (const std::string valid = base::to_utf8(text); valid != text) {
-    throw InputError(fmt::format(
-        "{} is not UTF-8 near byte {}", role,
-        offset + static_cast<std::size_t>(std::ranges::mismatch(text, valid).in1 - text.begin())));
-  }
-}
 
 // One token for each byte of an unfinished character, so that healing can take off each.
 Tokens byte_tokens(const Pipeline& tokenizer, std::string_view bytes) {
@@ -103,80 +88,12 @@ TypedText encode_typed_text(const Pipeline& tokenizer, std::string_view text, bo
   return typed;
 }
 
-void warn_of_cut(TypedPrompt& prompt, std::string warning) {
-  prompt.warnings.push_back(std::move(warning));
-  prompt.is_truncated = true;
-}
-
-Tokens encode_part(const Pipeline& tokenizer, std::string_view text, const PromptLimits& limits) {
-  return tokenizer.encode(text, {.starts_text = false, .limits = limits});
-}
-
-// A model that was trained on whole repositories has a marker before each file's name.
-Tokens snippet_tokens(const Pipeline& tokenizer, const Snippet& snippet,
-                      const PromptLimits& limits) {
-  check_utf8(snippet.file_name, "a snippet's file name");
-  check_utf8(snippet.text, "a snippet");
-  const std::optional<Token> separator = tokenizer.named().infill_file;
-  if (!separator) {
-    return encode_part(tokenizer, snippet.text + "\n\n", limits);
-  }
-  Tokens tokens = {*separator};
-  append(tokens, encode_part(tokenizer, snippet.file_name + "\n" + snippet.text, limits));
-  return tokens;
-}
-
-// With keep_end, only the newest snippets that fit half of the context stay. Which those are does
-// not depend on the text, so their cache lasts while it is typed.
-void add_snippets(const Pipeline& tokenizer, const CompleteOptions& options, PromptLimits limits,
-                  TypedPrompt& prompt) {
-  const std::size_t context = limits.context;
-  limits.context = options.keep_end ? context / 2 : context;
-  std::vector<Tokens> kept;
-  std::size_t size = 0;
-  try {
-    for (const Snippet& snippet : std::views::reverse(options.snippets)) {
-      Tokens tokens = snippet_tokens(tokenizer, snippet, limits);
-      size += tokens.size();
-      reply_room(size, limits.context);
-      kept.push_back(std::move(tokens));
-    }
-  } catch (const ContextExceeded&) {
-    if (!options.keep_end) {
-      throw;
-    }
-    warn_of_cut(prompt, fmt::format("the first {} snippets are left out, to fit the context of {}",
-                                    options.snippets.size() - kept.size(), context));
-  }
-  for (const Tokens& tokens : std::views::reverse(kept)) {
-    append(prompt.tokens, tokens);
-  }
-  if (!kept.empty() && tokenizer.named().infill_file) {
-    append(prompt.tokens, snippet_tokens(tokenizer, {.file_name = "untitled"}, limits));
-  }
-}
-
-// With keep_end, the suffix keeps its start, in at most a quarter of the context.
-Tokens suffix_tokens(const Pipeline& tokenizer, const CompleteOptions& options,
-                     const PromptLimits& limits, TypedPrompt& prompt) {
-  const std::string_view suffix = options.suffix.value();
-  check_utf8(suffix, "the suffix");
-  if (!options.keep_end) {
-    return encode_part(tokenizer, suffix, limits);
-  }
-  const std::size_t most = limits.context / 4;
-  const std::string_view start =
-      suffix.substr(0, base::next_char_start(suffix, std::min(suffix.size(), kAmpleBytes * most)));
-  Tokens tokens = encode_part(tokenizer, start, {.cancel = limits.cancel});
-  if (tokens.size() > most || start.size() < suffix.size()) {
-    tokens.resize(std::min(tokens.size(), most));
-    warn_of_cut(
-        prompt,
-        fmt::format(
-            "all but the first {} tokens of the suffix are left out, to fit the context of {}",
-            tokens.size(), limits.context));
-  }
-  return tokens;
+// The tokens that keep_end sets aside for the reply. Snippets may take half of the context, so
+// beside those it is little enough to leave the text a quarter.
+std::int64_t reserved_tokens(const CompleteOptions& options, std::size_t context) {
+  const std::int64_t wanted = options.settings.max_tokens;
+  const auto share = static_cast<std::int64_t>(context / 8);
+  return options.snippets.empty() || (wanted >= 0 && wanted < share) ? wanted : share;
 }
 
 // How many of the last tokens hold a part of the text's last line.
@@ -210,6 +127,7 @@ TypedPrompt typed_prompt(const Pipeline& tokenizer, std::string_view text,
     tokens.push_back(*tokenizer.bos());
   }
   add_snippets(tokenizer, options, limits, prompt);
+  const std::int64_t reserved = reserved_tokens(options, context);
   if (options.suffix) {
     const tokenizer::NamedTokens& named = tokenizer.named();
     if (!named.infill_prefix || !named.infill_suffix || !named.infill_middle) {
@@ -218,7 +136,9 @@ TypedPrompt typed_prompt(const Pipeline& tokenizer, std::string_view text,
     }
     tokens.push_back(*named.infill_prefix);
     after = {*named.infill_suffix};
-    append(after, suffix_tokens(tokenizer, options, limits, prompt));
+    const std::size_t taken = tokens.size() + typed.size() + 2;  // With the other two markers.
+    const std::size_t room = std::max(prompt_room(reserved, context), taken) - taken;
+    append(after, suffix_tokens(tokenizer, options, room, limits, prompt));
     after.push_back(*named.infill_middle);
   }
   const std::size_t head = tokens.size();
@@ -229,19 +149,16 @@ TypedPrompt typed_prompt(const Pipeline& tokenizer, std::string_view text,
                                  text.empty() ? "is empty" : "has no whole token"));
   }
   append(tokens, byte_tokens(tokenizer, text.substr(whole.size())));
-  warn_of_lost_bytes(
-      tokenizer, std::string(whole.substr(skipped_bytes)) + options.suffix.value_or(""), prompt);
+  warn_of_lost_bytes(tokenizer, whole.substr(skipped_bytes), prompt);
 
-  const std::size_t dropped = options.keep_end ? drop_oldest(tokens, head, typed.size(),
-                                                             options.settings.max_tokens, context)
-                                               : 0;
+  const std::size_t dropped =
+      options.keep_end ? drop_oldest(tokens, head, typed.size(), reserved, context) : 0;
   if (skipped_bytes != 0) {
-    warn_of_cut(
-        prompt,
+    prompt.warn_of_cut(
         fmt::format("all but the last {} tokens of the text are left out, to fit the context of {}",
                     typed.size() - dropped, context));
   } else if (dropped != 0) {
-    warn_of_cut(prompt, dropped_warning(dropped, context));
+    prompt.warn_of_cut(dropped_warning(dropped, context));
   }
   // The caret's line moves behind the suffix. There healing can reach it, and a keystroke leaves
   // the suffix cached.

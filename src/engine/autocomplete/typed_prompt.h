@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "engine/autocomplete/encode_cache.h"
 #include "engine/prompt/prompt.h"
@@ -11,6 +13,11 @@
 namespace nextok::engine {
 
 struct TypedPrompt : Tokenized {
+  void warn_of_cut(std::string warning) {
+    warnings.push_back(std::move(warning));
+    is_truncated = true;
+  }
+
   bool is_truncated = false;
 };
 

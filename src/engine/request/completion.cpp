@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <iterator>
+#include <type_traits>
 #include <utility>
 
 #include "engine/autocomplete/typed_prompt.h"
@@ -13,11 +16,19 @@ namespace nextok {
 
 PreparedCompletion prepare_completion(const Model& model, CompleteOptions options, Options named,
                                       const RequestPolicy& policy) {
-  OptionSet<RequestOptions, ChatOptions>::for_each_option([&](const auto& setting, auto /*field*/) {
-    if (named.is_given(setting.name) && setting.name != "keep_end" &&
-        setting.name != "cache_scope" && setting.name != "cache_prompt") {
-      throw SettingError(setting.name,
-                         fmt::format("{} cannot apply to autocomplete", setting.name));
+  Options defaults;
+  std::vector<std::string> warnings;
+  Options::for_each_option([&]<class Part, class Value>(const auto& setting, Value Part::* field) {
+    const std::string_view name = setting.name;
+    const bool applies = ReplySettings::kHas<Part> || name == "keep_end" || name == "cache_scope" ||
+                         name == "cache_prompt";
+    if (named.is_given(name) && !applies) {
+      throw SettingError(name, fmt::format("{} cannot apply to autocomplete", name));
+    }
+    if (policy.defaults.is_given(name) && applies) {
+      defaults.set(field, policy.defaults.get(field), policy.defaults.source(name));
+    } else if (policy.defaults.is_given(name) && std::is_same_v<Part, RequestOptions>) {
+      warnings.push_back(fmt::format("{} has no effect: it cannot apply to autocomplete", name));
     }
   });
   const auto put_under = [&]<class Part>(const Part& part, Source source) {
@@ -32,17 +43,8 @@ PreparedCompletion prepare_completion(const Model& model, CompleteOptions option
     put_under(*options.sampling, Source::server);
   }
   engine::check_lists(named, policy.limits);
-  Options defaults;  // Its other options are for requests that have a use for them.
-  ReplySettings::for_each_option([&](const auto& setting, auto field) {
-    if (policy.defaults.is_given(setting.name)) {
-      defaults.set(field, policy.defaults.get(field), policy.defaults.source(setting.name));
-    }
-  });
-  if (!policy.defaults.get(&RequestOptions::cache_prompt)) {
-    defaults.set(&RequestOptions::cache_prompt, false, Source::server);
-  }
-  std::vector<std::string> warnings =
-      engine::apply_defaults(engine::ModelData::of(model), named, defaults);
+  std::ranges::move(engine::apply_defaults(engine::ModelData::of(model), named, defaults),
+                    std::back_inserter(warnings));
   options.sampling = named.part<SamplingSettings>();
   options.settings = named.part<DecodeSettings>();
   options.keep_end = options.keep_end || named.get(&RequestOptions::keep_end);

@@ -152,11 +152,15 @@ HttpResponse infill(RequestContext& context) {
     text = text.empty() ? "\n" : text;  // Such a model may have no token to start from.
   }
 
-  const Completion completion = serve_completion(context, text, std::move(options)).completion;
+  const auto [completion, settings] = serve_completion(context, text, std::move(options));
+  if (body.has("logprob_level")) {
+    body.warn("logprob_level has no effect: /infill gives no logprobs, and /autocomplete does");
+  }
+  const Json seed = settings.get(&SamplingSettings::seed).value();
   Json results = Json::array();
   for (std::size_t index = 0; index < completion.candidates.size(); ++index) {
     results.push_back(only(result_json(context.service, completion, index), paths, body));
-    results.back()["nextok"] = {{"warnings", body.warnings()}};
+    results.back()["nextok"] = {{"seed", seed}, {"warnings", body.warnings()}};
   }
   return {json::dump(wants_list ? results : results.front())};
 }

@@ -38,6 +38,8 @@ constexpr auto kWarningKinds = std::to_array<std::string_view>({
     "the model has no fill-in-the-middle tokens, so it completes from the prefix",
     "the order of the samplers is fixed",
     "banned_strings uses coupled drafts",
+    "is not applied where a tool call cannot do without",
+    "has no effect: it cannot apply to autocomplete",
     "the model has no token for the prompt's byte",
     "logprobs_mode policy applies to the reply",
     "in stream_options",

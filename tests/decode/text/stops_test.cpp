@@ -43,12 +43,26 @@ TEST(SentenceEnd, KeepsItsMarkAndClosers) {
 }
 
 TEST(SentenceEnd, IsNotFooled) {
-  for (const char* text :
-       {"Ask Dr. Smith or Mrs. Jones.| Or", "Pi is 3.14 or so.| And", "Fruit, e.g. Apples.| And",
-        "Fruit (e.g., figs), i.e. food.| And", "By J. K. Rowling.| And", "The U.S. Army came.| It",
-        "Figs, etc. are good.| So", "Figs, etc.| So", "At 5 p.m. today.| So", "At 5 p.m.| So",
-        "See Fig. 3 and p. 7.| So", "No.| I", "1. First item.| Next", "\"Stop!\" he said.| So",
-        "Well... maybe.| So", "x = a ? b : c != d;", "os.path.join(a)", "Ask the Dr.|\nSo"}) {
+  for (const char* text : {"Ask Dr. Smith or Mrs. Jones.| Or",
+                           "Pi is 3.14 or so.| And",
+                           "Fruit, e.g. Apples.| And",
+                           "Fruit (e.g., figs), i.e. food.| And",
+                           "By J. K. Rowling.| And",
+                           "The U.S. Army came.| It",
+                           "Figs, etc. are good.| So",
+                           "Figs, etc.| So",
+                           "At 5 p.m. today.| So",
+                           "At 5 p.m.| So",
+                           "See Fig. 3 and p. 7.| So",
+                           "No.| I",
+                           "On Mon. the 5th, or Mar. 7.| So",
+                           "„Ja.“| Dann",
+                           "1. First item.| Next",
+                           "\"Stop!\" he said.| So",
+                           "Well... maybe.| So",
+                           "x = a ? b : c != d;",
+                           "os.path.join(a)",
+                           "Ask the Dr.|\nSo"}) {
     EXPECT_TRUE(stops_at_bar(text, {.stop_at_sentence_end = true})) << text;
   }
 }

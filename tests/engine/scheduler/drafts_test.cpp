@@ -107,18 +107,26 @@ TEST_F(DraftsInAChat, MatchAndCoupledLeaveTheReplyAsItWas) {
 
 TEST_F(DraftsInAChat, BannedStringsGoWithConstraintsAndSnapshots) {
   std::size_t changed = 0;
+  std::size_t with_calls = 0;
   for (std::size_t round = 0; round < 20; ++round) {
     Request request = random_request(round);
     const Reply free = engine.generate(request);
-    request.settings.banned_strings = {"aaa", ",,"};
+    request.settings.banned_strings = {"aaa", ",,", "name", "\"a\":"};  // Calls need the last two.
     const Reply plain = engine.generate(request);
     EXPECT_EQ(plain.text.find("aaa"), std::string::npos);
     EXPECT_EQ(plain.text.find(",,"), std::string::npos);
     changed += plain.text != free.text ? 1U : 0U;
     request.draft = fixed_drafts(round % 2 == 0 ? DraftSource::lookup : DraftSource::model, 8);
-    EXPECT_TRUE(same_reply(resumed(request, plain.tokens.size() / 2), plain)) << round;
+    const bool calls = !plain.warnings.empty() && plain.warnings[0].starts_with("banned_strings");
+    with_calls += calls ? 1U : 0U;
+    for (std::size_t tokens = 0; tokens < plain.tokens.size(); tokens += calls ? 3 : 31) {
+      const Reply reply = resumed(request, tokens);
+      EXPECT_TRUE(same_reply(reply, plain)) << round << " " << tokens;
+      EXPECT_EQ(reply.warnings, plain.warnings);
+    }
   }
   EXPECT_GT(changed, 8);
+  EXPECT_GT(with_calls, 2);
 }
 
 TEST_F(DraftsInAChat, RejectionKeepsToTheChainAndRepeatsThroughASnapshot) {
