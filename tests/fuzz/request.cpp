@@ -6,6 +6,7 @@
 #include "fuzz/fuzz.h"
 #include "runtime/tiny_model.h"
 #include "server/limits.h"
+#include "server/llama/routes.h"
 #include "server/openai/openai.h"
 #include "server/routes/routes.h"
 
@@ -59,6 +60,11 @@ std::vector<std::string> seeds() {
           {"role": "tool", "tool_call_id": "1", "content": "b"}], "tool_choice": "required", "tools":
           [{"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}],
           "chat_template_kwargs": {"enable_thinking": true}, "stream": true}})",
+      R"({"path": "/autocomplete", "body": {"text": "Dr. é", "candidates": 3, "max_words": 2,
+          "min_confidence": 0.001, "banned_strings": ["ab", "é"], "max_tokens": 4}})",
+      R"({"path": "/infill", "body": {"input_prefix": "a\n", "prompt": " b", "input_suffix": "c",
+          "input_extra": [{"filename": "f", "text": "d"}], "n_predict": 4, "n_indent": 1,
+          "n_cmpl": 2, "response_fields": ["content", "timings/prompt_n"]}})",
       R"({"path": "/tokenize", "body": {"prompt": "<s> aé", "parse_special": true}})",
       R"({"path": "/detokenize", "body": {"tokens": [1, 259, 198]}})"};
 }
@@ -68,6 +74,8 @@ void run(std::string_view input) {
   static const std::map<json::Json, server::HttpResponse (*)(server::RequestContext&)> routes = {
       {"/v1/completions", server::openai::completions},
       {"/v1/chat/completions", server::openai::chat_completions},
+      {"/autocomplete", server::autocomplete},
+      {"/infill", server::llama::infill},
       {"/tokenize", server::tokenize},
       {"/detokenize", server::detokenize}};
 

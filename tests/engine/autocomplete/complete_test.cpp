@@ -13,7 +13,7 @@
 #include "runtime/tiny_model.h"
 #include "support/expect_error.h"
 
-namespace nextok::test {
+namespace nextok::test::complete_test {
 namespace {
 
 using Tokens = std::vector<Token>;
@@ -335,4 +335,4 @@ TEST(Complete, BadInputIsNamed) {
 }
 
 }  // namespace
-}  // namespace nextok::test
+}  // namespace nextok::test::complete_test
