@@ -73,6 +73,11 @@ std::string cache_scope(RequestContext& context) {
   return sha256(json::dump(parts));  // Each cache keeps its scope, and a salt may be long.
 }
 
+std::optional<std::string> read_suffix(RequestContext& context) {
+  std::optional<std::string> suffix = context.body.text("suffix");
+  return suffix == "" && !context.service.engine.model().info().can_infill ? std::nullopt : suffix;
+}
+
 PreparedRequest prepare_request(RequestContext& context, GenerateRequest request) {
   request.options.set(&RequestOptions::cache_scope, cache_scope(context));
   request.cancel = context.ticket->cancel();

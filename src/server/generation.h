@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +16,10 @@ namespace nextok::server {
 
 // The caller's own, narrowed by the fields cache_scope, cache_salt, user and safety_identifier.
 std::string cache_scope(RequestContext& context);
+
+// The field `suffix`. Editors send an empty one at the end of a file, whatever the model, so that
+// counts as none if the model has no fill-in-the-middle tokens.
+std::optional<std::string> read_suffix(RequestContext& context);
 
 // prepare(), with the server's defaults and limits, in the caller's cache scope. The work stops if
 // the client leaves. The warnings join those of the body.

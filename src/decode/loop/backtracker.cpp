@@ -9,7 +9,7 @@
 namespace nextok::decoding {
 namespace {
 
-// For one token of the reply. A ban on a common letter takes hundreds.
+// For one token of the reply. A ban on a common letter rules out many tokens in a row.
 constexpr std::size_t kMaxRetries = 1000;
 
 [[noreturn]] void fail(const std::string& what, std::size_t position, std::string_view phrase) {

@@ -77,7 +77,7 @@ struct PickState::State {
     return {.tokens = history.reply(),
             .region = regions.back().region,
             .replayed = start.replayed,
-            .drops_space = start.is_new && VocabularyTables::of(vocabulary).adds_space_prefix};
+            .drops_space = start.drops_space};
   }
 
   // Builds `allowed` from every constraint. With `may_defer`, a constraint that would rather test

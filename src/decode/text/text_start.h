@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/utf8.h"
+#include "decode/vocabulary/vocabulary_tables.h"
 #include "nextok/decode/request.h"
 
 namespace nextok::decoding {
@@ -16,14 +17,18 @@ struct TextStart {
   // character, that character is not counted, since the reply emits it whole.
   std::size_t replayed = 0;
   bool is_new = false;  // The reply starts a new text, and does not continue the prompt's.
+  // A leading space is no part of the text, since the tokenizer puts one before any new text.
+  bool drops_space = false;
 };
 
 inline TextStart text_start_of(const DecodeRequest& request) {
   const std::string replay = request.replay_bytes();
   const bool follows_text = std::ranges::any_of(
       request.prompt, [&](Token token) { return !request.vocabulary.text(token).empty(); });
+  const bool is_new = replay.empty() && (request.starts_text || !follows_text);
   return {.replayed = replay.size() - base::unfinished_bytes(replay),
-          .is_new = replay.empty() && (request.starts_text || !follows_text)};
+          .is_new = is_new,
+          .drops_space = is_new && VocabularyTables::of(request.vocabulary).adds_space_prefix};
 }
 
 // The end of the prompt's text since its last control token: `size` bytes or a few more, if it has

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -123,7 +124,8 @@ class CandidateSearch {
     std::vector<Candidate> candidates;
     for (Attempt& attempt : attempts_) {
       // A branch's first tokens were picked in the main reply's steps.
-      attempt.job->last_pick = std::max(attempt.job->last_pick, branched_at_);
+      attempt.job->last_pick =
+          std::max(attempt.job->last_pick, branched_at_.value_or(Job::Clock::time_point()));
       attempt.job->first_pick = attempts_.front().job->first_pick;
       Reply reply = finish_reply(*attempt.job);
       if (!candidates.empty()) {  // The main reply did the prefill for all.
@@ -196,7 +198,7 @@ class CandidateSearch {
 
   void take(Attempt& attempt, Step step) {
     RowQueue::Row row = attempt.rows->take();
-    if (!row.logits.empty() && !has_branched_) {
+    if (!row.logits.empty() && !branched_at_) {
       const Picked& picked = attempt.job->reply.transcript().picks[points_.size()];
       points_.push_back({picked, std::move(row.logits), row.next});
     }
@@ -209,7 +211,6 @@ class CandidateSearch {
   // Starts branches until enough have first words of their own, or none is left to try.
   void add_branches() {
     branched_at_ = attempts_.front().job->last_pick;
-    has_branched_ = true;
     const std::size_t most = options_->candidates - 1 + kSpareBranches;
     std::vector<Branch> branches = find_branches(
         transcript_.request, points_, attempts_.front().suggestion.first_word_end(), most);
@@ -278,8 +279,7 @@ class CandidateSearch {
   ReplySetup setup_;
   std::vector<Attempt> attempts_;  // The main reply's is first.
   std::vector<BranchPoint> points_;
-  bool has_branched_ = false;
-  Job::Clock::time_point branched_at_;
+  std::optional<Job::Clock::time_point> branched_at_;
 };
 
 }  // namespace

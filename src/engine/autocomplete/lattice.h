@@ -29,8 +29,8 @@ struct NextTokens {
 //
 // There is a row only where one of the reply's own tokens starts. Another spelling counts if its
 // tokens start at such places too, and is scored from the same rows. To evaluate the remaining
-// spellings takes a third more forward passes, and adds under 0.005 to the area under the ROC
-// curve.
+// spellings takes up to half as many forward passes again, and adds under 0.005 to the area under
+// the ROC curve.
 class Lattice {
  public:
   explicit Lattice(Vocabulary vocabulary) : vocabulary_(std::move(vocabulary)) {}

@@ -4,9 +4,7 @@
 #include <utility>
 
 #include "base/utf8.h"
-#include "decode/text/text_start.h"
 #include "decode/text/white_space.h"
-#include "decode/vocabulary/vocabulary_tables.h"
 
 namespace nextok::engine {
 namespace {
@@ -25,8 +23,7 @@ Suggestion::Suggestion(const DecodeRequest& request, const CompleteOptions& opti
     : options_(&options),
       lattice_(request.vocabulary),
       typed_(request.replay_bytes()),
-      drops_space_(decoding::text_start_of(request).is_new &&
-                   decoding::VocabularyTables::of(request.vocabulary).adds_space_prefix),
+      start_(decoding::text_start_of(request)),
       call_start_(call_start) {}
 
 void Suggestion::take(Step& step, NextTokens row) {
@@ -185,8 +182,7 @@ std::size_t Suggestion::settled_size() const {
 
 // The offset of the text's first byte among those of the tokens.
 std::size_t Suggestion::text_start() const {
-  return typed_.size() - base::unfinished_bytes(typed_) +
-         (drops_space_ && lattice_.bytes().starts_with(' ') ? 1 : 0);
+  return start_.replayed + (start_.drops_space && lattice_.bytes().starts_with(' ') ? 1 : 0);
 }
 
 }  // namespace nextok::engine

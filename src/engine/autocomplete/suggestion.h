@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "decode/text/text_start.h"
 #include "decode/text/words.h"
 #include "engine/autocomplete/lattice.h"
 #include "nextok/decode/request.h"
@@ -51,7 +52,7 @@ class Suggestion {
   const CompleteOptions* options_;
   Lattice lattice_;
   std::string typed_;  // The bytes that healing makes the reply repeat.
-  bool drops_space_;
+  decoding::TextStart start_;
   std::chrono::steady_clock::time_point call_start_;
   std::optional<std::chrono::steady_clock::time_point> first_step_;
 

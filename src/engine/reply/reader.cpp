@@ -5,7 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "decode/vocabulary/vocabulary_tables.h"
 #include "engine/chat/turn.h"
 #include "engine/reply/layout.h"
 #include "nextok/engine/events.h"
@@ -33,8 +32,7 @@ class ReplyReader::State {
     }
     const decoding::TextStart& start = layout_->starts[index / prepared.choices];
     replayed_ = start.replayed;
-    drops_space_ =
-        start.is_new && decoding::VocabularyTables::of(layout_->vocabulary).adds_space_prefix;
+    drops_space_ = start.drops_space;
     if (layout_->format) {
       const auto& sampling = prepared.request.sampling;
       parser_ = engine::make_parser(layout_->format, prepared.prompts.front(),

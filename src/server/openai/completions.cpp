@@ -200,12 +200,6 @@ std::vector<Prompt> take_prompts(RequestBody& body, std::size_t choices) {
   return prompts;
 }
 
-// Editors send an empty one at the end of a file, whatever the model.
-std::optional<std::string> read_suffix(RequestContext& context) {
-  std::optional<std::string> suffix = context.body.text("suffix");
-  return suffix == "" && !context.service.engine.model().info().can_infill ? std::nullopt : suffix;
-}
-
 // Has the engine score the prompts, which an echo with logprobs lists.
 void score_prompts(RequestBody& body, const ResponseOptions& options, PreparedRequest& prepared) {
   Request& request = prepared.request;

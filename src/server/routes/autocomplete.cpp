@@ -4,6 +4,7 @@
 
 #include "nextok/engine/report.h"
 #include "server/completion.h"
+#include "server/generation.h"
 #include "server/routes/routes.h"
 
 namespace nextok::server {
@@ -14,14 +15,10 @@ HttpResponse autocomplete(RequestContext& context) {
   if (!text) {
     throw InputError("text", "text is required: what stands before the caret");
   }
-  CompleteOptions options = {.suffix = body.text("suffix"),
+  CompleteOptions options = {.suffix = read_suffix(context),
                              .candidates = body.count("candidates", 1, kMaxCandidates).value_or(1)};
   if (const OrderedJson* least = body.take("min_confidence")) {
     json::read(*least, {"min_confidence", "a number from 0 to 1", {0, 1}}, options.min_confidence);
-  }
-  // Editors send an empty one at the end of a text, which any model can do without.
-  if (options.suffix == "" && !context.service.engine.model().info().can_infill) {
-    options.suffix.reset();
   }
   const auto [completion, settings] = serve_completion(context, *text, std::move(options));
   Json report = completion_json(completion);
