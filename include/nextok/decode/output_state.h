@@ -60,6 +60,7 @@ struct DecodeResult {
   // count towards max_tokens.
   std::size_t replayed_tokens = 0;
   std::size_t reasoning_tokens = 0;  // Those of `tokens` in that region, with its markers.
+  std::string stop_string = {};      // The one that ended the reply, if any did.
 };
 
 // The half of a generation that advances as each token is confirmed: the text, the stop strings,

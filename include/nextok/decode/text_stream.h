@@ -54,6 +54,9 @@ class TextStream {
   // Once a stop string is complete, further tokens are ignored.
   [[nodiscard]] bool stopped() const;
 
+  // The stop string that ended the text. It is empty if none did, as after a sentence.
+  [[nodiscard]] const std::string& stop_string() const;
+
   // All the pieces so far, joined.
   [[nodiscard]] const std::string& text() const;
 

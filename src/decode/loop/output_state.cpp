@@ -187,6 +187,7 @@ DecodeResult OutputState::finish(const PickState& picks) {
   DecodeResult result = std::move(state.result);
   if (state.text.stopped()) {
     result.finish_reason = FinishReason::stop_string;
+    result.stop_string = state.text.stop_string();
   }
   result.text = state.text.text();
   result.replaced_bytes = std::min(result.replaced_bytes, result.text.size());

@@ -83,6 +83,13 @@ void StopFinder::restart() {
   start_ = offset_;
 }
 
+std::string_view StopFinder::found(std::size_t length) const {
+  const auto watch = std::ranges::find_if(watches_, [&](const Watch& each) {
+    return each.matched == length && each.matcher.found(each.matched);
+  });
+  return watch != watches_.end() ? watch->matcher.pattern() : std::string_view();
+}
+
 bool StopFinder::is_stop(std::string_view text) const {
   return std::ranges::any_of(watches_,
                              [&](const Watch& watch) { return watch.matcher.pattern() == text; });

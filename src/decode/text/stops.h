@@ -35,6 +35,9 @@ class StopFinder {
   // Forgets partial matches, so that no stop spans this point.
   void restart();
 
+  // The stop string for which step() has just returned `length`, or nothing if it was for none.
+  [[nodiscard]] std::string_view found(std::size_t length) const;
+
   [[nodiscard]] bool is_stop(std::string_view text) const;
 
  private:

@@ -34,7 +34,7 @@ class TextStream::State {
     if (vocabulary_.kind(token) != TokenKind::text && may_stop &&
         stops_.is_stop(vocabulary_.bytes(token))) {
       const auto pieces = flush();
-      stopped_ = true;
+      stop_at(vocabulary_.bytes(token));
       return pieces;
     }
     std::string_view bytes = vocabulary_.text(token);
@@ -69,6 +69,7 @@ class TextStream::State {
   }
 
   [[nodiscard]] bool stopped() const { return stopped_; }
+  [[nodiscard]] const std::string& stop_string() const { return stop_string_; }
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
@@ -84,6 +85,13 @@ class TextStream::State {
     std::size_t end = 0;
   };
 
+  // Only the first stop counts.
+  void stop_at(std::string_view stop_string) {
+    if (!std::exchange(stopped_, true)) {
+      stop_string_ = stop_string;
+    }
+  }
+
   void find_markers(std::size_t first) {
     for (std::size_t i = first; i < buffer_.size() && !stopped_; ++i) {
       const Region before = regions_.region;
@@ -95,7 +103,10 @@ class TextStream::State {
         continue;
       }
       close_run(i + 1 - marker.length, before);
-      stopped_ = stopped_ || (may_stop_ && stops_.is_stop({&buffer_[scanned_], marker.length}));
+      if (const std::string_view text(&buffer_[scanned_], marker.length);
+          may_stop_ && stops_.is_stop(text)) {
+        stop_at(text);
+      }
       scanned_ = i + 1;
       after_marker_ = true;
       add_span(scanned_, marker.region, true);
@@ -119,7 +130,7 @@ class TextStream::State {
       const std::size_t length = has_answer_ || !after_marker_ ? stops_.step(buffer_[scanned_]) : 0;
       if (length != 0 && may_stop_) {
         deliver_up_to(scanned_ + 1 - length, region);
-        stopped_ = true;
+        stop_at(stops_.found(length));
       }
     }
   }
@@ -186,6 +197,7 @@ class TextStream::State {
   std::vector<Span> spans_;
   std::vector<TextPiece> pieces_;
   std::string text_;
+  std::string stop_string_;
 };
 
 TextStream::TextStream(const Vocabulary& vocabulary, const TextOptions& options)
@@ -202,6 +214,8 @@ std::span<const TextPiece> TextStream::push(Token token, bool may_stop) {
 std::span<const TextPiece> TextStream::flush() { return state_->flush(); }
 
 bool TextStream::stopped() const { return state_->stopped(); }
+
+const std::string& TextStream::stop_string() const { return state_->stop_string(); }
 
 const std::string& TextStream::text() const { return state_->text(); }
 

@@ -48,6 +48,23 @@ TEST(TextStream, StopStringsNeverLeak) {
   EXPECT_EQ(stream({"a S", "TO"}, {.stop = stop}), (Strings{"a ", "", "STO"}));
 }
 
+TEST(TextStream, ItSaysWhichStopStringEndedIt) {
+  const auto matched = [](const Strings& tokens, const TextOptions& options) {
+    TextStream text(test::vocabulary_of(tokens, {test::think_markers()}), options);
+    for (Token token = 0; std::cmp_less(token, tokens.size()); ++token) {
+      text.push(token);
+    }
+    EXPECT_TRUE(text.stopped());
+    return text.stop_string();
+  };
+  const Strings stops = {"c", "bc", "xyz", "</think>", "<|turn|>"};
+  EXPECT_EQ(matched({"ax", "yzc"}, {.stop = stops}), "xyz");
+  EXPECT_EQ(matched({"ab", "c"}, {.stop = stops}), "bc");
+  EXPECT_EQ(matched({"<think>a</th", "ink>c"}, {.stop = stops}), "</think>");
+  EXPECT_EQ(matched({"a", "<|turn|>"}, {.stop = stops}), "<|turn|>");
+  EXPECT_EQ(matched({"a b", " d"}, {.stop = stops, .max_words = 1}), "");
+}
+
 TEST(TextStream, LeadingSpacesAreExact) {
   EXPECT_EQ(stream({"Hello", " world"}, {.starts_text = true}, true),
             (Strings{"Hello", " world", ""}));
