@@ -1,8 +1,7 @@
 add_subdirectory(jinja)
 
 nextok_library(chat
-  SOURCES fields.cpp
-          arguments/literal.cpp arguments/schema.cpp arguments/tagged.cpp
+  SOURCES arguments/literal.cpp arguments/schema.cpp arguments/tagged.cpp
           formats/atoms.cpp formats/derive_calls.cpp formats/derive_framing.cpp formats/find.cpp
           formats/format.cpp formats/known_formats.cpp formats/round_trip.cpp formats/samples.cpp
           formats/writer.cpp

@@ -2,65 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "nextok/error.h"
-#include "nextok/json/text.h"
+#include "nextok/json/field.h"
 
-// Reading the fields of a request. Each error carries its field, and its message starts with it.
+// The names with which this layer reads the fields of a request.
 namespace nextok::chat {
 
+using json::Field;
+using json::IgnoredFields;
 using json::OrderedJson;
 using Warnings = std::vector<std::string>;
-
-// A value in a request and its path, such as `messages[2].role`. The request itself has an empty
-// path. An absent value is a null.
-class Field {
- public:
-  Field(const OrderedJson& value, std::string name) : value_(&value), name_(std::move(name)) {}
-
-  [[nodiscard]] const OrderedJson& value() const { return *value_; }
-  [[nodiscard]] const std::string& name() const { return name_; }
-  [[nodiscard]] bool given() const { return !value_->is_null(); }
-
-  [[nodiscard]] Field member(std::string_view key) const;
-
-  // These throw InputError for a value of another type.
-  [[nodiscard]] const std::string& string() const;
-  [[nodiscard]] bool boolean(bool fallback) const;
-  [[nodiscard]] const Field& object() const;
-  [[nodiscard]] std::size_t list_size() const;  // 0 if it is not given.
-
-  [[nodiscard]] Field element(std::size_t index) const {
-    return {(*value_)[index], fmt::format("{}[{}]", name_, index)};
-  }
-
-  // Both throw InputError for this field: "NAME must be VALID, not VALUE", and "NAME REST".
-  [[noreturn]] void refuse(std::string_view valid) const;
-  [[noreturn]] void fail(std::string_view rest) const;
-
- private:
-  const OrderedJson* value_;
-  std::string name_;
-};
-
-// Collects warnings about fields that have no effect, one for each cause. A request may hold any
-// number of unknown keys, so only the first few are named.
-class IgnoredFields {
- public:
-  void add(const Field& field, std::string_view cause);
-  void add_other_keys(const Field& object, std::initializer_list<std::string_view> known);
-
-  [[nodiscard]] const Warnings& warnings() const { return warnings_; }
-
- private:
-  void add(std::string cause, std::string warning);
-
-  std::vector<std::string> causes_;
-  Warnings warnings_;
-};
 
 }  // namespace nextok::chat

@@ -23,6 +23,7 @@ struct Capabilities {
   bool shows_system_after_answer = true;  // Where the last message is not the user's.
   bool shows_leading_systems = true;      // Several of them.
   bool shows_later_systems = true;
+  bool takes_repeated_roles = true;  // Such as two messages of the user in a row.
   bool drops_names = false;
   std::string reasoning_key = {};  // Of an assistant's message. Empty if it shows no reasoning.
   bool needs_reasoning = false;    // In every one of those, if only as an empty text.

@@ -122,6 +122,7 @@ void ChatTemplate::probe_roles() {
   }
   can_.needs_reasoning = !plain({question(), answer()}) &&
                          plain({question(), with(answer(), "reasoning_content", "")});
+  can_.takes_repeated_roles = plain({question(), question()}).has_value();
   const Text named = plain({with(question(), "name", kMark)});
   can_.drops_names = named && !shows(named, kMark);
   can_.knows_developer =

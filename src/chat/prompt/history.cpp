@@ -71,6 +71,23 @@ Messages with_answers_after_calls(Messages& messages) {
   return out;
 }
 
+// Agents send their context and the user's words as messages of their own.
+Messages with_repeats_merged(Messages& messages) {
+  const auto is_only_text = [](const OrderedJson& message) {
+    return message.size() == 2 && (role_of(message) == "user" || role_of(message) == "assistant");
+  };
+  Messages out;
+  for (OrderedJson& message : messages) {
+    if (!out.empty() && role_of(out.back()) == role_of(message) && is_only_text(out.back()) &&
+        is_only_text(message)) {
+      add_paragraph(out.back(), message["content"].get_ref<const std::string&>());
+    } else {
+      out.push_back(std::move(message));
+    }
+  }
+  return out;
+}
+
 bool shows_first_system(const Messages& messages, const Capabilities& can) {
   if (role_of(messages.back()) == "user") {
     return can.shows_system;
@@ -191,6 +208,9 @@ void fit_turns(OrderedJson& messages, const Capabilities& can) {
     list = with_calls_apart(list, can);
   }
   list = with_systems_merged(list, can);
+  if (!can.takes_repeated_roles) {
+    list = with_repeats_merged(list);
+  }
   if (can.needs_answer_after_calls) {
     list = with_answers_after_calls(list);
   }

@@ -9,8 +9,8 @@
 namespace nextok::chat {
 namespace {
 
-constexpr auto kEfforts =
-    std::to_array<std::string_view>({"none", "minimal", "low", "medium", "high", "xhigh", "max"});
+constexpr auto kEfforts = std::to_array<std::string_view>(
+    {"none", "auto", "minimal", "low", "medium", "high", "xhigh", "max"});
 // The variables with which templates turn reasoning on and off.
 constexpr std::array kThinkingSwitches = {"enable_thinking", "thinking"};
 
@@ -34,6 +34,17 @@ bool set_effort(const Field& effort, const Field& kwargs, const Template& jinja,
          set("reasoning_effort", effort.value());
 }
 
+// Some templates reason only if asked to. False if no switch was left to set.
+bool turn_thinking_on(const Template& jinja, OrderedJson& variables) {
+  bool has_switch = false;
+  for (const char* name : kThinkingSwitches) {
+    if (jinja.reads(name)) {
+      has_switch = variables.emplace(name, true).second || has_switch;
+    }
+  }
+  return has_switch;
+}
+
 }  // namespace
 
 void read_reasoning(const Field& request, const Template& jinja, bool has_markers,
@@ -55,13 +66,23 @@ void read_reasoning(const Field& request, const Template& jinja, bool has_marker
   if (std::ranges::count(kEfforts, effort.string()) == 0) {
     effort.refuse(fmt::format("one of {}", fmt::join(kEfforts, ", ")));
   }
-  const bool is_read = set_effort(effort, request.member("chat_template_kwargs"), jinja, variables);
+  const bool is_read = effort.string() != "auto" &&
+                       set_effort(effort, request.member("chat_template_kwargs"), jinja, variables);
   if (effort.string() == "none") {
     if (std::exchange(policy.reasoning_budget, 0).value_or(0) != 0) {
       ignored.add(budget, "reasoning_effort is none");
     }
-  } else if (!is_read) {
-    ignored.add(effort, "the chat template has no levels of effort");
+    return;
+  }
+  if (is_read) {
+    return;
+  }
+  const bool is_turned_on = turn_thinking_on(jinja, variables);
+  if (effort.string() != "auto") {
+    const Field level(effort.value(), "reasoning_effort turns thinking on, but its level");
+    ignored.add(is_turned_on ? level : effort, "the chat template has no levels of effort");
+  } else if (!is_turned_on && !has_markers) {
+    ignored.add(effort, "the model has no known markers for reasoning");
   }
 }
 
@@ -86,7 +107,7 @@ bool contradicts_reasoning(const Field& request, std::string_view key,
 OrderedJson merged_kwargs(OrderedJson kwargs, const Field& request) {
   if (const Field effort = request.member("reasoning_effort"); effort.given()) {
     kwargs.erase("reasoning_effort");
-    if (effort.value() == "none") {
+    if (effort.value() == "none" || effort.value() == "auto") {
       std::ranges::for_each(kThinkingSwitches, [&](const char* name) { kwargs.erase(name); });
     }
   }

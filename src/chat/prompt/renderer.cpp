@@ -85,7 +85,7 @@ struct Rendering {
       tool_text.restore(spans);
       return spans;
     } catch (const InputError& error) {
-      // A template fails on a conversation that it does not take, such as two user turns in a row.
+      // A template fails on a conversation that it does not take, such as one that the model opens.
       throw InputError("messages", error.what());
     }
   }

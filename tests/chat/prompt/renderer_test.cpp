@@ -136,6 +136,29 @@ TEST(PromptRenderer, AnEffortReachesTheTemplate) {
       {"contradicts", "enable_thinking"}));
 }
 
+TEST(PromptRenderer, AnEffortTurnsOnATemplateThatHasOnlyASwitch) {
+  const std::string source = "{{ enable_thinking }}";
+  EXPECT_EQ(text(source, kHi + R"(, "reasoning_effort": "auto")"), "True");
+  const std::string high = kHi + R"(, "reasoning_effort": "high")";
+  EXPECT_EQ(chat::text_of(render(source, high).spans), "True");
+  EXPECT_TRUE(warning(source, high).starts_with("reasoning_effort turns thinking on, but"));
+  const std::string off = high + R"(, "chat_template_kwargs": {"enable_thinking": false})";
+  EXPECT_EQ(chat::text_of(render(source, off).spans), "False");
+  EXPECT_TRUE(warning(kPlain, kHi + R"(, "reasoning_effort": "auto")").ends_with("for reasoning"));
+}
+
+TEST(PromptRenderer, RepeatedRolesAreJoinedOnlyForATemplateThatRefusesThem) {
+  const std::string strict =
+      "{% for m in messages %}{% if (m.role == 'user') != (loop.index0 % 2 == 0) %}"
+      "{{ raise_exception('Roles must alternate') }}{% endif %}{% endfor %}" +
+      kPlain;
+  const std::string messages = R"("messages": [{"role": "user", "content": "a"},
+      {"role": "user", "content": "b"}, {"role": "assistant", "content": "c"},
+      {"role": "assistant", "content": "d"}, {"role": "user", "content": "e"}])";
+  EXPECT_EQ(text(strict, messages), "[user]a\n\nb[assistant]c\n\nd[user]e[assistant]");
+  EXPECT_EQ(text(kPlain, messages), "[user]a[user]b[assistant]c[assistant]d[user]e[assistant]");
+}
+
 TEST(PromptRenderer, ARequestsKwargsReplaceTheDefaults) {
   const chat::PromptRenderer renderer({.source = "{{ a }}{{ b }}"});
   auto body = json::parse_ordered("{" + kHi + R"(, "chat_template_kwargs": {"b": 3}})");

@@ -1,12 +1,14 @@
-#include "chat/fields.h"
+#include "nextok/json/field.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
-namespace nextok::chat {
+namespace nextok::json {
 namespace {
 
-constexpr std::size_t kMaxWarnings = 32;
+constexpr std::size_t kMaxIgnored = 32;
 
 }  // namespace
 
@@ -45,8 +47,12 @@ std::size_t Field::list_size() const {
   return value_->size();
 }
 
+Field Field::element(std::size_t index) const {
+  return {(*value_)[index], fmt::format("{}[{}]", name_, index)};
+}
+
 void Field::refuse(std::string_view valid) const {
-  fail(given() ? fmt::format("must be {}, not {}", valid, json::excerpt(*value_))
+  fail(given() ? fmt::format("must be {}, not {}", valid, excerpt(*value_))
                : fmt::format("must be {}, and is missing", valid));
 }
 
@@ -63,19 +69,19 @@ void IgnoredFields::add_other_keys(const Field& object,
   for (const auto& [key, value] : object.value().get_ref<const OrderedJson::object_t&>()) {
     if (!value.is_null() && std::ranges::count(known, key) == 0) {
       add(key, fmt::format("{} has the unknown key {}, which has no effect", object.name(),
-                           json::excerpt(key)));
+                           excerpt(key)));
     }
   }
 }
 
 void IgnoredFields::add(std::string cause, std::string warning) {
-  if (warnings_.size() > kMaxWarnings || std::ranges::count(causes_, cause) != 0) {
+  if (warnings_.size() > kMaxIgnored || std::ranges::count(causes_, cause) != 0) {
     return;
   }
   causes_.push_back(std::move(cause));
-  warnings_.push_back(warnings_.size() < kMaxWarnings
+  warnings_.push_back(warnings_.size() < kMaxIgnored
                           ? std::move(warning)
                           : "more fields have no effect, and are too many to name");
 }
 
-}  // namespace nextok::chat
+}  // namespace nextok::json
