@@ -10,10 +10,13 @@ set_source_files_properties(${page_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 
 nextok_library(server
   SOURCES
-    completion.cpp generation.cpp request_body.cpp server.cpp settings.cpp
-    llama/infill.cpp
+    completion.cpp conversation.cpp generation.cpp request_body.cpp server.cpp settings.cpp
+    anthropic/request.cpp anthropic/response.cpp
+    llama/completion.cpp llama/infill.cpp llama/props.cpp llama/result.cpp llama/samplers.cpp
+    llama/settings.cpp
     monitoring/metrics.cpp monitoring/warning_kind.cpp
     openai/chat.cpp openai/completions.cpp openai/request.cpp openai/response.cpp
+    openai/responses_request.cpp openai/responses_writer.cpp
     routes/autocomplete.cpp routes/model.cpp routes/page.cpp routes/state.cpp ${page_source}
     transport/access.cpp transport/admission.cpp transport/connection.cpp transport/http.cpp
   PUBLIC nextok::engine PRIVATE fmt::fmt OpenSSL::Crypto)

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <random>
 #include <utility>
 #include <variant>
 
 #include "nextok/json/logprobs.h"
+#include "server/heartbeat.h"
 #include "server/limits.h"
 
 namespace nextok::server {
@@ -23,15 +25,7 @@ class Responder {
         stream_(context.service.engine, std::move(prepared)) {}
 
   std::string run(const ResponseWriter::Send& send) {
-    const std::vector<Reply> replies = stream_.run([&](std::size_t index, const ReplyEvent& event) {
-      writer_->write(index, event, send);
-      if (std::holds_alternative<event::Picked>(event) &&
-          writer_->logprob_bytes(index) > max_logprob_bytes_) {
-        stream_.cut(index, fmt::format("the choices of a request share {} MiB of logprobs, unless "
-                                       "it is streamed",
-                                       kMaxLogprobBytes >> 20U));
-      }
-    });
+    const std::vector<Reply> replies = decode(send);
     for (const Reply& reply : replies) {
       context_->body.warn(reply.warnings);
       context_->service.metrics.count_reply(reply);
@@ -39,7 +33,28 @@ class Responder {
     return writer_->finish(usage_of(replies), report(replies));
   }
 
+  [[nodiscard]] ResponseWriter& writer() { return *writer_; }
+
  private:
+  std::vector<Reply> decode(const ResponseWriter::Send& send) {
+    Heartbeat heartbeat;
+    if (send && writer_->has_heartbeat()) {
+      heartbeat.start([&] { send(writer_->heartbeat()); });
+    }
+    return stream_.run([&](std::size_t index, const ReplyEvent& event) {
+      const auto pause = heartbeat.pause();
+      writer_->write(index, event, send);
+      if (std::holds_alternative<event::Picked>(event) &&
+          writer_->logprob_bytes(index) > max_logprob_bytes_) {
+        stream_.cut(
+            index,
+            fmt::format("the choices of a request share {} MiB of logprobs{}",
+                        kMaxLogprobBytes >> 20U,
+                        writer_->keeps_streamed_logprobs() ? "" : ", unless it is streamed"));
+      }
+    });
+  }
+
   Json report(std::span<const Reply> replies) {
     Json report = {{"timings", by_name(timings_of(replies))},
                    {"warnings", context_->body.warnings()}};
@@ -62,6 +77,15 @@ class Responder {
   ReplyStream stream_;
 };
 
+PreparedRequest prepare_under(const RequestPolicy& policy, RequestContext& context,
+                              GenerateRequest request) {
+  request.options.set(&RequestOptions::cache_scope, cache_scope(context));
+  request.cancel = context.ticket->cancel();
+  PreparedRequest prepared = prepare(context.service.engine.model(), std::move(request), policy);
+  context.body.warn(prepared.warnings);
+  return prepared;
+}
+
 }  // namespace
 
 std::string cache_scope(RequestContext& context) {
@@ -79,12 +103,42 @@ std::optional<std::string> read_suffix(RequestContext& context) {
 }
 
 PreparedRequest prepare_request(RequestContext& context, GenerateRequest request) {
-  request.options.set(&RequestOptions::cache_scope, cache_scope(context));
-  request.cancel = context.ticket->cancel();
-  const Service& service = context.service;
-  PreparedRequest prepared = prepare(service.engine.model(), std::move(request), service.policy);
-  context.body.warn(prepared.warnings);
-  return prepared;
+  return prepare_under(context.service.policy, context, std::move(request));
+}
+
+std::size_t count_prompt_tokens(RequestContext& context, GenerateRequest request) {
+  RequestPolicy policy = context.service.policy;
+  policy.context = policy.limits.prompt_tokens;
+  // These keep the server's own defaults from refusing a request that is to have no reply.
+  request.options.set(&DecodeSettings::single_line, false)
+      .set(&DecodeSettings::max_tokens, 0)
+      .set(&DecodeSettings::min_tokens, 0);
+  return prepare_under(policy, context, std::move(request)).prompts.front().size();
+}
+
+bool has_logprobs(const Service& service, const Options& options) {
+  const Options& decider = options.is_given("logprob_level") ? options : service.policy.defaults;
+  return decider.get(&DecodeSettings::logprob_level) == LogprobLevel::tokens;
+}
+
+std::string new_id(std::string_view prefix) {
+  std::random_device random;
+  return fmt::format("{}{:08x}{:08x}{:08x}", prefix, random(), random(), random());
+}
+
+std::string named_event(std::string_view name, std::string_view data) {
+  return fmt::format("event: {}\ndata: {}\n\n", name, data);
+}
+
+std::string with_member(const Json& object, std::string_view key, std::string_view value) {
+  std::string text = json::dump_open(object) + json::dump(key) + ":";
+  text.reserve(text.size() + value.size() + 1);
+  text.append(value).append("}");
+  return text;
+}
+
+void add_item(std::string& items, std::string_view item) {
+  items.append(items.empty() ? "" : ",").append(item);
 }
 
 HttpResponse respond(RequestContext& context, PreparedRequest prepared,
@@ -108,7 +162,10 @@ HttpResponse respond(RequestContext& context, PreparedRequest prepared,
   };
   return {.content_type = "text/event-stream",
           .headers = {{"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}},
-          .stream = stream};
+          .stream = stream,
+          .stream_error = [responder](const std::string& body) {
+            return responder->writer().fail(body);
+          }};
 }
 
 }  // namespace nextok::server

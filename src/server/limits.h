@@ -29,6 +29,13 @@ inline constexpr RequestLimits kRequestLimits = {.stops = 64,
 
 inline constexpr std::size_t kMaxAlternatives = 20;
 
+// Of all the texts that logit_bias has in place of ids.
+inline constexpr std::size_t kMaxBiasTextBytes = std::size_t{128} << 10U;
+
+// In a list that a dialect translates: items, messages, the blocks of one, or tools. The chat layer
+// has its own limits on the result.
+inline constexpr std::size_t kMaxTranslatedItems = 32'768;
+
 // The prompts of one request, times its `n`.
 inline constexpr std::size_t kMaxChoices = 128;
 // Of all choices.

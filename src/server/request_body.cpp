@@ -30,6 +30,11 @@ OrderedJson* RequestBody::take(std::string_view key) {
   return value;
 }
 
+OrderedJson RequestBody::take_out(std::string_view key) {
+  OrderedJson* value = take(key);
+  return value != nullptr ? std::exchange(*value, nullptr) : OrderedJson();
+}
+
 JsonValue RequestBody::take_json(std::string_view key) {
   OrderedJson* value = take(key);
   return value != nullptr ? json::to_value(std::exchange(*value, true)) : JsonValue();
@@ -62,11 +67,45 @@ std::optional<std::string> RequestBody::text(std::string_view key) {
   return result;
 }
 
-void RequestBody::imply(std::string_view key, const OrderedJson& value) {
-  if (const OrderedJson* given = json::given(fields_, key); given != nullptr && *given != value) {
-    json::refuse({key, value.dump() + ", as another field of the request says"}, *given);
+void RequestBody::imply(std::string_view key, OrderedJson value) {
+  for (const OrderedJson* given : {json::given(fields_, key), json::given(implied_, key)}) {
+    if (given != nullptr && *given != value) {
+      json::refuse({key, json::excerpt(value) + ", as another field of the request says"}, *given);
+    }
   }
-  implied_[std::string(key)] = value;
+  // An object that outgrows its storage would copy the messages.
+  constexpr std::size_t kMaxImplied = 32;
+  implied_.get_ref<OrderedJson::object_t&>().reserve(kMaxImplied);
+  implied_[std::string(key)] = std::move(value);
+}
+
+void RequestBody::rename(std::string usual, std::string own) {
+  own_names_.insert_or_assign(std::move(usual), std::move(own));
+}
+
+void RequestBody::translate(std::string own, std::string_view key, OrderedJson value) {
+  imply(key, std::move(value));
+  rename(std::string(key), std::move(own));
+}
+
+void RequestBody::read_alias(std::string_view alias, std::string_view key) {
+  if (OrderedJson value = take_out(alias); !value.is_null()) {
+    translate(std::string(alias), key, std::move(value));
+  }
+}
+
+std::string RequestBody::in_own_words(std::string_view message) const {
+  // The longest path that has another name wins.
+  constexpr std::size_t kMaxPathBytes = 64;
+  std::string_view path = message.substr(0, std::min(message.find_first_of(" :"), kMaxPathBytes));
+  for (std::size_t end = path.size(); end != std::string_view::npos;
+       end = path.find_last_of(".[")) {
+    path = path.substr(0, end);
+    if (const auto found = own_names_.find(path); found != own_names_.end()) {
+      return found->second + std::string(message.substr(end));
+    }
+  }
+  return std::string(message);
 }
 
 void RequestBody::drop_values() {
@@ -75,6 +114,11 @@ void RequestBody::drop_values() {
       value = true;
     }
   }
+  implied_ = OrderedJson::object();
+}
+
+void RequestBody::warn_of(const json::IgnoredFields& ignored) {
+  std::ranges::for_each(ignored.warnings(), [this](const std::string& each) { warn(each); });
 }
 
 void RequestBody::warn(const std::string& warning) {
@@ -87,7 +131,7 @@ void RequestBody::warn(std::span<const std::string> warnings) {
   std::size_t index = 0;
   for (const std::size_t limit = warnings_.size() + kMaxWarnings;
        index < warnings.size() && warnings_.size() < limit; ++index) {
-    warn(warnings[index]);
+    warn(in_own_words(warnings[index]));
   }
   if (index < warnings.size()) {
     warn(fmt::format("{} more warnings are left out", warnings.size() - index));

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/hash.h"
+#include "server/anthropic/anthropic.h"
 #include "server/limits.h"
 #include "server/llama/routes.h"
 #include "server/monitoring/warning_kind.h"
@@ -52,6 +53,12 @@ struct Route {
 constexpr auto kRoutes = std::to_array<Route>({
     {"POST", "/v1/chat/completions", openai::chat_completions},
     {"POST", "/v1/completions", openai::completions},
+    {"POST", "/v1/responses", openai::responses},
+    {"POST", "/v1/messages", anthropic::messages, true, anthropic::error_body},
+    {"POST", "/v1/messages/count_tokens", anthropic::count_tokens, true, anthropic::error_body},
+    {"POST", "/completion", llama::completion},
+    {"POST", "/completions", llama::completion},
+    {"GET", "/props", llama::props},
     {"POST", "/autocomplete", autocomplete},
     {"POST", "/infill", llama::infill},
     {"GET", "/v1/models", list_models},
@@ -78,10 +85,11 @@ const Route* route_of(std::string_view path) {
 std::string error_body(const Route* route, const std::exception& thrown, const HttpError& error,
                        const RequestBody& body) {
   const auto* input = dynamic_cast<const InputError*>(&thrown);
-  const std::string_view path = input != nullptr ? input->field() : "";
-  const std::string_view param = path.substr(0, path.find_first_of(".["));
-  return (route != nullptr ? route->error_body : openai::error_body)(error,
-                                                                     body.has(param) ? param : "");
+  const std::string path = body.in_own_words(input != nullptr ? input->field() : "");
+  const std::string param = path.substr(0, path.find_first_of(".["));
+  return (route != nullptr ? route->error_body : openai::error_body)(
+      {error.status(), body.in_own_words(error.what()), error.code()},
+      body.has(param) ? param : "");
 }
 
 // The exception that is being handled, as the client is to hear of it.
@@ -144,15 +152,17 @@ class Server::Router {
  public:
   Router(const std::string& host, const Engine& engine, const ServerOptions& options)
       : access_(options.access, host),
-        service_{.engine = engine,
-                 .options = options,
-                 .policy = {.defaults = options.defaults,
-                            .limits = kRequestLimits,
-                            .context = engine.info().context},
-                 .system_fingerprint =
-                     std::async(std::launch::async, system_fingerprint, engine, options, &closing_),
-                 .started = unix_time(),
-                 .admission = Admission(engine.info().parallel + options.queue)} {
+        service_{
+            .engine = engine,
+            .options = options,
+            .policy = {.defaults = options.defaults,
+                       .limits = kRequestLimits,
+                       .context = engine.info().context},
+            .system_fingerprint =
+                std::async(std::launch::async, system_fingerprint, engine, options, &closing_),
+            .started = unix_time(),
+            .admission = Admission(engine.info().parallel + options.queue.value_or(kDefaultQueue),
+                                   options.queue ? 0 : kMaxWaiting)} {
     // A model whose template is missing or unusable still serves the other routes.
     try {
       const Chat chat(engine);
@@ -197,6 +207,7 @@ class Server::Router {
       return response;
     }
     response.stream = [this, entry, context, stream = std::move(response.stream),
+                       stream_error = std::move(response.stream_error),
                        client_left = request.client_left](const Writer& write) {
       try {
         stream(write);
@@ -205,7 +216,7 @@ class Server::Router {
         const HttpError error = current_error(client_left);
         record(entry, error.status(), error.what());
         context->ticket->leave();
-        write("data: " + error_body(entry.route, thrown, error, context->body) + "\n\n");
+        write(stream_error(error_body(entry.route, thrown, error, context->body)));
       }
       log_warnings(*context);
     };

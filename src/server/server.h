@@ -16,11 +16,17 @@
 
 namespace nextok::server {
 
+inline constexpr std::size_t kDefaultQueue = 64;
+// These hold only their unparsed bodies, so a burst costs far less memory than a longer queue.
+inline constexpr std::size_t kMaxWaiting = 2048;
+
 struct ServerOptions {
   std::string model_name;
   Options defaults = {};  // For what a request does not give. Their source is Source::server.
   AccessOptions access = {};
-  std::size_t queue = 64;  // Requests that may be in flight beyond the engine's `parallel`.
+  // Requests that may be in flight beyond the engine's `parallel`. More get a 429. With none given,
+  // that is kDefaultQueue, and kMaxWaiting more wait for a place.
+  std::optional<std::size_t> queue = {};
   std::optional<std::filesystem::path> state_dir = {};
   bool logs_requests = false;  // Otherwise only the server's own failures are logged.
   std::function<void(std::string_view line)> log = {};  // One thread calls it at a time.

@@ -5,6 +5,8 @@
 #include <array>
 #include <utility>
 
+#include "server/llama/settings.h"
+
 namespace nextok::server {
 namespace {
 
@@ -19,7 +21,6 @@ constexpr auto kUnsupported = std::to_array<std::pair<std::string_view, std::str
     {"use_beam_search", "false"},
     {"tfs_z", "1"},
     {"top_a", "0"},
-    {"samplers", "null"},
     {"lora", "[]"},
     {"functions", "[]"},
     {"function_call", R"("none")"},
@@ -44,13 +45,26 @@ bool asks_for_fresh_seed(const OrderedJson* seed) {
 
 }  // namespace
 
-void read_settings(RequestBody& body, Options& options) {
+void read_settings(RequestContext& context, Options& options) {
+  RequestBody& body = context.body;
+  llama::translate_settings(context);
   body.read_options<SamplingSettings, DecodeSettings, RequestOptions>(options);
   if (asks_for_fresh_seed(body.take("seed"))) {
     options.set(&SamplingSettings::seed, std::nullopt);
   }
+  llama::read_samplers(context, options);
   refuse_unsupported(body);
   body.text("model");
+}
+
+ReplySettings settings_in_effect(const Service& service, const Options& options) {
+  ReplySettings settings;
+  for_each_option_of<SamplingSettings>([&](const auto& /*setting*/, auto field) {
+    settings.set(field, service.engine.defaults().*field, Source::fallback);
+  });
+  settings.fill_from(options);
+  settings.fill_from(service.policy.defaults);
+  return settings;
 }
 
 }  // namespace nextok::server

@@ -5,6 +5,7 @@
 
 #include "fuzz/fuzz.h"
 #include "runtime/tiny_model.h"
+#include "server/anthropic/anthropic.h"
 #include "server/limits.h"
 #include "server/llama/routes.h"
 #include "server/openai/openai.h"
@@ -35,11 +36,15 @@ server::Service make_service() {
 }
 
 void check_events(std::string_view stream) {
-  for (std::size_t end = 0; stream != "data: [DONE]\n\n"; stream.remove_prefix(end + 2)) {
+  for (std::size_t end = 0; !stream.empty() && stream != "data: [DONE]\n\n";
+       stream.remove_prefix(end + 2)) {
+    if (stream.starts_with("event: ")) {
+      stream.remove_prefix(stream.find('\n') + 1);
+    }
     end = stream.find("\n\n");
     require(stream.starts_with("data: ") && end != std::string_view::npos &&
                 json::Json::accept(stream.substr(6, end - 6)),
-            "a stream is events of JSON, and then [DONE]");
+            "a stream is events of JSON, and then any [DONE]");
   }
 }
 
@@ -60,6 +65,24 @@ std::vector<std::string> seeds() {
           {"role": "tool", "tool_call_id": "1", "content": "b"}], "tool_choice": "required", "tools":
           [{"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}],
           "chat_template_kwargs": {"enable_thinking": true}, "stream": true}})",
+      R"({"path": "/v1/responses", "body": {"instructions": "b", "input": [{"role": "user",
+          "content": [{"type": "input_text", "text": "b"}]}, {"type": "reasoning", "summary": []},
+          {"type": "function_call", "call_id": "1", "namespace": "n", "name": "f", "arguments": ""},
+          {"type": "function_call_output", "call_id": "1", "output": "b"}], "tools": [{"type":
+          "namespace", "name": "n", "tools": [{"type": "function", "name": "f"}]}], "tool_choice":
+          {"type": "function", "name": "n.f"}, "reasoning": {"effort": "auto"}, "stream": true}})",
+      R"({"path": "/v1/responses", "body": {"input": "b", "top_logprobs": 1, "truncation": "auto",
+          "text": {"format": {"type": "json_schema", "schema": {"type": "integer"}}}}})",
+      R"({"path": "/v1/messages", "body": {"system": "x-anthropic-billing-header: a=1; b", "messages":
+          [{"role": "assistant", "content": [{"type": "thinking", "thinking": "b"}, {"type":
+          "tool_use", "id": "1", "name": "f", "input": {}}]}, {"role": "user", "content": [{"type":
+          "tool_result", "tool_use_id": "1", "content": "b"}]}], "tools": [{"name": "f"}], "thinking":
+          {"type": "enabled", "budget_tokens": 1}, "stop_sequences": ["a"], "stream": true}})",
+      R"({"path": "/v1/messages/count_tokens", "body": {"messages": [{"role": "user", "content": "b"}],
+          "output_config": {"format": {"type": "json_schema", "schema": {"type": "integer"}}}}})",
+      R"({"path": "/completion", "body": {"prompt": "b", "n_predict": 2, "n_probs": 1, "stop": "",
+          "logit_bias": [["ab", -5], [7, false]], "repeat_last_n": 8, "presence_penalty": 1,
+          "samplers": ["penalties", "temperature", "top_p"], "temperature": 2, "top_p": 0.5}})",
       R"({"path": "/autocomplete", "body": {"text": "Dr. é", "candidates": 3, "max_words": 2,
           "min_confidence": 0.001, "banned_strings": ["ab", "é"], "max_tokens": 4}})",
       R"({"path": "/infill", "body": {"input_prefix": "a\n", "prompt": " b", "input_suffix": "c",
@@ -74,6 +97,10 @@ void run(std::string_view input) {
   static const std::map<json::Json, server::HttpResponse (*)(server::RequestContext&)> routes = {
       {"/v1/completions", server::openai::completions},
       {"/v1/chat/completions", server::openai::chat_completions},
+      {"/v1/responses", server::openai::responses},
+      {"/v1/messages", server::anthropic::messages},
+      {"/v1/messages/count_tokens", server::anthropic::count_tokens},
+      {"/completion", server::llama::completion},
       {"/autocomplete", server::autocomplete},
       {"/infill", server::llama::infill},
       {"/tokenize", server::tokenize},

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 
 from support.served import Served
+from support.templates import HERMES, WHOLE_HISTORY
 
 
 @pytest.fixture(scope="session")
@@ -50,6 +51,22 @@ def server(servers):
     """On a small model with random weights, a start token, and a context of 256."""
     with servers() as start:
         yield start("--context", 256)
+
+
+@pytest.fixture(scope="module")
+def chatty(servers, small_model):
+    card = {"tokenizer.chat_template": HERMES, "general.sampling.top_p": 0.8}
+    with servers() as start:
+        yield start("--context", 512, model=small_model(card))
+
+
+@pytest.fixture(scope="module")
+def agent_server(servers, small_model):
+    """Its template shows all of a history."""
+    with servers() as start:
+        yield start(
+            "--context", 2048, model=small_model({"tokenizer.chat_template": WHOLE_HISTORY})
+        )
 
 
 @pytest.fixture(scope="session")

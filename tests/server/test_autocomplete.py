@@ -109,7 +109,7 @@ def test_a_client_that_leaves_cancels_the_work(serve, small_model, route):
         ("/autocomplete", {"stream": True}, "stream"),
         ("/autocomplete", {"banned_strings": ["a" * 1000] * 200}, "banned_strings"),
         ("/infill", {"input_extra": [{"filename": "a"}]}, "input_extra"),
-        ("/infill", {"n_predict": -2}, "n_predict"),
+        ("/infill", {"n_predict": -3}, "n_predict"),
         ("/infill", {"lora": [{"id": 0, "scale": 0.5}]}, "lora"),
     ],
 )

@@ -6,6 +6,8 @@ import resource
 
 import pytest
 
+from support.templates import HERMES as TEMPLATE
+
 PATH = "/v1/chat/completions"
 B = 260
 HELLO = {"messages": [{"role": "user", "content": "a"}]}
@@ -17,23 +19,6 @@ FORCED = HELLO | {
     "reasoning_effort": "none",
     "logit_bias": {3 + ord("}"): 100},
 }
-# A template with Hermes tool calls, and reasoning that it opens unless it is told not to.
-TEMPLATE = (
-    "{{ greeting }}{% for tool in tools or [] %}{{ tool | tojson }}{% endfor %}"
-    "{% for message in messages %}{{ message.role }}: {{ message.content }}"
-    "{% for call in message.tool_calls or [] %}<tool_call>\n"
-    '{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}'
-    "\n</tool_call>{% endfor %}</s>{% endfor %}"
-    "{% if add_generation_prompt %}assistant: <think>"
-    "{% if enable_thinking is false %}</think>{% endif %}{% endif %}"
-)
-
-
-@pytest.fixture(scope="module")
-def chatty(servers, small_model):
-    card = {"tokenizer.chat_template": TEMPLATE, "general.sampling.top_p": 0.8}
-    with servers() as start:
-        yield start("--context", 512, model=small_model(card))
 
 
 def joined(chunks, index):

@@ -20,7 +20,7 @@ def test_keep_end_and_keep_start_cut_a_long_prompt_as_the_command_does(server, n
 
 
 def test_a_refusal_has_its_field_as_param(server):
-    for fields in ({"keep_start": 2}, {"keep_end": 1}, {"cache_scope": 5}, {"stop": [""]}):
+    for fields in ({"keep_start": 2}, {"keep_end": 1}, {"cache_scope": 5}, {"stop": [1]}):
         error = server.refuses("/v1/completions", {"prompt": "a"} | fields)
         assert [error["param"]] == list(fields)
     scored = {"prompt": LONG, "keep_end": True, "echo": True, "logprobs": 0}

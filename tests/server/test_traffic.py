@@ -1,11 +1,13 @@
 """Clients that leave, wait or crowd, and the end of the server."""
 
+import asyncio
 import json
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
+import openai
 import pytest
 
 from support.served import Response, eventually
@@ -70,6 +72,44 @@ def test_a_full_queue_is_a_429_and_empties_again(roomy):
             running.close()
             server.wait_for(requests_in_flight=1)
             server.complete("a")
+
+
+def test_by_default_a_burst_is_answered_whole(serve):
+    server = serve()
+    fields = {"model": "", "prompt": "a", "max_tokens": 200, "temperature": 1}
+
+    async def burst():
+        async with openai.AsyncOpenAI(
+            base_url=f"{server.url}/v1", api_key="none", max_retries=0
+        ) as client:
+            calls = (client.completions.create(**fields, seed=seed) for seed in range(200))
+            return await asyncio.gather(*calls)
+
+    texts = [response.choices[0].text for response in asyncio.run(burst())]
+    for seed in (0, 100, 199):
+        assert texts[seed] == server.ok(PATH, fields | {"seed": seed})["choices"][0]["text"]
+
+
+def test_by_default_requests_beyond_the_queue_wait_in_line(roomy):
+    server = roomy("--parallel", 1, "--grace", 600)
+    with ExitStack() as stack:
+
+        def send(body, in_flight):
+            connection = stack.enter_context(closing(server.send(PATH, body)))
+            server.wait_for(requests_in_flight=in_flight)
+            return connection
+
+        busy = [send(ENDLESS, count + 1) for count in range(65)]
+        leaves, served = send(ENDLESS, 66), send({"prompt": "a"}, 67)
+        send(ENDLESS, 68)
+        last = send({"prompt": "a"}, 69)
+        leaves.close()
+        server.wait_for(requests_in_flight=68, sequences_waiting=64, **{LEFT: 1})
+        busy[0].close()
+        assert served.getresponse().status == 200
+        server.wait_for(requests_in_flight=66, sequences_waiting=64)
+        server.process.terminate()
+        assert Response.read(last.getresponse()).json["error"]["code"] == "shutting_down"
 
 
 @pytest.mark.parametrize("runtime", ["native", "llamacpp"])

@@ -52,6 +52,16 @@ class Response:
             event[6:] if event == "data: [DONE]" else strict_json(event[6:]) for event in events
         ]
 
+    @property
+    def named_events(self):
+        """The data of each event of a stream whose events are named after their `type`."""
+        *events, rest = self.text.split("\n\n")
+        assert rest == ""
+        parts = [re.fullmatch("event: (.+)\ndata: (.+)", event) for event in events]
+        data = [strict_json(part[2]) for part in parts]
+        assert [part[1] for part in parts] == [each["type"] for each in data]
+        return data
+
 
 class Served:
     """Starts the server with these flags, on a free port. Its standard error goes to `log`."""
@@ -119,9 +129,9 @@ class Served:
     def complete(self, prompt, **fields):
         return self.ok("/v1/completions", {"prompt": prompt, **fields})
 
-    def metrics(self):
+    def metrics(self, headers=None):
         """By name and labels, without the prefix: `metrics()["sequences_running"]`."""
-        lines = self.call("/metrics").text.splitlines()
+        lines = self.call("/metrics", headers=headers).text.splitlines()
         samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
         return {name.removeprefix("nextok_"): float(value) for name, _, value in samples}
 

@@ -51,7 +51,7 @@ server::ServerOptions options_of(const ServeArguments& arguments) {
                                    .state_dir = arguments.state_dir,
                                    .logs_requests = arguments.log_requests,
                                    .log = log};
-  options.queue = arguments.queue.value_or(options.queue);
+  options.queue = arguments.queue;
   std::vector<std::string>& keys = options.access.api_keys;
   if (const char* listed = std::getenv("NEXTOK_API_KEY"); listed != nullptr && keys.empty()) {
     std::istringstream words(listed);

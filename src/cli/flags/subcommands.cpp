@@ -124,8 +124,9 @@ void add_serve(Command& app) {
                   fmt::format("0 is any that is free [default {}]", kDefaultPort));
   command.integer(
       "--queue", out.queue, 0, 2048,
-      fmt::format("Requests that may wait beyond --parallel; more get a 429 [default {}]",
-                  server::ServerOptions().queue));
+      fmt::format("Requests that may wait beyond --parallel; more get a 429 [default {}, and then "
+                  "{} more wait their turn]",
+                  server::kDefaultQueue, server::kMaxWaiting));
   command.integer(
       "--grace", out.grace, 0, 3600,
       fmt::format("Seconds to finish requests after SIGTERM [default {}]", kDefaultGrace));

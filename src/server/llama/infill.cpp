@@ -1,20 +1,18 @@
 // Fill-in-the-middle, as llama.vim and llama.vscode ask for it.
 
-#include <fmt/format.h>
-
 #include <chrono>
 #include <cstdint>
 #include <optional>
 #include <utility>
 
 #include "server/completion.h"
+#include "server/llama/result.h"
 #include "server/llama/routes.h"
 
 namespace nextok::server::llama {
 namespace {
 
 constexpr std::int64_t kDefaultTokens = 128;
-constexpr std::size_t kMaxResponseFields = 256;
 
 std::optional<std::int64_t> read_limit(RequestBody& body, std::string_view key) {
   std::optional<std::int64_t> limit;
@@ -50,24 +48,9 @@ std::vector<Snippet> read_snippets(RequestBody& body) {
   return snippets;
 }
 
-std::vector<std::string> read_response_fields(RequestBody& body) {
-  const json::Rule rule = {"response_fields", "a list of up to 256 strings"};
-  std::vector<std::string> paths;
-  if (const OrderedJson* value = body.take(rule.name)) {
-    json::read(*value, rule, paths);
-    if (paths.size() > kMaxResponseFields) {
-      json::refuse(rule, *value);
-    }
-  }
-  return paths;
-}
-
 CompleteOptions read_options(RequestBody& body) {
-  if (const std::optional<std::int64_t> tokens = read_limit(body, "n_predict")) {
-    body.imply("max_tokens", *tokens);
-  }
-  if (const OrderedJson* samplers = body.take("samplers");
-      samplers != nullptr && !samplers->empty()) {
+  // The plug-ins list a sampler that nextok lacks, and no temperature.
+  if (!body.take_out("samplers").empty()) {
     body.warn("samplers has no effect: the order of the samplers is fixed");
   }
   return {.suffix = body.text("input_suffix").value_or(""),
@@ -79,57 +62,13 @@ CompleteOptions read_options(RequestBody& body) {
                     .reply_time = read_time(body, "t_max_predict_ms")}};
 }
 
-void add_timings(Json& timings, std::string_view phase, std::size_t tokens,
-                 std::chrono::duration<double, std::milli> time) {
-  const auto count = static_cast<double>(tokens);
-  timings[fmt::format("{}_n", phase)] = tokens;
-  timings[fmt::format("{}_ms", phase)] = time.count();
-  timings[fmt::format("{}_per_token_ms", phase)] = tokens != 0 ? time.count() / count : 0.0;
-  timings[fmt::format("{}_per_second", phase)] =
-      time.count() > 0 ? 1000 * count / time.count() : 0.0;
-}
-
-std::string_view stop_type(FinishReason reason) {
-  if (reason == FinishReason::length) {
-    return "limit";
-  }
-  return reason == FinishReason::end_token ? "eos" : "word";
-}
-
-Json result_json(const Service& service, const Completion& completion, std::size_t index) {
+Json candidate_json(const Service& service, const Completion& completion, std::size_t index) {
   const Candidate& candidate = completion.candidates[index];
-  const Reply& reply = candidate.reply;
-  Json timings = {{"cache_n", reply.cached_tokens}};
-  add_timings(timings, "prompt", reply.prompt_tokens - reply.cached_tokens, reply.prefill_time);
-  add_timings(timings, "predicted", reply.tokens.size(), reply.decode_time);
-  return {{"index", index},
-          {"content", candidate.text},
-          {"confidence", candidate.confidence},
-          {"stop", true},
-          {"stop_type", stop_type(reply.finish_reason)},
-          {"truncated", completion.is_truncated},
-          {"tokens_evaluated", reply.prompt_tokens},
-          {"tokens_predicted", reply.tokens.size()},
-          {"tokens_cached", reply.prompt_tokens + reply.tokens.size()},
-          {"generation_settings", {{"n_ctx", service.engine.info().context}}},
-          {"timings", std::move(timings)}};
-}
-
-// A path such as timings/prompt_n becomes a key of its own. No paths keep all.
-Json only(Json result, std::span<const std::string> paths, RequestBody& body) {
-  if (paths.empty()) {
-    return result;
-  }
-  result.update(result.flatten());
-  Json kept = Json::object();
-  for (const std::string& path : paths) {
-    if (const std::string key = result.contains(path) ? path : "/" + path; result.contains(key)) {
-      kept[path] = result[key];
-    } else if (!path.empty()) {
-      body.warn(fmt::format("in response_fields, {} has no effect", json::excerpt(path)));
-    }
-  }
-  return kept;
+  Json result = result_json(service, candidate.reply, index);
+  result["content"] = candidate.text;
+  result["confidence"] = candidate.confidence;
+  result["truncated"] = completion.is_truncated;
+  return result;
 }
 
 }  // namespace
@@ -159,7 +98,7 @@ HttpResponse infill(RequestContext& context) {
   const Json seed = settings.get(&SamplingSettings::seed).value();
   Json results = Json::array();
   for (std::size_t index = 0; index < completion.candidates.size(); ++index) {
-    results.push_back(only(result_json(context.service, completion, index), paths, body));
+    results.push_back(only(candidate_json(context.service, completion, index), paths, body));
     results.back()["nextok"] = {{"seed", seed}, {"warnings", body.warnings()}};
   }
   return {json::dump(wants_list ? results : results.front())};

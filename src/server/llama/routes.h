@@ -5,6 +5,8 @@
 // The dialect of llama.cpp's server. A route throws InputError or HttpError to refuse.
 namespace nextok::server::llama {
 
+HttpResponse completion(RequestContext& context);
 HttpResponse infill(RequestContext& context);
+HttpResponse props(RequestContext& context);
 
 }  // namespace nextok::server::llama

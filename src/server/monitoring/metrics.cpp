@@ -53,7 +53,8 @@ void Metrics::count_reply(const Reply& reply) {
 std::string Metrics::text(const Engine& engine, std::size_t in_flight) const {
   const EngineCounters counters = engine.counters();
   std::string lines =
-      scalar("requests_in_flight", in_flight, "Requests that are admitted and not yet answered.") +
+      scalar("requests_in_flight", in_flight,
+             "Requests that have arrived and are not yet answered.") +
       scalar("slots", engine.info().parallel, "Sequences that can be decoded at once.") +
       scalar("sequences_running", counters.running, "Sequences in the last step.") +
       scalar("sequences_waiting", counters.waiting,

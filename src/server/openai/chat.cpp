@@ -5,18 +5,13 @@
 #include <vector>
 
 #include "server/limits.h"
+#include "server/openai/logprob_sorter.h"
 #include "server/openai/response.h"
 
 namespace nextok::server::openai {
 namespace {
 
-constexpr ObjectNames kChatNames = {"chatcmpl", "chat.completion", "chat.completion.chunk"};
-
-Json token_json(std::string_view bytes, double logprob) {
-  return {{"token", token_name(bytes)},
-          {"logprob", finite(logprob)},
-          {"bytes", std::vector<std::uint8_t>(bytes.begin(), bytes.end())}};
-}
+constexpr ObjectNames kChatNames = {"chatcmpl-", "chat.completion", "chat.completion.chunk"};
 
 const char* key_of(Region region) {
   if (region == Region::visible) {
@@ -32,7 +27,10 @@ void append(Json& text, std::string_view more) {
 // Gathers what each token makes final into one entry, with the token's logprobs.
 class MessageChoice final : public ChoiceWriter {
  public:
-  explicit MessageChoice(const ResponseOptions& options) : options_(options) {}
+  explicit MessageChoice(const ResponseOptions& options)
+      : options_(options), logprobs_(options, [this](Region region, Json token) {
+          entry_["logprobs"][key_of(region)].push_back(std::move(token));
+        }) {}
 
   void write(const ReplyEvent& event, const Emit& emit) override {
     if (std::visit([&](const auto& each) { return add(each); }, event)) {
@@ -88,50 +86,18 @@ class MessageChoice final : public ChoiceWriter {
   static bool add(const event::BlockEnd& /*end*/) { return false; }
 
   bool add(const event::Picked& picked) {
-    const Step& step = *picked.step;
-    if (!step.record || step.ends) {
-      return !entry_.empty();
-    }
-    const Region region = step.record->region;
-    if (has_content()) {
-      settle(Region::visible);
-    }
-    if (!step.record->redacted()) {
-      unsettled_.push_back(scores_json(*step.record));
-    }
-    if (region != Region::visible || !picked.is_unsettled || has_content()) {
-      settle(region, step.record->redacted());
-    }
+    logprobs_.add(picked, has_content());
     return !entry_.empty();
   }
 
   bool add(const event::Finish& finish) {
-    settle(finish.called_tools && !has_content() ? Region::tool_call : Region::visible);
+    logprobs_.settle(finish.called_tools && !has_content() ? Region::tool_call : Region::visible);
     entry_["finish_reason"] = finish_reason(finish);
     return true;
   }
 
   [[nodiscard]] bool has_content() const {
     return entry_.contains("delta") && entry_["delta"].contains("content");
-  }
-
-  [[nodiscard]] Json scores_json(const TokenRecord& record) const {
-    const TokenScores& scores = options_.scores_of(record);
-    Json token = token_json(record.bytes, scores.logprob);
-    Json& top = token["top_logprobs"] = Json::array();
-    for (const Alternative& alternative : scores.alternatives) {
-      top.push_back(token_json(alternative.bytes, alternative.logprob));
-    }
-    return token;
-  }
-
-  // Lists the waiting tokens under the region that they have turned out to be in.
-  void settle(Region region, bool is_redacted = false) {
-    for (Json& token : std::exchange(unsettled_, {})) {
-      if (region != Region::markup && !is_redacted) {
-        entry_["logprobs"][key_of(region)].push_back(std::move(token));
-      }
-    }
   }
 
   Json& call_entry(std::size_t index) {
@@ -144,7 +110,7 @@ class MessageChoice final : public ChoiceWriter {
 
   ResponseOptions options_;
   Json entry_ = Json::object();
-  std::vector<Json> unsettled_;  // The logprobs of tokens that may begin a marker or a call.
+  LogprobSorter logprobs_;
 };
 
 }  // namespace
@@ -159,6 +125,7 @@ HttpResponse chat_completions(RequestContext& context) {
   }
   GenerateRequest request;
   const ResponseOptions options = read_request(context, request);
+  body.read_alias("reasoning_budget_tokens", "reasoning_budget");  // llama.cpp's name.
   body.read_options<ChatOptions>(request.options);
   request.prompts.emplace_back(body.take_json("messages"));
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <iterator>
 #include <utility>
 #include <variant>
 
@@ -15,7 +14,7 @@
 namespace nextok::server::openai {
 namespace {
 
-constexpr ObjectNames kCompletionNames = {"cmpl", "text_completion", "text_completion"};
+constexpr ObjectNames kCompletionNames = {"cmpl-", "text_completion", "text_completion"};
 constexpr std::int64_t kDefaultMaxTokens = 16;  // OpenAI's, for this route.
 
 // An entry takes about a hundred bytes for each logprob, so a long echo is split into several.
@@ -181,24 +180,6 @@ class TextChoice final : public ChoiceWriter {
   CharacterCounter reply_counter_;
   std::deque<PendingToken> pending_;
 };
-
-std::vector<Prompt> take_prompts(RequestBody& body, std::size_t choices) {
-  OrderedJson* given = body.take("prompt");
-  if (given == nullptr) {
-    throw InputError("prompt", "prompt is missing");
-  }
-  std::vector<Prompt> prompts;
-  if (!given->is_array() || given->empty() || given->front().is_number()) {
-    prompts.push_back(take_prompt(*given));
-    return prompts;
-  }
-  if (given->size() * choices > kMaxChoices) {
-    throw InputError("prompt", fmt::format("prompt has {} prompts, which times n is more than {}",
-                                           given->size(), kMaxChoices));
-  }
-  std::transform(given->begin(), given->end(), std::back_inserter(prompts), take_prompt);
-  return prompts;
-}
 
 // Has the engine score the prompts, which an echo with logprobs lists.
 void score_prompts(RequestBody& body, const ResponseOptions& options, PreparedRequest& prepared) {

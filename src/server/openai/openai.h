@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "server/context.h"
 
@@ -10,6 +11,7 @@ namespace nextok::server::openai {
 
 HttpResponse chat_completions(RequestContext& context);
 HttpResponse completions(RequestContext& context);
+HttpResponse responses(RequestContext& context);
 
 // How the response is to be written.
 struct ResponseOptions {
@@ -23,11 +25,17 @@ struct ResponseOptions {
   }
 };
 
-// Reads what both routes share: all of a request but its prompts and its chat options.
+// Reads what the two routes of completions share: all but the prompts and the chat options.
 ResponseOptions read_request(RequestContext& context, GenerateRequest& request);
 
 // The prompt of /v1/completions, or one of its list: text, or token ids. A text is moved out.
 Prompt take_prompt(OrderedJson& prompt);
+
+// The field `prompt`: one of those, or a list of them, each of which is to have `choices` replies.
+std::vector<Prompt> take_prompts(RequestBody& body, std::size_t choices);
+
+// Whether the field logprobs_mode asks for the policy's.
+bool read_policy_logprobs(RequestBody& body);
 
 // `param` is the top-level field that is at fault, or empty.
 std::string error_body(const HttpError& error, std::string_view param);

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
+#include "server/generation.h"
 #include "server/limits.h"
 #include "server/openai/openai.h"
 #include "server/settings.h"
@@ -30,14 +33,6 @@ bool read_include_usage(RequestBody& body) {
   return includes_usage;
 }
 
-bool read_policy_logprobs(RequestBody& body) {
-  const OrderedJson* mode = body.take("logprobs_mode");
-  if (mode != nullptr && *mode != "policy" && *mode != "raw") {
-    json::refuse({"logprobs_mode", "raw or policy"}, *mode);
-  }
-  return mode != nullptr && *mode == "policy";
-}
-
 }  // namespace
 
 ResponseOptions read_request(RequestContext& context, GenerateRequest& request) {
@@ -46,16 +41,15 @@ ResponseOptions read_request(RequestContext& context, GenerateRequest& request) 
   if (const auto max_tokens = body.count("max_completion_tokens", 0, INT32_MAX)) {
     body.imply("max_tokens", *max_tokens);
   }
-  read_settings(body, options);
+  read_settings(context, options);
+  body.read_alias("n_cmpl", "n");
   request.choices = body.count("n", 1, kMaxChoices).value_or(1);
   if (const OrderedJson* best_of = body.take("best_of");
       best_of != nullptr && *best_of != request.choices) {
     json::refuse({"best_of", fmt::format("equal to n, which is {}", request.choices)}, *best_of);
   }
 
-  const Options& decider =
-      options.is_given("logprob_level") ? options : context.service.policy.defaults;
-  const bool has_logprobs = decider.get(&DecodeSettings::logprob_level) == LogprobLevel::tokens;
+  const bool has_logprobs = server::has_logprobs(context.service, options);
   const bool streams = body.flag("stream").value_or(false);
   return {.streams = streams,
           .streams_usage = streams && read_include_usage(body),
@@ -71,6 +65,32 @@ Prompt take_prompt(OrderedJson& prompt) {
     json::refuse({"prompt", "text or a list of token ids"}, prompt);
   }
   return read_tokens(prompt, "prompt");
+}
+
+std::vector<Prompt> take_prompts(RequestBody& body, std::size_t choices) {
+  OrderedJson* given = body.take("prompt");
+  if (given == nullptr) {
+    throw InputError("prompt", "prompt is missing");
+  }
+  std::vector<Prompt> prompts;
+  if (!given->is_array() || given->empty() || given->front().is_number()) {
+    prompts.push_back(take_prompt(*given));
+    return prompts;
+  }
+  if (given->size() * choices > kMaxChoices) {
+    throw InputError("prompt", fmt::format("prompt has {} prompts, which times n is more than {}",
+                                           given->size(), kMaxChoices));
+  }
+  std::transform(given->begin(), given->end(), std::back_inserter(prompts), take_prompt);
+  return prompts;
+}
+
+bool read_policy_logprobs(RequestBody& body) {
+  const OrderedJson* mode = body.take("logprobs_mode");
+  if (mode != nullptr && *mode != "policy" && *mode != "raw") {
+    json::refuse({"logprobs_mode", "raw or policy"}, *mode);
+  }
+  return mode != nullptr && *mode == "policy";
 }
 
 }  // namespace nextok::server::openai

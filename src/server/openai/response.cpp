@@ -3,18 +3,12 @@
 #include <fmt/format.h>
 
 #include <map>
-#include <random>
 #include <utility>
 
 #include "base/utf8.h"
 
 namespace nextok::server::openai {
 namespace {
-
-std::string new_id(std::string_view prefix) {
-  std::random_device random;
-  return fmt::format("{}-{:08x}{:08x}{:08x}", prefix, random(), random(), random());
-}
 
 // Frees each piece as it goes.
 std::string concatenate(std::vector<std::string> pieces) {

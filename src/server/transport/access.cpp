@@ -131,15 +131,19 @@ std::string Access::check_key(const HttpRequest& request) const {
     return {};
   }
   const std::string given = request.header("Authorization");
-  const std::string guess =
+  const std::string bearer =
       lower(given.substr(0, kScheme.size())) == kScheme ? given.substr(kScheme.size()) : "";
-  if (std::ranges::count_if(options_.api_keys, [&](const std::string& key) {
-        return constant_time_equals(guess, key);
-      }) == 0) {
-    throw HttpError(401, "the API key is missing or wrong; send it as Authorization: Bearer KEY",
-                    "invalid_api_key");
+  // Anthropic's clients send the second header, or both, of which one may be a placeholder.
+  for (const std::string& guess : {bearer, request.header("x-api-key")}) {
+    if (std::ranges::count_if(options_.api_keys, [&](const std::string& key) {
+          return constant_time_equals(guess, key);
+        }) != 0) {
+      return key_id(guess);
+    }
   }
-  return key_id(guess);
+  throw HttpError(
+      401, "the API key is missing or wrong; send it as Authorization: Bearer KEY, or in x-api-key",
+      "invalid_api_key");
 }
 
 }  // namespace nextok::server

@@ -13,8 +13,8 @@ constexpr std::chrono::milliseconds kWatchInterval{20};
 
 }  // namespace
 
-Admission::Admission(std::size_t max_tickets)
-    : max_tickets_(max_tickets), watcher_([this] { watch(); }) {}
+Admission::Admission(std::size_t places, std::size_t max_waiting)
+    : places_(places), max_waiting_(max_waiting), watcher_([this] { watch(); }) {}
 
 Admission::~Admission() {
   {
@@ -30,7 +30,13 @@ std::size_t Admission::size() const {
   return tickets_.size();
 }
 
-void Admission::close() { closed_ = true; }
+void Admission::close() {
+  const std::scoped_lock lock(mutex_);
+  closed_ = true;
+  for (Ticket* ticket : tickets_) {
+    ticket->woken_.notify_one();
+  }
+}
 
 void Admission::check_open() const {
   if (closed_) {
@@ -58,6 +64,7 @@ void Admission::watch() {
     for (Ticket* ticket : tickets_) {
       if (!ticket->cancelled_ && ticket->client_left_()) {
         ticket->cancelled_ = true;
+        ticket->woken_.notify_one();
       }
     }
   }
@@ -65,20 +72,35 @@ void Admission::watch() {
 
 Ticket::Ticket(Admission& admission, std::function<bool()> client_left)
     : admission_(&admission), client_left_(std::move(client_left)) {
-  const std::scoped_lock lock(admission.mutex_);
+  std::unique_lock lock(admission.mutex_);
   admission.check_open();
-  if (admission.tickets_.size() >= admission.max_tickets_) {
-    throw HttpError(
-        429, fmt::format("the queue is full: {} requests are in flight", admission.tickets_.size()),
-        "queue_full");
+  std::vector<Ticket*>& tickets = admission.tickets_;
+  if (tickets.size() >= admission.places_ + admission.max_waiting_) {
+    throw HttpError(429,
+                    fmt::format("the queue is full: {} requests are in flight", tickets.size()),
+                    "queue_full");
   }
-  admission.tickets_.push_back(this);
+  has_place_ = tickets.size() < admission.places_;
+  tickets.push_back(this);
   admission.changed_.notify_all();
+  woken_.wait(lock, [&] { return has_place_ || cancelled_ || admission.closed_; });
+  if (!has_place_) {
+    lock.unlock();
+    leave();
+    admission.check_open();
+    throw Cancelled();
+  }
 }
 
 void Ticket::leave() {
   const std::scoped_lock lock(admission_->mutex_);
-  std::erase(admission_->tickets_, this);
+  std::vector<Ticket*>& tickets = admission_->tickets_;
+  std::erase(tickets, this);
+  if (tickets.size() >= admission_->places_ && !admission_->closed_) {
+    Ticket& next = *tickets[admission_->places_ - 1];
+    next.has_place_ = true;
+    next.woken_.notify_one();
+  }
   admission_->changed_.notify_all();
 }
 

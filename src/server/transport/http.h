@@ -53,6 +53,8 @@ struct HttpResponse {
   Headers headers = {};
   // Takes the place of `body`. It runs after the headers are sent, and may throw only bad_alloc.
   std::function<void(const Writer& write)> stream = {};
+  // The last events of a stream that has failed. `body` is what a refusal would have had.
+  std::function<std::string(const std::string& body)> stream_error = {};
 };
 
 struct HttpHandlers {
