@@ -18,10 +18,12 @@ nextok_library(engine
     autocomplete/branches.cpp autocomplete/candidate_search.cpp autocomplete/complete.cpp
     autocomplete/encode_cache.cpp autocomplete/lattice.cpp autocomplete/suggestion.cpp
     autocomplete/surroundings.cpp autocomplete/typed_prompt.cpp
+    batch/batch.cpp
     chat/chat.cpp chat/turn.cpp
     prompt/prompt.cpp
     reply/reader.cpp reply/report.cpp reply/stream.cpp reply/usage.cpp
     request/completion.cpp request/defaults.cpp request/limits.cpp request/options.cpp
     request/prepare.cpp
+    score/prepare_scores.cpp score/score.cpp
   PUBLIC nextok::engine_core nextok::grammar nextok::json nextok::runtime
   PRIVATE nextok::chat fmt::fmt)

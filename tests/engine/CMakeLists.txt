@@ -25,3 +25,6 @@ nextok_test(complete_test LAYER engine
             SOURCES autocomplete/complete_test.cpp autocomplete/encode_cache_test.cpp
                     autocomplete/suggestion_test.cpp
             LIBRARIES nextok::engine tiny_model_writer)
+
+nextok_test(batch_test LAYER engine SOURCES batch/batch_test.cpp score/score_test.cpp
+            LIBRARIES nextok::engine tiny_model_writer)

@@ -17,21 +17,6 @@ namespace {
 
 using json::OrderedJson;
 
-// A model that wants a start token gets one, whether its template writes none, one or two.
-void start_once(const tokenizer::Pipeline& tokenizer, std::vector<Token>& prompt) {
-  const std::optional<Token> bos = tokenizer.bos();
-  if (!bos) {
-    return;
-  }
-  const auto text = std::ranges::find_if(prompt, [&](Token token) { return token != bos; });
-  if (text != prompt.begin()) {
-    prompt.erase(prompt.begin() + 1, text);
-  } else if (tokenizer.ends_generation(*bos) || std::ranges::count(prompt, *bos) == 0) {
-    // Further on, a start token that is also the end token only ends a turn.
-    prompt.insert(prompt.begin(), *bos);
-  }
-}
-
 // Only the template can open the reasoning, with the last text that it writes.
 bool opens_reasoning(const ModelData& model, std::span<const chat::Span> spans) {
   const auto own = std::find_if(spans.rbegin(), spans.rend(),
@@ -67,6 +52,20 @@ OrderedJson messages_json(std::span<const ChatMessage> messages) {
     list.push_back(message_json(message, list.size()));
   }
   return list;
+}
+
+void start_once(const tokenizer::Pipeline& tokenizer, std::vector<Token>& prompt) {
+  const std::optional<Token> bos = tokenizer.bos();
+  if (!bos) {
+    return;
+  }
+  const auto text = std::ranges::find_if(prompt, [&](Token token) { return token != bos; });
+  if (text != prompt.begin()) {
+    prompt.erase(prompt.begin() + 1, text);
+  } else if (tokenizer.ends_generation(*bos) || std::ranges::count(prompt, *bos) == 0) {
+    // Further on, a start token that is also the end token only ends a turn.
+    prompt.insert(prompt.begin(), *bos);
+  }
 }
 
 ChatTurn render_turn(const ModelData& model, const OrderedJson& fields,

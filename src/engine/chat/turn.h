@@ -16,6 +16,9 @@ namespace nextok::engine {
 // Messages in the shape of OpenAI's API. Throws InputError for text that is not UTF-8.
 json::OrderedJson messages_json(std::span<const ChatMessage> messages);
 
+// A model that wants a start token gets one, whether its template writes none, one or two.
+void start_once(const tokenizer::Pipeline& tokenizer, std::vector<Token>& prompt);
+
 // Renders `fields`, which has `messages` and the chat options, under the model's template. The turn
 // has the tokens, the first region and the constraints. `limits_for` gives the limits on tokenizing
 // a text of that size. Throws InputError, and what those limits throw.
