@@ -10,6 +10,8 @@ nextok_library(cli_common
 nextok_program(nextok_cli
   SOURCES
     main.cpp
+    batch/input.cpp batch/lines.cpp batch/output.cpp batch/progress.cpp
+    commands/batch.cpp commands/score.cpp
     commands/arguments.cpp
     commands/bench.cpp commands/chat.cpp commands/complete.cpp commands/generate.cpp
     commands/pull.cpp commands/reply_report.cpp commands/sample.cpp commands/serve.cpp

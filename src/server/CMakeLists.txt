@@ -18,6 +18,7 @@ nextok_library(server
     openai/chat.cpp openai/completions.cpp openai/request.cpp openai/response.cpp
     openai/responses_request.cpp openai/responses_writer.cpp
     routes/autocomplete.cpp routes/model.cpp routes/page.cpp routes/state.cpp ${page_source}
+    routes/score.cpp
     transport/access.cpp transport/admission.cpp transport/connection.cpp transport/http.cpp
   PUBLIC nextok::engine PRIVATE fmt::fmt OpenSSL::Crypto)
 target_include_directories(nextok_server SYSTEM PRIVATE ${NEXTOK_BOOST_HEADERS})

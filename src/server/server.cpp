@@ -61,6 +61,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/props", llama::props},
     {"POST", "/autocomplete", autocomplete},
     {"POST", "/infill", llama::infill},
+    {"POST", "/score", score_candidates},
     {"GET", "/v1/models", list_models},
     {"GET", "/v1/models/*", describe_model},
     {"POST", "/tokenize", tokenize},

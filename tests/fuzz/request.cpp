@@ -88,6 +88,10 @@ std::vector<std::string> seeds() {
       R"({"path": "/infill", "body": {"input_prefix": "a\n", "prompt": " b", "input_suffix": "c",
           "input_extra": [{"filename": "f", "text": "d"}], "n_predict": 4, "n_indent": 1,
           "n_cmpl": 2, "response_fields": ["content", "timings/prompt_n"]}})",
+      R"({"path": "/score", "body": {"prompt": "b ", "candidates": ["a", "ab", "é"],
+          "cache_prompt": false}})",
+      R"({"path": "/score", "body": {"messages": [{"role": "user", "content": "b"}], "system": "a",
+          "candidates": ["b", "<think>"], "chat_template_kwargs": {"enable_thinking": true}}})",
       R"({"path": "/tokenize", "body": {"prompt": "<s> aé", "parse_special": true}})",
       R"({"path": "/detokenize", "body": {"tokens": [1, 259, 198]}})"};
 }
@@ -103,6 +107,7 @@ void run(std::string_view input) {
       {"/completion", server::llama::completion},
       {"/autocomplete", server::autocomplete},
       {"/infill", server::llama::infill},
+      {"/score", server::score_candidates},
       {"/tokenize", server::tokenize},
       {"/detokenize", server::detokenize}};
 

@@ -95,6 +95,17 @@ struct NamedFile {
 
 void log_reply_format(const Model& model);
 
+// What `score` and `batch` share with `generate`: its prompt, and a message's keys in its JSON.
+std::string read_prompt(const GenerateArguments& arguments);
+Prompt to_prompt(const GenerateArguments& arguments, const Model& model, std::string text,
+                 std::vector<std::string>& warnings);
+void add_message(const ChatMessage& message, json::Json& report);
+
+// These two subcommands declare their own flags.
+class Command;
+void add_batch(Command& app);
+void add_score(Command& app);
+
 // The text files that the command line has `generate` read.
 std::vector<NamedFile> input_files(const GenerateArguments& arguments);
 

@@ -12,7 +12,6 @@
 #include "cli/terminal/reply_printer.h"
 
 namespace nextok::cli {
-namespace {
 
 // Piped text comes first, and the instruction about it last. A raw prompt gains nothing between.
 std::string read_prompt(const GenerateArguments& arguments) {
@@ -56,6 +55,8 @@ Prompt to_prompt(const GenerateArguments& arguments, const Model& model, std::st
   }
   return RawPrompt{std::move(text)};
 }
+
+namespace {
 
 // The files of --dump-logits and --dump-masks, with a row for each pick.
 class PickDumps {
@@ -123,6 +124,8 @@ Reply stream(Sequence& sequence, const PreparedRequest& prepared, PickDumps& dum
   }
 }
 
+}  // namespace
+
 void add_message(const ChatMessage& message, json::Json& report) {
   report["content"] = message.content;
   report["reasoning_content"] = message.reasoning_content;
@@ -133,8 +136,6 @@ void add_message(const ChatMessage& message, json::Json& report) {
          {"function", {{"name", call.name}, {"arguments", call.arguments}}}});
   }
 }
-
-}  // namespace
 
 ExitStatus run(const GenerateArguments& arguments) {
   // What can be refused without the model is, before a download that may take minutes.

@@ -162,6 +162,8 @@ void add_subcommands(Command& app) {
   for (const auto add : {add_generate, add_chat, add_complete, add_sample, add_serve, add_pull}) {
     add(app);
   }
+  add_batch(app);
+  add_score(app);
   add_bench(app);  // Only for the help: exec_if_bench() takes the lines that name it.
 }
 

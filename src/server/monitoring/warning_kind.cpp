@@ -40,6 +40,8 @@ constexpr auto kWarningKinds = std::to_array<std::string_view>({
     "banned_strings uses coupled drafts",
     "is not applied where a tool call cannot do without",
     "has no effect: it cannot apply to autocomplete",
+    "has no effect: it cannot apply to scores",
+    "only some candidates merge with the prompt's last token",
     "the model has no token for the prompt's byte",
     "logprobs_mode policy applies to the reply",
     "in stream_options",

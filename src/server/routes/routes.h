@@ -6,6 +6,7 @@
 namespace nextok::server {
 
 HttpResponse autocomplete(RequestContext& context);
+HttpResponse score_candidates(RequestContext& context);
 HttpResponse list_models(RequestContext& context);
 HttpResponse describe_model(RequestContext& context);
 HttpResponse tokenize(RequestContext& context);
