@@ -9,7 +9,6 @@ tests/python/test_python_examples.py shows the environment that stops that.
 import json
 import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import ray
@@ -23,13 +22,14 @@ class Writer:
     def __init__(self, model: str) -> None:
         self.engine = nextok.Engine(model, threads=1, context=512)
 
-    def write(self, prompt: str, seed: int) -> str:
-        return self.engine.generate(prompt, temperature=0.8, seed=seed, max_tokens=16).text
-
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
-        # The engine decodes the calls of several threads as one batch.
-        with ThreadPoolExecutor(self.engine.info.parallel) as pool:
-            replies = list(pool.map(self.write, batch["prompt"], batch["seed"]))
+        rows = zip(batch["prompt"], batch["seed"], strict=True)
+        requests = [{"prompt": prompt, "seed": seed} for prompt, seed in rows]
+        replies = []
+        for reply in self.engine.batch(requests, temperature=0.8, max_tokens=16):
+            if isinstance(reply, nextok.InputError):
+                raise reply
+            replies.append(reply.text)
         return batch | {"reply": replies, "worker": [os.getpid()] * len(replies)}
 
 

@@ -28,8 +28,8 @@ else()
 endif()
 
 if(TARGET nextok::engine)
-  target_sources(nextok_python PRIVATE engine.cpp engine_results.cpp grammar.cpp sequence.cpp
-                                       task.cpp tokenizer.cpp)
+  target_sources(nextok_python PRIVATE batch.cpp engine.cpp engine_results.cpp grammar.cpp
+                                       sequence.cpp task.cpp tokenizer.cpp)
   set_property(SOURCE module.cpp APPEND PROPERTY COMPILE_DEFINITIONS NEXTOK_HAS_ENGINE)
   target_link_libraries(nextok_python PRIVATE nextok::engine)
   target_link_directories(nextok_python PRIVATE ${NEXTOK_LINK_DIRECTORIES})
@@ -62,8 +62,8 @@ set(package ${PROJECT_BINARY_DIR}/python/nextok)
 set_target_properties(nextok_python PROPERTIES OUTPUT_NAME _native
                                                LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
-foreach(name IN ITEMS __init__.py _native.pyi _processors.py _tasks.py _tokenizers.py engine.py
-                      errors.py grammar.py py.typed results.py settings.py tokenizer.py
+foreach(name IN ITEMS __init__.py _batch.py _native.pyi _processors.py _tasks.py _tokenizers.py
+                      engine.py errors.py grammar.py py.typed results.py settings.py tokenizer.py
                       transformers.py)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/nextok/${name} ${package}/${name} SYMBOLIC)
 endforeach()

@@ -152,6 +152,35 @@ Task* complete_text(const Loaded& self, nb::handle text, nb::handle suffix, nb::
                });
 }
 
+// Its only event is the scores.
+Task* score_texts(const Loaded& self, nb::handle prompt, bool is_chat, nb::handle candidates,
+                  const nb::dict& keywords) {
+  const CancelFlag cancel = new_flag();
+  ScoreRequest request = {.prompt = read_prompt(prompt, is_chat),
+                          .options = read_keywords<Options>(keywords),
+                          .cancel = cancel.get()};
+  const std::optional<nb::list> texts = as_list(candidates);
+  if (!texts) {
+    throw InputError("candidates", must_be("candidates", "a list of strings", candidates));
+  }
+  for (const nb::handle text : *texts) {
+    request.candidates.push_back(read_text(text, "a candidate"));
+  }
+  return start(cancel, [self, request = std::move(request)](Task& /*task*/) -> Task::Event {
+    const PreparedScores prepared =
+        prepare_scores(self.engine.model(), request, {.context = self.engine.info().context});
+    return [scores = score(self.engine, prepared), warnings = prepared.warnings] {
+      return scores_result(scores, warnings);
+    };
+  });
+}
+
+// Keywords that would fail every prompt are refused at once.
+nb::object start_batch(const Loaded& self, const nb::dict& keywords) {
+  read_keywords<Options>(keywords).check();
+  return to_batch(self.load_cancelled, self.engine);
+}
+
 // scripts/python_settings.py writes the types of the keywords from this.
 nb::dict describe_settings() {
   return to_dict({{"sampling", describe_options<SamplingSettings>()},
@@ -198,6 +227,7 @@ void bind_engine(nb::module_& module) {
         return write_keywords(*self.request.sampling, self.request.settings);
       });
   bind_sequence(module);
+  bind_batch(module);
   nb::class_<Loaded>(module, "Model")
       .def_static("load", load)
       .def("info", info_of)
@@ -205,9 +235,12 @@ void bind_engine(nb::module_& module) {
       .def("defaults", [](const Loaded& self) { return write_keywords(self.engine.defaults()); })
       .def("vocabulary", [](const Loaded& self) { return self.engine.vocabulary(); })
       .def("tokenize", tokenize)
-      .def("request", read_request, nb::arg("prompt"), nb::arg("is_chat"), nb::arg("n"),
+      .def("request", read_request, nb::arg("prompt").none(), nb::arg("is_chat"), nb::arg("n"),
            nb::arg("prompt_logprobs").none(), nb::arg("options"))
       .def("generate", generate)
+      .def("batch", start_batch)
+      .def("score", score_texts, nb::arg("prompt").none(), nb::arg("is_chat"),
+           nb::arg("candidates").none(), nb::arg("options"))
       .def("complete", complete_text, nb::arg("text"), nb::arg("suffix").none(),
            nb::arg("candidates"), nb::arg("min_confidence"), nb::arg("options"),
            nb::arg("wants_steps"))

@@ -78,4 +78,20 @@ nb::object completion_result(const Completion& completion) {
                                     {"warnings", to_list(completion.warnings)}});
 }
 
+nb::object scores_result(const Scores& scores, std::span<const std::string> warnings) {
+  const auto convert = [](const Score& score) {
+    return make_result("Score", {{"text", to_str(score.text)},
+                                 {"logprob", nb::float_(score.logprob)},
+                                 {"probability", nb::float_(score.probability)},
+                                 {"tokens", to_list(score.tokens)},
+                                 {"token_logprobs", to_list(score.token_logprobs, [](double each) {
+                                    return nb::float_(each);
+                                  })}});
+  };
+  return make_result("Scores", {{"candidates", to_list(scores.candidates, convert)},
+                                {"prompt_tokens", nb::int_(scores.prompt_tokens)},
+                                {"cached_tokens", nb::int_(scores.cached_tokens)},
+                                {"warnings", to_list(warnings)}});
+}
+
 }  // namespace nextok::python

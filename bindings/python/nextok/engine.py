@@ -8,9 +8,10 @@ from typing import Any, Literal, TypeAlias, overload
 from typing_extensions import Self, Unpack
 
 from nextok import _native
+from nextok._batch import RunningBatch
 from nextok._tasks import RunningTask, ThreadOwner, result
 from nextok.errors import Error, InputError, warn
-from nextok.results import Completion, Counters, EngineInfo, Reply, Step
+from nextok.results import Completion, Counters, EngineInfo, Reply, Scores, Step
 from nextok.settings import EngineOptions, RequestOptions, Settings
 
 HAS_ENGINE: bool = hasattr(_native, "Model")
@@ -18,6 +19,7 @@ HAS_LLAMA_CPP: bool = HAS_ENGINE and _native.has_llama_cpp()
 
 Messages: TypeAlias = abc.Sequence[abc.Mapping[str, Any]]
 Prompt: TypeAlias = str | Messages | abc.Iterable[int]
+BatchItem: TypeAlias = Prompt | abc.Mapping[str, Any]
 StrPath: TypeAlias = str | os.PathLike[str]
 
 
@@ -30,6 +32,10 @@ class _CompleteOptions(Settings, total=False):
     keep_end: bool | None
     cache_scope: str | None
     cache_prompt: bool | None
+
+
+class _ScoreOptions(RequestOptions, total=False):
+    raw: bool
 
 
 def require_engine() -> None:
@@ -51,18 +57,32 @@ def _is_messages(prompt: Prompt) -> bool:
     return isinstance(prompt, list | tuple) and any(isinstance(x, abc.Mapping) for x in prompt)
 
 
-def _make_request(
-    model: "_native.Model", prompt: Any, options: _Options, n: int = 1
-) -> "_native.Request":
-    keywords: dict[str, Any] = {**options}
-    raw, prompt_logprobs = keywords.pop("raw", False), keywords.pop("prompt_logprobs", None)
+def _read_prompt(prompt: Any, raw: bool) -> Any:
+    """A string is a user's message, unless it is raw."""
     if raw and _is_messages(prompt):
         raise InputError("raw continues a text or token ids, and the prompt is messages")
-    if isinstance(prompt, str) and not raw:
-        prompt = [{"role": "user", "content": prompt}]
+    return [{"role": "user", "content": prompt}] if isinstance(prompt, str) and not raw else prompt
+
+
+def _make_request(
+    model: "_native.Model", prompt: Any, options: abc.Mapping[str, Any], n: int = 1
+) -> "_native.Request":
+    keywords = {**options}
+    prompt = _read_prompt(prompt, keywords.pop("raw", False))
+    prompt_logprobs = keywords.pop("prompt_logprobs", None)
     request = model.request(prompt, _is_messages(prompt), n, prompt_logprobs, keywords)
     warn(*request.warnings)
     return request
+
+
+def _batch_request(model: "_native.Model", item: BatchItem, options: _Options) -> "_native.Request":
+    if not isinstance(item, abc.Mapping):
+        return _make_request(model, item, options)
+    keywords = {**options, **{key: value for key, value in item.items() if value is not None}}
+    prompts = [keywords.pop(key) for key in ("prompt", "messages") if key in keywords]
+    if len(prompts) != 1:
+        raise InputError("a request needs either prompt or messages")
+    return _make_request(model, prompts[0], keywords)
 
 
 def _conclude(reply: Reply, request: "_native.Request | None") -> Reply:
@@ -71,6 +91,19 @@ def _conclude(reply: Reply, request: "_native.Request | None") -> Reply:
         reply.warnings[:0] = request.warnings
         reply.settings = request.settings
     return reply
+
+
+def _run_batch(
+    model: "_native.Model", batch: RunningBatch, items: abc.Iterator[BatchItem], options: _Options
+) -> abc.Generator[Reply | InputError, None, None]:
+    with batch:
+        outcomes = batch.run(items, lambda item: _batch_request(model, item, options))
+        for index, outcome in enumerate(outcomes):
+            if isinstance(outcome, InputError):
+                warn(f"prompt {index} failed: {outcome}")
+                yield outcome
+            else:
+                yield _conclude(*outcome)
 
 
 class _TextStream(ABC):
@@ -224,6 +257,50 @@ class Engine(ThreadOwner):
         """As generate(), for n replies that share one prefill and are decoded as a batch."""
         request = _make_request(self._model, prompt, options, n)
         return [_conclude(each, request) for each in result(self._model.generate(request, False))]
+
+    @overload
+    def batch(
+        self,
+        prompts: abc.Iterable[BatchItem],
+        *,
+        stream: Literal[False] = False,
+        **options: Unpack[_Options],
+    ) -> list[Reply | InputError]: ...
+    @overload
+    def batch(
+        self,
+        prompts: abc.Iterable[BatchItem],
+        *,
+        stream: Literal[True],
+        **options: Unpack[_Options],
+    ) -> abc.Generator[Reply | InputError, None, None]: ...
+    def batch(
+        self, prompts: abc.Iterable[BatchItem], *, stream: bool = False, **options: Unpack[_Options]
+    ) -> abc.Iterable[Reply | InputError]:
+        """What generate() gives for each prompt, in order, decoded as a batch.
+
+        An item may also be a dict of `prompt` or `messages` and its own options. One that fails has
+        its error in place of its reply. With `stream`, prompts are read as they are needed, and
+        replies come as they are ready.
+        """
+        if isinstance(prompts, str | bytes | abc.Mapping):
+            raise InputError(f"prompts must be a list of prompts, not a {type(prompts).__name__}")
+        shared = {k: v for k, v in options.items() if k not in ("raw", "prompt_logprobs")}
+        batch = RunningBatch(self._model.batch(shared))
+        replies = _run_batch(self._model, batch, iter(prompts), options)
+        return replies if stream else list(replies)
+
+    def score(
+        self, prompt: Prompt, candidates: abc.Sequence[str], **options: Unpack[_ScoreOptions]
+    ) -> Scores:
+        """How likely each candidate is, as the start of what generate() would answer."""
+        keywords: dict[str, Any] = {**options}
+        prompt = _read_prompt(prompt, keywords.pop("raw", False))
+        scores: Scores = result(
+            self._model.score(prompt, _is_messages(prompt), candidates, keywords)
+        )
+        warn(*scores.warnings)
+        return scores
 
     @overload
     def complete(

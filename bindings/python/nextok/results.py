@@ -140,6 +140,31 @@ class Completion:
 
 
 @dataclass(kw_only=True, slots=True)
+class Score:
+    text: str
+    logprob: float
+    """The sum of token_logprobs, which are raw."""
+    probability: float
+    """Among the candidates."""
+    tokens: list[int]
+    """If the candidate's start merges with the prompt's end, the first token spells both."""
+    token_logprobs: list[float]
+
+
+@dataclass(kw_only=True, slots=True)
+class Scores:
+    candidates: list[Score]
+    """In the order in which they were given."""
+    prompt_tokens: int
+    cached_tokens: int
+    warnings: list[str]
+
+    @property
+    def best(self) -> Score:
+        return max(self.candidates, key=lambda each: each.probability)
+
+
+@dataclass(kw_only=True, slots=True)
 class EngineInfo:
     runtime: str
     summary: str
