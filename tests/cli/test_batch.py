@@ -142,6 +142,17 @@ def test_names_what_it_ignores(batch):
     assert result.stderr.count(warning) == 1
 
 
+def test_names_the_flags_that_it_ignores(nextok, model):
+    text = jsonl([{"prompt": "a"}, {"messages": MESSAGES}])
+    flags = ["-m", model, "--max-tokens=1", "--system=s", "--top-p=0.5"]
+    result = nextok("batch", "-", *flags, stdin=text)
+    assert [answer["warnings"] for answer in parse(result.stdout)] == [
+        ["--system has no effect: it needs messages, and not a prompt"],
+        [],
+    ]
+    assert result.stderr.startswith("warning: for a line with no settings, top_p")
+
+
 @pytest.mark.parametrize(
     "save",
     [

@@ -113,6 +113,9 @@ json::Json with_custom_id(json::Json answer, const LineNotes& notes) {
 }  // namespace
 
 GenerateRequest read_request_line(std::string_view line, const Model& model, LineNotes& notes) {
+  if (line.starts_with('[')) {
+    throw InputError("a line must be a JSON object; jq -c '.[]' turns a list into such lines");
+  }
   RequestBody body(line);
   notes.custom_id = read_custom_id(body);
   if (body.has("body") && !body.has("prompt") && !body.has("messages")) {

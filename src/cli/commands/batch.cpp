@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <iterator>
 #include <utility>
+#include <variant>
 
 #include "base/hash.h"
 #include "cli/batch/input.h"
@@ -16,6 +17,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/shared.h"
 #include "nextok/engine/events.h"
+#include "nextok/sampling/sampler.h"
 
 namespace nextok::cli {
 
@@ -51,8 +53,25 @@ void try_batch_flags(const Model& model, const BatchArguments& arguments,
   const Prompt prompt = first_chat_flag(arguments).empty()
                             ? Prompt(std::vector<Token>{0})
                             : Prompt(std::vector<ChatMessage>{{.role = "user", .content = "Hi"}});
-  std::ranges::move(prepare(model, {.prompts = {prompt}}, policy).warnings,
-                    std::back_inserter(warnings));
+  PreparedRequest trial = prepare(model, {.prompts = {prompt}}, policy);
+  std::ranges::move(trial.warnings, std::back_inserter(warnings));
+  const SamplingSettings& sampling = *trial.request.sampling;
+  for (const std::string_view name : idle_settings(sampling)) {
+    if (policy.defaults.is_given(name)) {
+      warnings.push_back("for a line with no settings, " + idle_warning(sampling, name));
+    }
+  }
+}
+
+// A line's `prompt` is raw, which whoever gives --system may not expect.
+void warn_of_chat_flags(const GenerateRequest& request, const Options& defaults, LineNotes& notes) {
+  for_each_option_of<ChatOptions>([&](const auto& setting, auto /*field*/) {
+    if (defaults.is_given(setting.name) &&
+        !std::holds_alternative<JsonValue>(request.prompts.front())) {
+      notes.warnings.push_back(fmt::format("{} has no effect: it needs messages, and not a prompt",
+                                           OptionFlag{std::string(setting.name)}.name()));
+    }
+  });
 }
 
 // Moves lines from the input through the engine to the output.
@@ -132,6 +151,7 @@ class BatchRun {
     }
     try {
       GenerateRequest request = read_request_line(line.text, model_, notes);
+      warn_of_chat_flags(request, policy_.defaults, notes);
       request.cancel = &interrupt_flag();
       PreparedRequest prepared = prepare(model_, std::move(request), policy_);
       std::ranges::move(prepared.warnings, std::back_inserter(notes.warnings));
