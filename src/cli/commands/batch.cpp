@@ -20,13 +20,12 @@
 #include "nextok/sampling/sampler.h"
 
 namespace nextok::cli {
+namespace {
 
 struct BatchArguments : RequestArguments {
   std::string file;
   std::optional<std::string> output;
 };
-
-namespace {
 
 constexpr std::size_t kBatchParallel = 8;
 constexpr std::chrono::milliseconds kBatchPoll(20);  // For Ctrl-C, and for more of a slow pipe.
@@ -199,9 +198,6 @@ class BatchRun {
   Batch batch_;
 };
 
-}  // namespace
-
-// NOLINTNEXTLINE(misc-use-internal-linkage): Command::bind() finds it by its argument.
 ExitStatus run(const BatchArguments& arguments) {
   // What can be refused without the model is, before a download that may take minutes.
   for (const GivenFlags* flags : {&arguments.model.flags, &arguments.options}) {
@@ -233,6 +229,8 @@ ExitStatus run(const BatchArguments& arguments) {
   }
   return ExitStatus::done;
 }
+
+}  // namespace
 
 void add_batch(Command& app) {
   Command command = app.subcommand("batch", "Answer a file of requests, a line of JSON each");

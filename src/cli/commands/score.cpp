@@ -10,13 +10,13 @@
 #include "cli/flags/shared.h"
 
 namespace nextok::cli {
+namespace {
 
 // The prompt is given as for `generate`.
 struct ScoreArguments : GenerateArguments {
   std::vector<std::string> candidates;
 };
 
-// NOLINTNEXTLINE(misc-use-internal-linkage): Command::bind() finds it by its argument.
 ExitStatus run(const ScoreArguments& arguments) {
   if (const std::string flag = first_chat_flag(arguments); arguments.raw && !flag.empty()) {
     throw InputError(fmt::format("--raw excludes {}", flag));
@@ -52,6 +52,8 @@ ExitStatus run(const ScoreArguments& arguments) {
   }
   return ExitStatus::done;
 }
+
+}  // namespace
 
 void add_score(Command& app) {
   Command command = app.subcommand("score", "How likely each of some answers to a prompt is");

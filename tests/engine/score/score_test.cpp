@@ -84,7 +84,7 @@ TEST_F(Scoring, WorksOnModelsThatForget) {
     const Texts candidates = {"d", std::string(90, 'e'), "fg", std::string(90, 'h'),
                               std::string(90, 'i')};
     const Scores scores = scores_of(other, RawPrompt{text}, candidates);
-    EXPECT_EQ(scores.evaluated_tokens, scores.prompt_tokens - 1 + 3 * 90 + 2);
+    EXPECT_EQ(scores.evaluated_tokens, scores.prompt_tokens - 1 + 90 + 90 + 90 + 2);
     expect_as_echo(other, text, candidates);
   }
 }
