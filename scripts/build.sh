@@ -30,22 +30,24 @@ configure_unlocked() {
   folder=$(build_folder "$preset")
   cd "$root" || exit
   if ! is_configured "$folder"; then
-    say "configuring ${folder#"$root"/}"
     # Ninja goes by dates, and a package's files keep theirs: without its log it rebuilds all.
     rm -f "$folder/build.ninja" "$folder/.ninja_log"
-    cmake --fresh --log-level=WARNING --preset "$preset" ${werror:+"$werror"}
+    logged "$folder/configure.log" "configuring ${folder#"$root"/}" \
+      cmake --fresh --log-level=WARNING --preset "$preset" ${werror:+"$werror"}
   elif [[ -n $werror && $(cached "$folder" NEXTOK_WERROR) != "$NEXTOK_WERROR" ]]; then
-    cmake --log-level=WARNING --preset "$preset" "$werror"
+    logged "$folder/configure.log" "configuring ${folder#"$root"/}" \
+      cmake --log-level=WARNING --preset "$preset" "$werror"
   else
     update_targets "$folder" build.ninja
   fi
 }
 
 update_targets() {
-  cd "$1" || exit
+  local folder=$1
+  cd "$folder" || exit
   shift
   if [[ $(ninja -n "$@" 2>&1) != "ninja: no work to do." ]]; then
-    ninja -j "$(job_count)" "$@"
+    logged "$folder/build.log" "building $*" ninja -j "$(job_count)" "$@"
   fi
 }
 

@@ -3,6 +3,7 @@
 # Source it with $root set to the checkout. It must stay fit for bash 3.2, which macOS ships.
 
 : "${root:?}"
+quiet=''
 
 say() { printf 'nextok: %s\n' "$*" >&2; }
 
@@ -12,6 +13,37 @@ fail() {
 }
 
 have() { command -v "$1" >/dev/null 2>&1; }
+
+# Copies its input to the file $1. On a terminal, it shows Ninja's count of steps in one line.
+write_log() {
+  local line steps='^\[([0-9]+/[0-9]+)\]'
+  while IFS= read -r line || [[ -n $line ]]; do
+    printf '%s\n' "$line"
+    if [[ -t 2 && ${TERM:-} != dumb && $line =~ $steps ]]; then
+      printf '\r\033[Knextok: step %s\r' "${BASH_REMATCH[1]}" >&2
+    fi
+  done >"$1"
+  if [[ -t 2 && ${TERM:-} != dumb ]]; then
+    printf '\033[K' >&2
+  fi
+}
+
+# logged FILE DOING COMMAND... announces COMMAND and runs it. If the script has set $quiet, its
+# output goes to FILE, and is shown only if it fails. The caller holds a lock that covers FILE.
+logged() {
+  local log=$1 doing=$2
+  shift 2
+  if [[ -z $quiet ]]; then
+    say "$doing"
+    "$@"
+    return
+  fi
+  say "$doing (log: ${log#"$root"/})"
+  if ! (set -o pipefail && "$@" 2>&1 | write_log "$log"); then
+    cat "$log" >&2
+    return 1
+  fi
+}
 
 # locked FILE COMMAND... runs COMMAND in a subshell, one at a time for each FILE. The kernel holds
 # the lock, so a killed run leaves none behind.
@@ -112,9 +144,9 @@ install_environment() {
   if [[ $action == create ]]; then
     rm -rf "$prefix"
   fi
-  say "$doing ${prefix#"$root"/} from ${file#"$root"/} with ${manager##*/}"
   # The managers read a file's channels in different ways, but agree on these arguments.
-  "$manager" "$action" --prefix "$prefix" --yes --override-channels --channel conda-forge \
+  logged "$prefix.log" "$doing ${prefix#"$root"/} from ${file#"$root"/} with ${manager##*/}" \
+    "$manager" "$action" --prefix "$prefix" --yes --override-channels --channel conda-forge \
     "${pins[@]}" >&2 </dev/null ||
     fail "${manager##*/} could not $action $prefix; run this again to retry"
   stamp_for "$prefix" >"$prefix.stamp"

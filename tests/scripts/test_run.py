@@ -22,6 +22,27 @@ def test_the_command_gets_what_the_caller_gave(checkout):
     assert "creating .env/build from environment.yml" in result.stderr
 
 
+def test_set_up_says_what_it_does_and_keeps_the_rest_in_logs(checkout):
+    assert checkout("run").stderr.splitlines() == [
+        "nextok: creating .env/build from environment.yml with micromamba (log: .env/build.log)",
+        "nextok: configuring build (log: build/configure.log)",
+        "nextok: building bin/nextok (log: build/build.log)",
+    ]
+    assert (checkout.root / ".env/build.log").read_text() == "chatter on standard output\n"
+    assert "[1/1]" in (checkout.root / "build/build.log").read_text()
+
+
+def test_a_step_that_fails_shows_its_log(checkout):
+    write(checkout.home / "offline", "")
+    assert "chatter on standard output" in checkout("run", status=1).stderr
+    (checkout.home / "offline").unlink()
+    (checkout.root / "command").unlink()
+    assert "missing and no known rule" in checkout("run", status=1).stderr
+    write(checkout.root / "CMakeLists.txt", "project(p NONE)\nmessage(FATAL_ERROR on-purpose)")
+    shutil.rmtree(checkout.root / "build")
+    assert "on-purpose" in checkout("run", status=1).stderr
+
+
 def test_sets_up_and_builds_only_what_the_command_needs(checkout):
     checkout("run")
     assert checkout.installs == ["create build"]
@@ -89,7 +110,7 @@ def test_uses_an_active_environment_if_it_has_the_packages(checkout, record, ins
 @pytest.mark.parametrize("manager", ["mamba", "conda"])
 def test_uses_the_manager_on_the_path(checkout, manager):
     (checkout.bin / "micromamba").rename(checkout.bin / manager)
-    assert f"with {manager}\n" in checkout("run").stderr
+    assert f"with {manager} " in checkout("run").stderr
 
 
 def test_a_failed_creation_is_retried(checkout):
