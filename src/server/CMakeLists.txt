@@ -1,5 +1,5 @@
-set(page_names api.js dom.js editor.js icon.svg index.html inspector.js main.js passage.js
-               report.js request.js style.css)
+set(page_names api.js conversation.js dom.js editor.js icon.svg index.html inspector.js main.js
+               passage.js report.js request.js style.css)
 list(TRANSFORM page_names PREPEND page/ OUTPUT_VARIABLE page_paths)
 set(page_source ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)
 add_custom_command(OUTPUT ${page_source}

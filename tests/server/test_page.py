@@ -45,7 +45,7 @@ def visit(browser):
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
             faults.append(message.text)
 
-    with closing(browser.new_context(viewport={"width": 1100, "height": 690})) as context:
+    with closing(browser.new_context(viewport={"width": 1100, "height": 785})) as context:
         context.set_default_timeout(1000 * PATIENCE)
 
         def open_page(url):
@@ -213,6 +213,59 @@ def test_a_chat_shows_its_reasoning_apart(visit, serve, small_model):
     assert page.is_hidden("#warnings")
 
 
+@pytest.fixture
+def chat(visit, serve, small_model):
+    return visit(serve(model=small_model({"tokenizer.chat_template": TEMPLATE})).url)
+
+
+def say(page, text, **numbers):
+    """The contents of the messages that are sent, to a model that answers with b."""
+    body = generate(page, text, {"logit_bias": {B: 100}}, **numbers)
+    return [message["content"] for message in body["messages"]]
+
+
+def test_a_chat_holds_its_turns_until_a_new_one_starts(chat):
+    assert say(chat, MARKUP, max_tokens=1) == [MARKUP]
+    assert say(chat, "two\nlines", max_tokens=2) == [MARKUP, "b", "two\nlines"]
+    assert chat.input_value("#prompt") == ""
+    chat.check("[value=raw]")
+    generate(chat, "a", {"logit_bias": {B: 100}}, max_tokens=5)
+    assert chat.text_content("#reply") == "bbbbb"
+    chat.check("[value=chat]")
+    assert say(chat, "c", max_tokens=3) == [MARKUP, "b", "two\nlines", "bb", "c"]
+    assert chat.locator(".question").all_text_contents() == [MARKUP, "two\nlines", "c"]
+    assert chat.locator("b, img[src=x]").count() == 0
+    chat.locator(".token").first.hover()
+    assert chat.inner_text("#inspector .picked code") == "b"
+    chat.click("#new-chat")
+    assert (chat.text_content("#reply"), say(chat, "d")) == ("", ["d"])
+
+
+def test_retry_replaces_the_last_reply_and_a_failure_loses_nothing(chat):
+    def retry(max_tokens):
+        chat.fill("[name=max_tokens]", max_tokens)
+        chat.click("#retry")
+        chat.wait_for_selector("#generate:enabled")
+        return chat.locator(".turn").all_text_contents()
+
+    say(chat, "x", max_tokens=1)
+    say(chat, "y")
+    assert retry("3") == retry("many") == ["xb", "ybbb"]
+    say(chat, "z")
+    assert "max_tokens" in chat.inner_text("#error")
+    assert chat.input_value("#prompt") == "z"
+    assert say(chat, "z", max_tokens=1) == ["x", "b", "y", "bbb", "z"]
+
+
+def test_a_long_chat_scrolls_to_its_last_reply(chat):
+    for _ in range(12):
+        sent = say(chat, "a", max_tokens=1)
+    assert len(sent) == 23
+    last, box = chat.locator(".token").last.bounding_box(), chat.locator("#reply").bounding_box()
+    assert box["y"] < last["y"] < last["y"] + last["height"] <= box["y"] + box["height"]
+    assert chat.locator("#generate").bounding_box()["y"] < chat.viewport_size["height"]
+
+
 def test_with_a_key_and_under_a_prefix(visit, serve, small_model, tmp_path):
     model = small_model({"tokenizer.chat_template": TEMPLATE})
     replicas = [serve("--api-key", "s3cret", "--alias", "tiny", model=model) for _ in range(2)]
@@ -243,19 +296,21 @@ def test_dark_and_narrow(page):
 
 def test_a_real_reply_has_the_probabilities_of_the_api(visit, real_server):
     page = visit(real_server.url)
-    prompt = "Explain in a few sentences why the sky is blue."
-    body = generate(page, prompt, temperature=0.8, min_p=0.05, max_tokens=120, seed=7)
+    numbers = {"temperature": 0.8, "min_p": 0.05, "max_tokens": 120, "seed": 7}
+    generate(page, "What is the capital of France?", **numbers)
+    body = generate(page, "Describe its best-known tower in two sentences.")
+    shown = page.locator(".turn").last.locator(".token")
     del body["stream"], body["stream_options"]
     tokens = real_server.ok("/v1/chat/completions", body)["choices"][0]["logprobs"]["content"]
-    assert spans(page) == [token["token"] for token in tokens]
+    assert shown.all_text_contents() == [token["token"] for token in tokens]
 
     chances = [math.exp(token["logprob"]) for token in tokens]
     names = ["rare", "unlikely", "even", "likely"]
-    bands = page.locator(".token").evaluate_all("all => all.map(span => span.dataset.band)")
+    bands = shown.evaluate_all("all => all.map(span => span.dataset.band)")
     assert bands == [names[sum(p >= bound for bound in (0.05, 0.3, 0.7))] for p in chances]
 
     index = next(at for at, chance in enumerate(chances) if chance < 0.3)
-    page.locator(".token").nth(index).hover()
+    shown.nth(index).hover()
     assert page.inner_text("#inspector .picked .percent") == f"{chances[index]:.1%}"
     listed = [other["token"].replace(" ", "␣") for other in tokens[index]["top_logprobs"]]
     assert page.locator("#inspector code").all_text_contents()[:5] == listed
@@ -286,7 +341,7 @@ def test_the_editor_shades_its_ghost_text_and_tab_accepts(visit, real_server):
     if path := os.environ.get("NEXTOK_SCREENSHOT"):
         page.screenshot(
             path=Path(path).with_name("editor.png"),
-            clip=page.locator("main > .card").first.bounding_box(),
+            clip=page.locator("#composer").bounding_box(),
         )
 
     page.keyboard.press("ArrowRight")

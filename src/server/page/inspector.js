@@ -77,7 +77,7 @@ export function inspect(span) {
 }
 
 // The reply is one stop for Tab, and the arrow keys move within it.
-export function keepTabStop(span = reply.querySelector(".token")) {
+export function keepTabStop(span) {
   if (!tokensOf.has(span)) return;
   reply.querySelector('[tabindex="0"]')?.setAttribute("tabindex", -1);
   span.tabIndex = 0;

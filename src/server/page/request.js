@@ -25,12 +25,10 @@ function otherMembers() {
   return text.slice(1, -1).trim();
 }
 
-function promptFields() {
-  const prompt = byId("prompt").value;
-  if (!isChat()) return { prompt, logprobs: ALTERNATIVES };
+function promptFields(conversation) {
+  if (!isChat()) return { prompt: byId("prompt").value, logprobs: ALTERNATIVES };
   const system = byId("system").value;
-  const messages = [{ role: "user", content: prompt }];
-  if (system) messages.unshift({ role: "system", content: system });
+  const messages = system ? [{ role: "system", content: system }, ...conversation] : conversation;
   return { messages, logprobs: true, top_logprobs: ALTERNATIVES, reveal_reasoning: true };
 }
 
@@ -43,11 +41,12 @@ function bodyWith(fields) {
   return `{${members.filter(Boolean).join(",")}}`;
 }
 
-export function readRequest() {
+// `conversation` is a chat's messages, but for the system's.
+export function readRequest(conversation) {
   return {
     path: isChat() ? "v1/chat/completions" : "v1/completions",
     body: bodyWith({
-      ...promptFields(),
+      ...promptFields(conversation),
       logprobs_mode: byId("distribution").value,
       stream: true,
       stream_options: { include_usage: true },
