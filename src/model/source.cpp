@@ -30,6 +30,15 @@ void require_gguf(const fs::path& path) {
   }
 }
 
+// Such as llama3.2:1b, or that with its registry before it.
+bool is_ollama_name(std::string_view name) {
+  if (name.starts_with("ollama.com/") || name.starts_with("registry.ollama.ai/")) {
+    return true;
+  }
+  return !name.empty() && name.find('/') == std::string_view::npos && !name.ends_with(".gguf") &&
+         !name.ends_with(".safetensors");
+}
+
 // A local path wins over a hub name that is spelled the same.
 fs::path locate(std::string_view name, const hub::Checks& checks, const Reporter& reporter) {
   std::error_code error;
@@ -44,10 +53,13 @@ fs::path locate(std::string_view name, const hub::Checks& checks, const Reporter
   if (const auto hub_name = hub::parse_name(name)) {
     return hub::fetch(*hub_name, checks, reporter);
   }
-  throw InputError(
-      fmt::format("model '{}': {}; expected a GGUF file, a checkpoint's folder, owner/name or "
-                  "owner/name:file.gguf",
-                  hub::printable(name), error ? error.message() : "not a file or folder"));
+  throw InputError(fmt::format(
+      "model '{}': {}; {}", hub::printable(name), error ? error.message() : "not a file or folder",
+      is_ollama_name(name)
+          ? "Ollama's library is not read, so name the model's repository on the Hugging Face hub, "
+            "as in bartowski/Llama-3.2-1B-Instruct-GGUF:Q4_K_M"
+          : "expected a GGUF file, a checkpoint's folder, or on the Hugging Face hub owner/name, "
+            "owner/name:Q4_K_M or owner/name:file.gguf"));
 }
 
 }  // namespace

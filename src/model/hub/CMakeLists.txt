@@ -1,5 +1,6 @@
 nextok_library(hub
-  SOURCES cache.cpp environment.cpp fetch.cpp name.cpp snapshot.cpp
+  SOURCES address.cpp cache.cpp downloads.cpp environment.cpp fetch.cpp gguf_choice.cpp name.cpp
+          removal.cpp snapshot.cpp
   PRIVATE nextok::model_files fmt::fmt nlohmann_json::nlohmann_json)
 
 if(NEXTOK_HUB)

@@ -1,6 +1,7 @@
 #include "model/hub/cache.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <fstream>
@@ -31,6 +32,13 @@ void write_file(const fs::path& path, const std::string& text) {
   }
 }
 
+// A reader sees the old text or the new, and never a part.
+void replace_file(const fs::path& path, const std::string& text) {
+  const fs::path draft = fs::path(path).concat(fmt::format(".{:08x}.tmp", std::random_device()()));
+  write_file(draft, text);
+  fs::rename(draft, path);
+}
+
 }  // namespace
 
 Cache::Cache(const fs::path& root, std::string repo)
@@ -42,32 +50,37 @@ fs::path Cache::blob(const std::string& etag) const { return folder_ / "blobs" /
 fs::path Cache::lock(const std::string& etag) const { return locks_ / (etag + ".lock"); }
 fs::path Cache::snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
 
-std::optional<std::string> Cache::main_commit() const {
-  const std::string commit = read_trimmed(folder_ / "refs" / "main");
+std::optional<std::string> Cache::commit_of(const std::string& revision) const {
+  const std::string commit =
+      is_git_hash(revision) ? revision : read_trimmed(folder_ / "refs" / revision);
   return is_git_hash(commit) ? std::optional(commit) : std::nullopt;
 }
 
-void Cache::set_main_commit(const std::string& commit) const {
-  const std::optional<std::string> previous = main_commit();
+void Cache::set_commit(const std::string& revision, const std::string& commit) const {
+  if (is_git_hash(revision)) {
+    return;
+  }
+  const std::optional<std::string> previous = commit_of(revision);
   for (const std::string& each : {previous.value_or(commit), commit}) {
-    if (!was_main(each)) {
-      write_file(folder_ / ".was_main" / each, "");
+    if (!fs::exists(history_mark(revision, each))) {
+      write_file(history_mark(revision, each), "");
     }
   }
   if (previous != commit) {
-    const fs::path draft =
-        folder_ / "refs" / fmt::format("main.{:08x}.tmp", std::random_device()());
-    write_file(draft, commit);
-    fs::rename(draft, folder_ / "refs" / "main");
+    replace_file(folder_ / "refs" / revision, commit);
   }
 }
 
-bool Cache::was_main(const std::string& commit) const {
-  return fs::exists(folder_ / ".was_main" / commit);
+bool Cache::has_pointed_to(const std::string& revision, const std::string& commit) const {
+  return commit_of(revision) == commit || fs::exists(history_mark(revision, commit));
 }
 
-std::vector<std::string> Cache::commits() const {
-  const std::optional<std::string> main = main_commit();
+fs::path Cache::history_mark(const std::string& revision, const std::string& commit) const {
+  return (revision == kMainBranch ? folder_ / ".was_main" : folder_ / ".was" / revision) / commit;
+}
+
+std::vector<std::string> Cache::commits(const std::string& revision) const {
+  const std::optional<std::string> head = commit_of(revision);
   std::vector<std::string> found;
   std::error_code none_yet;
   for (const auto& entry : fs::directory_iterator(folder_ / "snapshots", none_yet)) {
@@ -76,7 +89,7 @@ std::vector<std::string> Cache::commits() const {
     }
   }
   std::ranges::sort(found, std::greater(), [&](const std::string& commit) {
-    return std::pair(commit == main, fs::last_write_time(snapshot(commit), none_yet));
+    return std::pair(commit == head, fs::last_write_time(snapshot(commit), none_yet));
   });
   return found;
 }
@@ -110,19 +123,34 @@ void Cache::mark_absent(const std::string& commit, const std::string& file) cons
 }
 
 std::optional<FileSet> Cache::listing(const std::string& commit) const {
+  FileSet files;
+  std::ifstream own(folder_ / ".listings" / commit);
+  for (std::string file; std::getline(own, file);) {
+    if (is_contained(file)) {
+      files.insert(file);
+    }
+  }
+  if (!files.empty()) {
+    return files;
+  }
   const auto tree =
       nlohmann::json::parse(read_trimmed(folder_ / "trees" / (commit + ".json")), nullptr, false);
   if (!tree.is_object() || tree.value("format_version", nlohmann::json()) != 1 ||
       !tree.contains("files") || !tree["files"].is_object()) {
     return std::nullopt;
   }
-  FileSet files;
   for (const auto& entry : tree["files"].items()) {
     if (is_contained(entry.key())) {
       files.insert(entry.key());
     }
   }
   return files;
+}
+
+void Cache::set_listing(const std::string& commit, const FileSet& files) const {
+  if (listing(commit) != files) {
+    replace_file(folder_ / ".listings" / commit, fmt::format("{}\n", fmt::join(files, "\n")));
+  }
 }
 
 FileSet Cache::downloaded(const std::string& commit) const {

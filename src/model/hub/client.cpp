@@ -68,7 +68,7 @@ class HttpClient final : public Client {
   HttpClient(const Cache& cache, const Reporter& reporter)
       : cache_(&cache), reporter_(&reporter), http_(network_settings(), reporter) {}
 
-  Revision latest(bool retry) override {
+  Revision resolve(const std::string& revision, bool retry) override {
     const std::string& repo = cache_->repo();
     const auto attempt = [&] {
       std::string body;
@@ -77,12 +77,18 @@ class HttpClient final : public Client {
           throw Error(fmt::format("the hub's answer about {} is too long", repo));
         }
       };
-      send({.path = fmt::format("/api/models/{}/revision/main", repo),
-            .subject = fmt::format("model '{}'", repo),
+      send({.path = fmt::format("/api/models/{}/revision/", repo),
+            .last_segment = revision,
+            .subject = fmt::format("model '{}'", Name{.repo = repo, .revision = revision}.text()),
             .idle_timeout = http_.network().metadata_timeout,
             .on_body = collect},
            "is not a local path, and ");
-      return parse_revision(body, repo);
+      Revision found = parse_revision(body, repo);
+      if (is_git_hash(revision) && found.commit != revision) {
+        throw Error(fmt::format("the hub gave the commit {} of {} in place of {}", found.commit,
+                                repo, revision));
+      }
+      return found;
     };
     return retry ? Retry(*reporter_).run(attempt) : attempt();
   }
@@ -91,7 +97,8 @@ class HttpClient final : public Client {
     Request request{.path = fmt::format("/{}/resolve/{}/{}", cache_->repo(), commit, name),
                     .subject = fmt::format("{} of {}", name, cache_->repo()),
                     .idle_timeout = http_.network().metadata_timeout};
-    const RemoteFile file = parse_file(Retry(*reporter_).run([&] { return send(request); }), name);
+    const RemoteFile file =
+        parse_file(Retry(*reporter_).run([&] { return send(request); }), request.subject);
 
     const FileLock lock(cache_->lock(file.etag), *reporter_);
     const fs::path blob = cache_->blob(file.etag);
@@ -121,6 +128,10 @@ class HttpClient final : public Client {
     if (response.header("x-error-code") == "GatedRepo") {
       throw InputError(fmt::format("model '{0}' is gated: accept its terms at {1}/{0} and {2}",
                                    cache_->repo(), http_.origin(), token_advice));
+    }
+    if (response.header("x-error-code") == "RevisionNotFound") {
+      throw InputError(fmt::format("{}: the repository has no such branch, tag or commit ({})",
+                                   request.subject, response.describe()));
     }
     // Only the hub's own message tells a bad token, a missing right and a disabled repository
     // apart.

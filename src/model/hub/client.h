@@ -22,8 +22,9 @@ class Client {
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
-  // The head of the main branch. A caller with something to fall back on asks for no retries.
-  virtual Revision latest(bool retry) = 0;
+  // The commit of a branch, a tag or a hash. A caller with something to fall back on asks for no
+  // retries.
+  virtual Revision resolve(const std::string& revision, bool retry) = 0;
   // Puts a verified file into the commit's snapshot.
   virtual void download(const std::string& commit, const std::string& file) = 0;
 };

@@ -12,7 +12,7 @@ namespace nextok::model::hub {
 
 // What the hub says of a file.
 struct RemoteFile {
-  std::string name;
+  std::string name;  // For messages: the file and its repository.
   std::string etag;  // The SHA-256 of a file in Git LFS, or else its git blob SHA-1.
   std::uint64_t size = 0;
 };

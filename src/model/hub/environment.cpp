@@ -39,9 +39,7 @@ std::string variable(std::initializer_list<const char*> names) {
 }
 
 bool is_on(const char* name) {
-  std::string value = variable({name});
-  std::ranges::transform(value, value.begin(),
-                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  const std::string value = lower_case(variable({name}));
   return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
@@ -108,11 +106,10 @@ std::string token() {
 }
 
 std::string endpoint() {
-  std::string url = variable({"HF_ENDPOINT"});
+  std::string url = mirror_address();
   if (url.empty()) {
     return "https://huggingface.co";
   }
-  url.erase(url.find_last_not_of('/') + 1);
   if (!url.starts_with("https://") && !url.starts_with("http://")) {
     throw InputError(
         fmt::format("HF_ENDPOINT must start with https:// or http://, got '{}'", printable(url)));
@@ -159,6 +156,14 @@ std::chrono::duration<double> timeout(const char* name) {
 fs::path cache_folder() {
   const std::string folder = variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"});
   return expand(folder.empty() ? hf_home() + "/hub" : folder);
+}
+
+std::string mirror_address() {
+  std::string url = variable({"HF_ENDPOINT"});
+  while (url.size() > 1 && url.ends_with('/')) {
+    url.pop_back();
+  }
+  return url;
 }
 
 std::string offline_variable() {

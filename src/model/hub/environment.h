@@ -10,6 +10,9 @@ namespace nextok::model::hub {
 
 std::filesystem::path cache_folder();
 
+// HF_ENDPOINT without a trailing slash, and not checked; or an empty string.
+std::string mirror_address();
+
 // The variable that forbids the network, or an empty string.
 std::string offline_variable();
 

@@ -24,29 +24,29 @@ struct Fallback {
   std::string caveat;
 };
 
-// An error in another commit does not mean that `main` is unusable.
+// An error in another commit does not mean that the named one is unusable.
 std::optional<fs::path> try_gather(Snapshot& snapshot, const Name& name, const Checks& checks) {
   try {
-    return snapshot.gather(name.file, checks);
+    return snapshot.gather(name, checks);
   } catch (const InputError&) {
     return std::nullopt;
   }
 }
 
-// A model that was pulled stays as it is, even after the pull of another file has moved `main`.
+// A model that was pulled stays as it is, even after the pull of another file has moved its branch.
 std::optional<fs::path> find_pulled(const Cache& cache, const Name& name, const Checks& checks) {
-  const std::optional<std::string> main = cache.main_commit();
-  if (!main) {
+  const std::optional<std::string> head = cache.commit_of(name.revision);
+  if (!head) {
     return std::nullopt;  // The user asks for an update by deleting it.
   }
-  Snapshot current(cache, *main);
-  if (auto path = current.gather(name.file, checks); path && current.doubtful().empty()) {
+  Snapshot current(cache, *head);
+  if (auto path = current.gather(name, checks); path && current.is_certain()) {
     return path;
   }
-  for (const std::string& commit : cache.commits()) {
-    if (commit != main && cache.was_main(commit)) {
+  for (const std::string& commit : cache.commits(name.revision)) {
+    if (commit != head && cache.has_pointed_to(name.revision, commit)) {
       Snapshot earlier(cache, commit);
-      if (auto path = try_gather(earlier, name, checks); path && earlier.doubtful().empty()) {
+      if (auto path = try_gather(earlier, name, checks); path && earlier.is_certain()) {
         return path;
       }
     }
@@ -55,19 +55,27 @@ std::optional<fs::path> find_pulled(const Cache& cache, const Name& name, const 
 }
 
 std::optional<Fallback> find_fallback(const Cache& cache, const Name& name, const Checks& checks) {
-  for (const std::string& commit : cache.commits()) {
+  for (const std::string& commit : cache.commits(name.revision)) {
+    // Whoever names a revision wants no other.
+    if (name.revision != kMainBranch && !cache.has_pointed_to(name.revision, commit)) {
+      continue;
+    }
     Snapshot snapshot(cache, commit);
     const std::optional<fs::path> path = try_gather(snapshot, name, checks);
     if (!path) {
       continue;
     }
     std::string caveat = fmt::format("using the cached commit {} of {}", commit, name.repo);
-    if (commit != cache.main_commit()) {
-      caveat += ", which may not be its main branch";
+    if (commit != cache.commit_of(name.revision)) {
+      caveat += fmt::format(", which may not be its {} branch", name.revision);
     }
     if (!snapshot.doubtful().empty()) {
       caveat += fmt::format(", without these files if it has them: {}",
                             fmt::join(snapshot.doubtful(), ", "));
+    }
+    if (snapshot.guessed()) {
+      caveat +=
+          fmt::format(", and its {} for '{}'", printable(path->filename().string()), name.tag);
     }
     return Fallback{.path = *path, .caveat = caveat};
   }
@@ -94,14 +102,13 @@ fs::path fetch_into(const Cache& cache, const Name& name, const Checks& checks,
     if (fallback) {
       return fall_back(*fallback, why, reporter);
     }
-    throw InputError(fmt::format(
-        "model '{}{}{}' is not a local path or wholly cached in {}, and {}", name.repo,
-        name.file.empty() ? "" : ":", name.file, cache.folder().parent_path().string(), why));
+    throw InputError(fmt::format("model '{}' is not a local path or wholly cached in {}, and {}",
+                                 name.text(), cache.folder().parent_path().string(), why));
   }
 
   Revision revision;
   try {
-    revision = client->latest(!fallback);
+    revision = client->resolve(name.revision, !fallback);
   } catch (const Error& error) {
     if (!fallback || reporter.cancelled()) {
       throw;
@@ -109,8 +116,8 @@ fs::path fetch_into(const Cache& cache, const Name& name, const Checks& checks,
     return fall_back(*fallback, error.what(), reporter);
   }
   const std::string commit = revision.commit;
-  fs::path path = Snapshot(cache, std::move(revision), *client).gather(name.file, checks).value();
-  cache.set_main_commit(commit);
+  fs::path path = Snapshot(cache, std::move(revision), *client).gather(name, checks).value();
+  cache.set_commit(name.revision, commit);
   return path;
 }
 

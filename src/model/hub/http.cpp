@@ -60,13 +60,12 @@ std::string origin_of(const std::string& address) {
   return fmt::format("{}://{}{}{}", scheme, part(CURLUPART_HOST), port.empty() ? "" : ":", port);
 }
 
-std::string escaped(std::string_view path) {
-  constexpr std::string_view kPlain = "/-._~";
+std::string escaped(std::string_view path, std::string_view kept) {
   std::string text;
   for (const char c : path) {
     const auto byte = static_cast<unsigned char>(c);
     const bool plain =
-        (byte < 0x80 && std::isalnum(byte) != 0) || kPlain.find(c) != std::string_view::npos;
+        (byte < 0x80 && std::isalnum(byte) != 0) || kept.find(c) != std::string_view::npos;
     text += plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
   }
   return text;
@@ -196,7 +195,8 @@ Http::Http(Network network, const Reporter& reporter)
 }
 
 Response Http::send(const Request& request) {
-  std::string url = network_.endpoint + escaped(request.path);
+  std::string url =
+      network_.endpoint + escaped(request.path, "/-._~") + escaped(request.last_segment, "-._~");
   bool at_home = true;
   std::string linked_etag;
   for (int hop = 0; hop <= kMaxRedirects; ++hop) {

@@ -28,6 +28,7 @@ struct Response {
 
 struct Request {
   std::string path;                              // After the endpoint, not yet escaped.
+  std::string last_segment = {};                 // Follows the path. Its slashes are escaped too.
   std::string subject;                           // What messages call the thing requested.
   std::uint64_t offset = 0;                      // The first byte wanted.
   std::chrono::duration<double> idle_timeout{};  // The longest wait for the next byte.

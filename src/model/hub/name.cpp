@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 
+#include "model/hub/address.h"
 #include "nextok/error.h"
 
 namespace nextok::model::hub {
@@ -28,30 +29,69 @@ bool is_repo_part(std::string_view part) {
          std::ranges::all_of(part, [](char c) { return is_word(c) || c == '-' || c == '.'; });
 }
 
-}  // namespace
-
-std::optional<Name> parse_name(std::string_view text) {
-  const std::size_t colon = text.find(':');
-  const std::string_view repo = text.substr(0, colon);
-  const std::size_t slash = repo.find('/');
-  if (slash == std::string_view::npos || !is_repo_part(repo.substr(0, slash)) ||
-      !is_repo_part(repo.substr(slash + 1))) {
+// Removes what follows the separator at `at`, if there is one, and returns it.
+std::optional<std::string_view> take_suffix(std::string_view& text, std::size_t at) {
+  if (at == std::string_view::npos) {
     return std::nullopt;
   }
-  if (colon == std::string_view::npos) {
-    // The likelier meaning of "models/tiny.gguf" is a mistyped path.
-    if (repo.ends_with(".gguf") || repo.ends_with(".safetensors")) {
-      return std::nullopt;
-    }
-    return Name{.repo = std::string(repo)};
+  const std::string_view suffix = text.substr(at + 1);
+  text = text.substr(0, at);
+  return suffix;
+}
+
+// `typed` is what the user wrote, for errors.
+std::optional<Name> parse_short_name(std::string_view repo, std::string_view typed) {
+  const auto refuse = [&](std::string_view why) {
+    throw InputError(fmt::format("model '{}': {}", printable(typed), why));
+  };
+  std::optional<std::string_view> choice = take_suffix(repo, repo.find(':'));
+  std::optional<std::string_view> revision = take_suffix(repo, repo.find('@'));
+  if (!revision && choice && !choice->ends_with(".gguf")) {
+    revision = take_suffix(*choice, choice->rfind('@'));
   }
-  const std::string_view file = text.substr(colon + 1);
-  if (!file.ends_with(".gguf") || !is_contained(file)) {
-    throw InputError(
-        fmt::format("model '{}': the colon must be followed by a .gguf file of the repository",
-                    printable(text)));
+  if (!is_repo(repo)) {
+    return std::nullopt;
   }
-  return Name{.repo = std::string(repo), .file = std::string(file)};
+  // The likelier meaning of "models/tiny.gguf" is a mistyped path.
+  if (!choice && (repo.ends_with(".gguf") || repo.ends_with(".safetensors"))) {
+    return std::nullopt;
+  }
+  Name name = {.repo = std::string(repo), .revision = std::string(revision.value_or(kMainBranch))};
+  if (!is_contained(name.revision) || name.revision.find_first_of(" :@") != std::string::npos) {
+    refuse("the @ must be followed by a branch, a tag or a commit of the repository");
+  }
+  if (!choice || choice == "latest") {  // Ollama's word for no tag.
+    return name;
+  }
+  const bool is_file = choice->ends_with(".gguf");
+  if (is_file ? !is_contained(*choice) : !is_repo_part(*choice)) {
+    refuse("the colon must be followed by a quantisation, such as Q4_K_M, or a .gguf file");
+  }
+  (is_file ? name.file : name.tag) = *choice;
+  return name;
+}
+
+}  // namespace
+
+std::string Name::text() const {
+  return fmt::format("{}{}{}{}{}", repo, revision == kMainBranch ? "" : "@" + revision,
+                     file.empty() && tag.empty() ? "" : ":", file, tag);
+}
+
+std::optional<Name> parse_name(std::string_view text) {
+  const std::optional<std::string> addressed = name_in_address(text);
+  std::optional<Name> name = parse_short_name(addressed ? *addressed : text, text);
+  if (addressed && !name) {
+    throw InputError(fmt::format("model '{}' is not the address of a model, as hf.co/owner/name is",
+                                 printable(text)));
+  }
+  return name;
+}
+
+bool is_repo(std::string_view text) {
+  const std::size_t slash = text.find('/');
+  return slash != std::string_view::npos && is_repo_part(text.substr(0, slash)) &&
+         is_repo_part(text.substr(slash + 1));
 }
 
 bool is_contained(std::string_view file) {
@@ -84,6 +124,14 @@ std::vector<std::string> gguf_parts(const std::string& file) {
     parts.push_back(fmt::format("{}-{:05}-of-{:05}.gguf", file.substr(0, stem), part, count));
   }
   return parts;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  }
+  return lower;
 }
 
 std::string printable(std::string_view text) {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "model/hub/environment.h"
+#include "model/hub/gguf_choice.h"
 #include "model/hub/name.h"
 
 namespace nextok::model::hub {
@@ -16,8 +17,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kConfig = "config.json";
 constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kTokenizer = "tokenizer.json";
+constexpr const char* kSentencePiece = "tokenizer.model";
+constexpr const char* kAddedTokens = "added_tokens.json";
 constexpr const char* kIndex = "model.safetensors.index.json";
 constexpr std::array kOptionalFiles = {"generation_config.json", "tokenizer_config.json",
                                        "special_tokens_map.json", "chat_template.jinja"};
@@ -46,22 +50,21 @@ std::vector<std::string> shards(const fs::path& index_file, const std::string& r
   return {names.begin(), names.end()};
 }
 
-// One name for each model: a split one's first part, and no vision projector, importance matrix or
-// draft head.
-std::vector<std::string> gguf_models(const FileSet& files) {
-  std::vector<std::string> models;
-  for (const std::string& file : files) {
-    const std::string stem = fs::path(file).stem().string();
-    const bool accessory = stem.find("mmproj") != std::string::npos ||
-                           stem.starts_with("imatrix") || stem.starts_with("mtp-");
-    if (file.ends_with(".gguf") && !accessory && gguf_parts(file).front() == file) {
-      models.push_back(file);
-    }
-  }
-  return models;
+}  // namespace
+
+bool has_safetensors_weights(const FileSet& files) {
+  return files.contains(kWeights) || files.contains(kIndex);
 }
 
-}  // namespace
+bool is_checkpoint_file(const std::string& file) {
+  const auto is_among = [&](const auto& names) { return std::ranges::count(names, file) != 0; };
+  const bool is_shard = file.ends_with(".safetensors") && file.find("-of-") != std::string::npos &&
+                        file.find('/') == std::string::npos;
+  return is_shard ||
+         is_among(
+             std::array{kConfig, kWeights, kIndex, kTokenizer, kSentencePiece, kAddedTokens}) ||
+         is_among(kOptionalFiles) || is_among(kRareFiles);
+}
 
 Snapshot::Snapshot(const Cache& cache, const std::string& commit)
     : cache_(&cache), commit_(commit), folder_(cache.snapshot(commit)) {
@@ -77,21 +80,21 @@ Snapshot::Snapshot(const Cache& cache, Revision revision, Client& client)
       folder_(cache.snapshot(commit_)),
       files_(std::move(revision.files)) {}
 
-std::optional<fs::path> Snapshot::gather(const std::string& file, const Checks& checks) {
-  if (!file.empty()) {
+std::optional<fs::path> Snapshot::gather(const Name& name, const Checks& checks) {
+  if (!name.file.empty()) {
     checks.gguf();
-    return gather_gguf(file);
+    return gather_gguf(name.file);
   }
-  if (files_.contains(kWeights) || files_.contains(kIndex)) {
+  if (name.tag.empty() && has_safetensors_weights(files_)) {
     return gather_checkpoint(checks);
   }
-  return gather_only_gguf(checks);
+  return gather_chosen_gguf(name.tag, checks);
 }
 
 // The weights come last. A model is then refused before the long download, and an interrupted
 // download always lacks a required file, so it never looks complete.
 std::optional<fs::path> Snapshot::gather_checkpoint(const Checks& checks) {
-  if (!obtain({"config.json"})) {
+  if (!obtain({kConfig})) {
     return std::nullopt;
   }
   checks.config(folder_);
@@ -109,30 +112,42 @@ std::optional<fs::path> Snapshot::gather_checkpoint(const Checks& checks) {
   return whole ? std::optional(folder_) : std::nullopt;
 }
 
-std::optional<fs::path> Snapshot::gather_only_gguf(const Checks& checks) {
+std::optional<fs::path> Snapshot::gather_chosen_gguf(const std::string& tag, const Checks& checks) {
   const std::vector<std::string> models = gguf_models(files_);
-  if (client_ != nullptr && models.size() != 1) {
-    throw InputError(fmt::format("{} has no safetensors checkpoint{}", cache_->repo(),
-                                 models.empty() ? " and no GGUF file" : gguf_advice()));
+  const std::vector<std::string> chosen = choose_gguf(models, tag);
+  if (client_ != nullptr && chosen.size() != 1) {
+    std::string fault = "has no safetensors checkpoint";
+    if (!tag.empty()) {
+      fault = fmt::format("has {} GGUF for '{}'", chosen.empty() ? "no" : "more than one", tag);
+    }
+    if (models.empty()) {
+      fault += tag.empty() ? " and no GGUF file" : ", nor any other: leave out the tag";
+    }
+    throw InputError(fmt::format("{} {}{}", cache_->repo(), fault,
+                                 gguf_advice(chosen.empty() ? models : chosen)));
   }
-  // The one GGUF in the cache may be one of many on the hub. The marks below tell the two apart.
-  const bool only =
-      listed_ || (cache_->known_absent(commit_, kWeights) && cache_->known_absent(commit_, kIndex));
-  if (models.size() != 1 || !only) {
+  // Without a listing, the one GGUF in the cache may be one of many on the hub, or stand beside a
+  // checkpoint. These marks say that a bare name has led to it.
+  const bool is_known = listed_ || (models.size() == 1 && cache_->known_absent(commit_, kWeights) &&
+                                    cache_->known_absent(commit_, kIndex));
+  if (chosen.size() != 1 || (!is_known && tag.empty())) {
     return std::nullopt;
   }
+  guessed_ = !is_known;
   checks.gguf();
-  if (client_ != nullptr) {
-    cache_->mark_absent(commit_, kWeights);
-    cache_->mark_absent(commit_, kIndex);
-  }
-  return gather_gguf(models.front());
+  return gather_gguf(chosen.front());
 }
 
 std::optional<fs::path> Snapshot::gather_gguf(const std::string& file) {
   const std::vector<std::string> parts = gguf_parts(file);
+  if (!obtain(parts)) {
+    return std::nullopt;
+  }
+  if (client_ != nullptr) {
+    cache_->set_listing(commit_, files_);  // With it, a tag means the same file offline.
+  }
   // Not the blob's path: llama.cpp finds the other parts by the name of the first.
-  return obtain(parts) ? std::optional(folder_ / parts.front()) : std::nullopt;
+  return folder_ / parts.front();
 }
 
 bool Snapshot::obtain_tokenizer() {
@@ -140,9 +155,8 @@ bool Snapshot::obtain_tokenizer() {
   const bool lacks_json =
       !files_.contains(kTokenizer) &&
       (client_ != nullptr || listed_ || cache_->known_absent(commit_, kTokenizer));
-  if (lacks_json && files_.contains("tokenizer.model")) {
-    return obtain({"tokenizer.model"}) && obtain_if_any(kTokenizer) &&
-           obtain_if_any("added_tokens.json");
+  if (lacks_json && files_.contains(kSentencePiece)) {
+    return obtain({kSentencePiece}) && obtain_if_any(kTokenizer) && obtain_if_any(kAddedTokens);
   }
   return obtain({kTokenizer});
 }
@@ -155,8 +169,8 @@ bool Snapshot::obtain(const std::vector<std::string>& files) {
   }
   for (const std::string& file : files) {
     if (!files_.contains(file)) {
-      throw InputError(
-          fmt::format("{} has no file '{}'{}", cache_->repo(), printable(file), gguf_advice()));
+      throw InputError(fmt::format("{} has no file '{}'{}", cache_->repo(), printable(file),
+                                   gguf_advice(gguf_models(files_))));
     }
   }
   for (const std::string& file : files) {
@@ -179,8 +193,7 @@ bool Snapshot::obtain_if_any(const std::string& file) {
   return true;
 }
 
-std::string Snapshot::gguf_advice() const {
-  std::vector<std::string> models = gguf_models(files_);
+std::string Snapshot::gguf_advice(std::vector<std::string> models) const {
   if (models.empty()) {
     return {};
   }

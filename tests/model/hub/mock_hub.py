@@ -89,6 +89,8 @@ class MockHub(ThreadingHTTPServer):
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.files = {"tiny.gguf": gguf()}
         self.commit = COMMIT
+        self.repo = REPO
+        self.revisions = {}  # other than main, each with its commit and its files
         self.etags = {}
         self.storage = None  # where large files are redirected to
         self.tunnel_to = None
@@ -122,27 +124,37 @@ class MockHub(ThreadingHTTPServer):
     def answer(self, request, path):
         if self.intercept and self.intercept(request, path):
             return
-        if path == f"/api/models/{REPO}/revision/main":
-            siblings = [{"rfilename": name} for name in self.files]
-            info = {"id": REPO, "sha": self.commit, "siblings": siblings}
-            request.reply(200, json.dumps(info).encode())
-        elif path.startswith(f"/api/models/{REPO}/tree/"):
+        revisions = {"main": (self.commit, self.files)} | self.revisions
+        commits = revisions | {commit: (commit, files) for commit, files in revisions.values()}
+        parts = path.split("/", 5)
+        if path.startswith(f"/api/models/{self.repo}/revision/"):
+            # A slash in the revision must have been escaped.
+            self.describe(request, revisions.get(unquote(request.path.rpartition("/")[2])))
+        elif path.startswith(f"/api/models/{self.repo}/tree/"):
             tree = [
                 {"type": "file", "path": name, "size": len(data), "oid": git_hash(data)}
                 for name, data in self.files.items()
             ]
             request.reply(200, json.dumps(tree).encode())
-        elif path.startswith((f"/{REPO}/resolve/main/", f"/{REPO}/resolve/{self.commit}/")):
-            self.serve_file(request, path.split("/", 5)[5])
+        elif path.startswith(f"/{self.repo}/resolve/") and parts[4] in commits:
+            self.serve_file(request, parts[5], *commits[parts[4]])
         else:
             request.reply(401, headers={"X-Error-Code": "RepoNotFound"})
 
-    def serve_file(self, request, name):
-        headers = {"X-Repo-Commit": self.commit}
-        if name not in self.files:
+    def describe(self, request, revision):
+        if revision is None:
+            request.reply(404, headers={"X-Error-Code": "RevisionNotFound"})
+            return
+        commit, files = revision
+        info = {"id": self.repo, "sha": commit, "siblings": [{"rfilename": name} for name in files]}
+        request.reply(200, json.dumps(info).encode())
+
+    def serve_file(self, request, name, commit, files):
+        headers = {"X-Repo-Commit": commit}
+        if name not in files:
             request.reply(404, headers=headers | {"X-Error-Code": "EntryNotFound"})
             return
-        data = self.files[name]
+        data = files[name]
         tag = f'"{self.etags.get(name, etag(name, data))}"'
         if self.storage and is_large(name):
             linked = {"X-Linked-Etag": tag, "X-Linked-Size": len(data), "ETag": '"pointer"'}

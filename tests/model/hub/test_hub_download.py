@@ -97,7 +97,7 @@ def test_wrong_bytes_are_not_kept(hub, pull, sent, message):
 def test_a_small_file_is_checked_against_its_git_hash(hub, pull):
     hub.files = {"config.json": b"{ }", "model.safetensors": b""}
     hub.faults = [lambda request, _: request.reply(200, b"[ ]")]
-    assert "config.json arrived damaged" in pull.fails(REPO)
+    assert f"config.json of {REPO} arrived damaged" in pull.fails(REPO)
 
 
 def test_a_file_too_large_for_the_disk_is_not_begun(hub, pull):

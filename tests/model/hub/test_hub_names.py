@@ -160,7 +160,7 @@ def test_weights_are_refused_for_a_gguf(hub, pull, name):
         "a--b/c",
         "../b",
         "a/b:",
-        "a/b:c",
+        "a/b:c/d",
         "a/b:../c.gguf",
     ],
 )
