@@ -12,6 +12,7 @@ dependencies:
   - gtest=1.18.0
   - libboost-headers=1.91.0
   - libcurl=8.23.0
+  - libedit=3.1.20260512
   - libhwy=1.4.0
   - libiconv=1.18
   - libutf8proc=2.11.3

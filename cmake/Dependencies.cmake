@@ -20,6 +20,7 @@ if(NOT NEXTOK_CORE_ONLY)
   find_package(OpenSSL REQUIRED COMPONENTS Crypto)
   find_package(simdjson CONFIG REQUIRED)
   include(${CMAKE_CURRENT_LIST_DIR}/PlainLibraries.cmake)
+  nextok_find_library(Editline::Editline histedit.h edit)  # Only the command links it.
   # These two are compiled in from their headers.
   find_path(NEXTOK_BOOST_HEADERS boost/beast/http.hpp REQUIRED)
   find_path(NEXTOK_XXHASH_HEADERS xxhash.h REQUIRED)

@@ -21,7 +21,7 @@ MAY_USE: dict[str, set[str]] = {
     "engine": {"llama_sampler", "runtime", "chat"},
     "server": {"engine", "Boost"},
     "nextok": {"server"},  # The target and the header that re-export the libraries.
-    "cli": {"nextok", "CLI11"},
+    "cli": {"nextok", "CLI11", "libedit"},
     "bench": {"cli"},
     "bindings": {"nextok", "nanobind"},
     "examples": {"bindings"},
@@ -49,6 +49,7 @@ LIBRARIES = {
     "curl": (r"CURL::.+", r"curl/.+"),
     "fmt": (r"fmt::.+", r"fmt/.+"),
     "iconv": (r"Iconv::.+", r"iconv\.h"),
+    "libedit": (r"Editline::.+", r"histedit\.h"),
     "llama.cpp": (r"llama|ggml::.+", r"(llama|ggml|gguf)[\w-]*\.h"),
     "nanobind": (r"nanobind-.+|Python::.+", r"nanobind/.+"),
     "nlohmann_json": (r"nlohmann_json::.+", r"nlohmann/.+"),

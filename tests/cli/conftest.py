@@ -12,3 +12,10 @@ def generate(nextok):
         return json.loads(nextok(*command, **options).stdout)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def history_file(tmp_path, monkeypatch):
+    """Keeps the tests' chats out of the user's history."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return tmp_path / "state/nextok/chat_history"

@@ -60,6 +60,13 @@ def test_a_piped_conversation_reuses_the_cache_until_it_is_cleared(nextok, model
     assert second[0] > second[1] >= first[0] == third[0]
 
 
+def test_a_pipe_has_the_commands_and_leaves_no_history(nextok, model, history_file):
+    lines = "/help\n/other\n/bye\nnever\n"
+    result = nextok("chat", model, *ALWAYS_Z, "--max-tokens=3", stdin=lines)
+    assert (result.stdout, "/clear" in result.stderr) == ("zzz\n", True)
+    assert not history_file.exists()
+
+
 def test_each_reply_has_a_fresh_seed_unless_one_is_given(nextok, model):
     def seeds_and_text(*flags, lines="a\n/clear\na\na\n"):
         args = ["--threads=1", "--temperature=5", "--max-tokens=8", *flags]

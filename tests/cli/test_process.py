@@ -40,11 +40,11 @@ def test_version_and_a_missing_or_unknown_command(nextok):
 @pytest.mark.parametrize(
     ("args", "words"),
     [
-        (["serve", "-hf", "owner/name"], "-hf is not a flag: name a model with -m"),
+        (["serve", "-hff", "a.gguf"], "-hff is not a flag"),
         (["-hf", "owner/name"], "-hf is not a flag"),
         (["generate", "-hm", "owner/name"], "-hm is not a flag"),
         (["serve", "-h", "127.0.0.1"], "127.0.0.1 was not expected"),
-        (["complete", "-ihf"], "-f was not expected"),
+        (["complete", "-ihf"], "-ihf is not a flag"),
     ],
 )
 def test_a_line_that_only_looks_like_a_call_for_help_is_refused(nextok, args, words):
@@ -55,7 +55,7 @@ def test_help_has_a_short_flag(nextok):
     assert nextok("serve", "--port=1", "-h").stdout == nextok("serve", "--help").stdout
 
 
-@pytest.mark.parametrize("command", ["generate", "complete", "sample", "pull"])
+@pytest.mark.parametrize("command", ["generate", "chat", "complete", "sample", "pull", "rm"])
 def test_the_manual_has_every_flag_of_the_help(nextok, command):
     own_part = re.split("Reply:|Sampling:", nextok(command, "--help").stdout)[0]
     flags = set(re.findall(r"--[a-z][a-z-]+", own_part))
@@ -69,7 +69,8 @@ def test_the_manual_has_every_flag_of_the_help(nextok, command):
 
 def test_every_setting_has_a_flag(nextok, generate, tiny):
     settings = generate(tiny(), "a", "--max-tokens", 0)["settings"]
-    flags = re.findall(r"--([a-z-]+)", nextok("generate", "--help").stdout.split("Reply:")[1])
+    shown = re.sub(r"\(also\s[^)]+\)", "", nextok("generate", "--help").stdout)
+    flags = re.findall(r"--([a-z-]+)", shown.split("Reply:")[1])
     assert {flag.replace("-", "_") for flag in flags} == {*settings, "repeat_penalty", "bad_words"}
 
 

@@ -38,7 +38,7 @@ std::vector<NamedFile> input_files(const GenerateArguments& arguments) {
   }
   for (const GivenFlags* flags : {&arguments.model.flags, &arguments.options}) {
     for (const auto& [flag, values] : *flags) {
-      if (flag.value_name == "FILE") {
+      if (names_file(flag, values.front())) {
         files.push_back({flag.name(), values.front()});
       }
     }

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <set>
 #include <utility>
 #include <variant>
 
+#include "cli/commands/chat_input.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/reply_report.h"
 #include "cli/files/text_input.h"
@@ -76,6 +76,7 @@ class Conversation {
 
   // If it throws, the conversation is as it was. With `may_stop`, Ctrl-C ends only the reply.
   void answer(const std::string& text, bool may_stop) {
+    check_size(text.size(), "the message");
     check_utf8(text, "the message");
     std::vector<ChatMessage> messages = messages_;
     messages.push_back({.role = "user", .content = text});
@@ -171,37 +172,25 @@ class Conversation {
   std::set<std::string> warned_;
 };
 
-std::optional<std::string> read_message(InputLines& lines, bool prompts) {
-  std::optional<std::string> message;
-  for (;;) {
-    if (prompts) {
-      print_aside(message ? ". " : "> ");
-    }
-    const std::optional<std::string> line = lines.next();
-    if (!line) {
-      print_aside(prompts ? "\n" : "");
-      return message;
-    }
-    message = std::move(message).value_or("") + *line;
-    check_size(message->size(), "the message");
-    if (!line->ends_with('\\')) {
-      return message;
-    }
-    message->back() = '\n';
-  }
-}
-
 // A person can try again after a bad message or a Ctrl-C, whereas a script must know that it
 // failed.
-void converse(Conversation& conversation) {
-  const bool is_person = isatty(STDIN_FILENO) != 0;
-  InputLines lines;
-  while (const std::optional<std::string> message = read_message(lines, is_person)) {
+void converse(Conversation& conversation, ChatInput& input) {
+  const bool is_person = input.is_person();
+  while (const std::optional<std::string> message = input.next()) {
+    const ChatCommand command = command_in(*message);
+    if (command == ChatCommand::bye) {
+      return;
+    }
     try {
-      if (*message == "/clear") {
+      if (command == ChatCommand::help) {
+        print_aside(chat_help());
+      } else if (command == ChatCommand::clear) {
         conversation.clear();
         log("the conversation starts again");
       } else if (message->find_first_not_of(" \t\n") != std::string::npos) {
+        if (is_person) {
+          refuse_unknown_command(*message);
+        }
         conversation.answer(*message, is_person);
       }
     } catch (const Error& error) {
@@ -233,7 +222,14 @@ ExitStatus run(const ChatArguments& arguments) {
     log_reply_format(model);
   }
   Conversation conversation(engine, std::move(options));
-  converse(conversation);
+  ChatInput input(!arguments.no_history);
+  if (input.is_person()) {
+    log("/help lists the keys, and /bye exits");
+  }
+  if (arguments.prompt) {
+    conversation.answer(*arguments.prompt, input.is_person());
+  }
+  converse(conversation, input);
   return ExitStatus::done;
 }
 

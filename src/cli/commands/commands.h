@@ -17,13 +17,25 @@ struct PullArguments {
   ModelArguments model;
 };
 
+struct ListArguments {
+  bool json = false;
+};
+
+struct RemoveArguments {
+  std::string name;
+  std::optional<std::string> weights;
+};
+
 // What every subcommand that generates has.
 struct RequestArguments {
   ModelArguments model;
   GivenFlags options;
 };
 
-struct ChatArguments : RequestArguments {};
+struct ChatArguments : RequestArguments {
+  std::optional<std::string> prompt;
+  bool no_history = false;
+};
 
 struct GenerateArguments : RequestArguments {
   std::optional<std::string> prompt;
@@ -72,7 +84,9 @@ struct SampleArguments {
 
 ExitStatus run(const ChatArguments& arguments);
 ExitStatus run(const CompleteArguments& arguments);
+ExitStatus run(const ListArguments& arguments);
 ExitStatus run(const PullArguments& arguments);
+ExitStatus run(const RemoveArguments& arguments);
 ExitStatus run(const GenerateArguments& arguments);
 ExitStatus run(const SampleArguments& arguments);
 ExitStatus run(const ServeArguments& arguments);

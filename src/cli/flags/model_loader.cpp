@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <memory>
 #include <optional>
+#include <utility>
 
 #include "cli/terminal/console.h"
 #include "nextok/sampling/sampler.h"
@@ -11,18 +13,17 @@
 namespace nextok::cli {
 namespace {
 
-std::string format_size(std::uint64_t bytes) {
-  const auto size = static_cast<double>(bytes);
-  if (size >= 1e9) {
-    return fmt::format("{:.2f} GB", size / 1e9);
-  }
-  return size >= 1e6 ? fmt::format("{:.0f} MB", size / 1e6) : fmt::format("{:.1f} kB", size / 1e3);
-}
-
 // Reports to standard error, with a bar on a terminal and a plain line for each tenth elsewhere.
 class Progress {
  public:
+  // `preface` is logged before the first report, if there is one.
+  explicit Progress(std::string preface)
+      : preface_(std::make_shared<std::string>(std::move(preface))) {}
+
   void operator()(std::string_view task, std::uint64_t done, std::uint64_t total) {
+    if (!preface_->empty()) {
+      log(std::exchange(*preface_, {}));
+    }
     // An unknown total counts as 1 GB, just to pace the updates.
     const std::uint64_t steps = on_terminal_ ? 1000 : 10;
     const std::uint64_t step = done * steps / (total != 0 ? total : 1'000'000'000);
@@ -42,12 +43,21 @@ class Progress {
   }
 
  private:
+  std::shared_ptr<std::string> preface_;  // The options that hold this are copied.
   bool on_terminal_ = has_status_line();
   std::string task_;
   std::optional<std::uint64_t> step_;
 };
 
 }  // namespace
+
+std::string format_size(std::uint64_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  if (size >= 1e9) {
+    return fmt::format("{:.2f} GB", size / 1e9);
+  }
+  return size >= 1e6 ? fmt::format("{:.0f} MB", size / 1e6) : fmt::format("{:.1f} kB", size / 1e3);
+}
 
 ModelLoader::ModelLoader(const ModelArguments& arguments) : name_(arguments.name) {
   simd_target();  // It refuses a bad NEXTOK_SIMD.
@@ -59,7 +69,10 @@ ModelLoader::ModelLoader(const ModelArguments& arguments) : name_(arguments.name
     const std::string_view key = error.field();
     throw InputError(key, OptionFlag{std::string(key)}.name() + (error.what() + key.size()));
   }
-  options_.on_progress = Progress();
+  options_.on_progress =
+      Progress(name_ == ModelArguments().name
+                   ? fmt::format("getting the default model, {}; -m names another", name_)
+                   : "");
   options_.on_warning = options_.on_wait = warn;
   options_.cancel = &interrupt_flag();
 }

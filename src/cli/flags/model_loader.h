@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -14,6 +15,9 @@ struct ModelArguments {
   std::string name = "HuggingFaceTB/SmolLM2-360M-Instruct";
   GivenFlags flags;  // The options of loading.
 };
+
+// As in 724 MB.
+std::string format_size(std::uint64_t bytes);
 
 // Opens the model that the flags name, with progress on the console and Ctrl-C to cancel.
 class ModelLoader {

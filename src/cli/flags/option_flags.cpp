@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <functional>
 #include <regex>
 
@@ -37,7 +38,7 @@ std::uint64_t parse_size(const OptionFlag& flag, const std::string& text) {
 Json to_document(const OptionFlag& flag, const std::string& value) {
   std::string role = flag.key;
   std::ranges::replace(role, '_', ' ');
-  const bool is_file = flag.value_name == "FILE";
+  const bool is_file = names_file(flag, value);
   std::string text = is_file ? read_text(value, role) : value;
   check_utf8(text, is_file ? "the " + role : flag.name());
   // A bare word, as in --tool-choice required, needs no quotes.
@@ -135,6 +136,16 @@ Json to_fields(const GivenFlags& flags, std::optional<std::size_t> logprobs) {
     request["top_logprobs"] = *logprobs;
   }
   return request;
+}
+
+bool names_file(const OptionFlag& flag, const std::string& value) {
+  const std::size_t start = value.find_first_not_of(" \t\r\n");
+  const bool is_json = flag.form == FlagForm::json && start != std::string::npos &&
+                       (value[start] == '{' || value[start] == '[');
+  const bool is_grammar = flag.key == "grammar" && value.find("::=") != std::string::npos;
+  std::error_code absent;
+  return flag.value_name == "FILE" &&
+         ((!is_json && !is_grammar) || std::filesystem::exists(value, absent));
 }
 
 const GivenFlag* find_flag(const GivenFlags& flags, std::string_view key) {

@@ -93,6 +93,10 @@ using GivenFlags = std::vector<GivenFlag>;
 // --logprobs stands for. Throws InputError.
 json::OrderedJson to_fields(const GivenFlags& flags, std::optional<std::size_t> logprobs = {});
 
+// Whether a flag's value is the path of a file that holds the real one. JSON or a grammar may be
+// given in place of its file.
+bool names_file(const OptionFlag& flag, const std::string& value);
+
 // The flag of this option, or null if it was not given.
 const GivenFlag* find_flag(const GivenFlags& flags, std::string_view key);
 

@@ -20,7 +20,8 @@ void add_reply_settings(const Command& command, GivenFlags& out) {
 void add_model(const Command& command, ModelArguments& out, Keys only, const std::string& names) {
   command.under("Model").text(names, out.name, "MODEL",
                               "A GGUF file, a folder with a safetensors checkpoint, or on the "
-                              "Hugging Face hub owner/name or owner/name:file.gguf [default " +
+                              "Hugging Face hub owner/name, with any :Q4_K_M, :file.gguf or "
+                              "@revision, or its address [default " +
                                   out.name + "]");
   add_options<EngineOptions>(command, "Model", out.flags, only);
   add_options<DraftChoice>(command, "Model", out.flags, only);

@@ -8,11 +8,12 @@
 namespace nextok::cli {
 namespace {
 
-void add_request_flags(Command& command, RequestArguments& out) {
+void add_request_flags(Command& command, RequestArguments& out,
+                       const std::string& model_names = "-m,--model") {
   add_options<RequestOptions>(command, "Request", out.options);
   add_options<ChatOptions>(command, "Chat", out.options);
   command.remove("--continue-final-message");  // No flag can give a message of the assistant.
-  add_model(command, out.model);
+  add_model(command, out.model, {}, model_names);
   add_reply_settings(command, out.options);
 }
 
@@ -26,7 +27,8 @@ void add_generate(Command& app) {
   Command command = app.subcommand("generate", "Stream a model's reply to a prompt");
   auto& out = command.bind<GenerateArguments>();
   const Flag prompt =
-      command.text("PROMPT", out.prompt, "", "The prompt, which follows any piped text");
+      command.text("PROMPT,--prompt", out.prompt, "",
+                   "The prompt, which follows any piped text; or give it with --prompt");
   command.text("--prompt-file", out.prompt_file, "FILE", "Read the prompt from a file")
       .exclude(prompt);
   command.toggle("--raw", out.raw, "Continue the prompt as it is, with no chat template");
@@ -49,10 +51,12 @@ void add_generate(Command& app) {
 
 void add_chat(Command& app) {
   Command command = app.subcommand("chat", "A conversation in the terminal");
-  command.footer(
-      "A line is a message, unless it ends in a backslash. /clear starts again, Ctrl-C stops a "
-      "reply, and Ctrl-D ends.");
-  add_request_flags(command, command.bind<ChatArguments>());
+  command.footer("In the chat, /help lists the keys, /clear starts again, and /bye ends.");
+  auto& out = command.bind<ChatArguments>();
+  command.text("--prompt", out.prompt, "TEXT", "The first message");
+  command.toggle("--no-history", out.no_history,
+                 "Neither read nor write the file of past messages");
+  add_request_flags(command, out, "MODEL,-m,--model");
   command.remove("--parallel");  // There is one sequence.
 }
 
@@ -157,9 +161,22 @@ void add_pull(Command& app) {
   add_model(command, command.bind<PullArguments>().model, {"weights"}, "MODEL,-m,--model");
 }
 
+void add_list(Command& app) {
+  Command command = app.subcommand("list", "Show the downloaded and imported models, with sizes");
+  command.toggle("--json", command.bind<ListArguments>().json, "Print a JSON list, with the paths");
+}
+
+void add_remove(Command& app) {
+  Command command = app.subcommand("rm", "Remove a model's download and its imports");
+  auto& out = command.bind<RemoveArguments>();
+  command.text("MODEL,-m,--model", out.name, "MODEL", "A name that list shows").require();
+  command.text("--weights", out.weights, "TYPE", "Remove only the import of this type");
+}
+
 // In the order of the help.
 void add_subcommands(Command& app) {
-  for (const auto add : {add_generate, add_chat, add_complete, add_sample, add_serve, add_pull}) {
+  for (const auto add : {add_generate, add_chat, add_complete, add_sample, add_serve, add_pull,
+                         add_list, add_remove}) {
     add(app);
   }
   add_batch(app);

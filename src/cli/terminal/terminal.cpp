@@ -9,13 +9,13 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <clocale>
 #include <csignal>
 #include <cstdlib>
 #include <system_error>
 
 #include "base/utf8.h"
 #include "cli/terminal/escape.h"
+#include "cli/terminal/wide_text.h"
 #include "nextok/error.h"
 
 namespace nextok::cli {
@@ -25,10 +25,20 @@ constexpr std::array kFatalSignals = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR
                                       SIGALRM, SIGXCPU, SIGABRT, SIGSEGV, SIGBUS};
 
 termios saved_mode;
-termios raw_mode;
+volatile std::sig_atomic_t paste_screen = -1;  // The one on which pastes are marked.
 std::array<struct sigaction, kFatalSignals.size()> saved_actions;
 
+// Safe in a signal handler.
+void set_paste_marks(bool on) {
+  const std::string_view code = on ? "\x1b[?2004h" : "\x1b[?2004l";
+  if (paste_screen >= 0 && write(paste_screen, code.data(), code.size()) < 0) {
+    paste_screen = -1;
+  }
+}
+
 void restore() {
+  set_paste_marks(false);
+  paste_screen = -1;
   tcsetattr(STDIN_FILENO, TCSANOW, &saved_mode);
   for (std::size_t index = 0; index < kFatalSignals.size(); ++index) {
     sigaction(kFatalSignals[index], &saved_actions[index], nullptr);
@@ -38,18 +48,6 @@ void restore() {
 void restore_and_raise(int signal) {
   restore();
   raise(signal);
-}
-
-// The text is UTF-8 whatever the user's locale is, and wcwidth knows widths only in a UTF-8 one.
-std::size_t width_of_character(char32_t code) {
-  static const locale_t kUtf8 = [] {
-    const locale_t plain = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    return plain != nullptr ? plain : newlocale(LC_CTYPE_MASK, "en_US.UTF-8", nullptr);
-  }();
-  const locale_t previous = uselocale(kUtf8);
-  const int width = wcwidth(static_cast<wchar_t>(code));
-  uselocale(previous);
-  return width < 0 ? 1 : static_cast<std::size_t>(width);
 }
 
 }  // namespace
@@ -72,7 +70,7 @@ Terminal::Terminal() : screen_(isatty(STDOUT_FILENO) != 0 ? STDOUT_FILENO : STDE
       sigaction(kFatalSignals[index], &action, nullptr);
     }
   }
-  raw_mode = saved_mode;
+  termios raw_mode = saved_mode;
   raw_mode.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO | ISIG | IEXTEN);
   raw_mode.c_cc[VMIN] = 1;
   raw_mode.c_cc[VTIME] = 0;
@@ -114,9 +112,18 @@ std::size_t Terminal::columns() const {
 }
 
 void Terminal::suspend() const {
+  termios mode = {};
+  tcgetattr(input_, &mode);
+  set_paste_marks(false);
   tcsetattr(input_, TCSANOW, &saved_mode);
   raise(SIGTSTP);
-  tcsetattr(input_, TCSANOW, &raw_mode);
+  tcsetattr(input_, TCSANOW, &mode);
+  set_paste_marks(true);
+}
+
+void Terminal::mark_pastes() const {
+  paste_screen = screen_;
+  set_paste_marks(true);
 }
 
 std::string displayable(std::string_view text) {
@@ -126,9 +133,11 @@ std::string displayable(std::string_view text) {
 }
 
 std::size_t width_of(std::string_view text) {
+  const Utf8Locale utf8;
   std::size_t width = 0;
   while (!text.empty()) {
-    width += width_of_character(base::take_char(text));
+    const int columns = wcwidth(static_cast<wchar_t>(base::take_char(text)));
+    width += columns < 0 ? 1 : static_cast<std::size_t>(columns);
   }
   return width;
 }

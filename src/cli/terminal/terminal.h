@@ -27,6 +27,9 @@ class Terminal {
   void write(std::string_view text) const;
   [[nodiscard]] std::size_t columns() const;
 
+  // Turns on bracketed paste: the terminal sends ESC [200~ before a paste, and ESC [201~ after it.
+  void mark_pastes() const;
+
   // What Ctrl-Z does. It returns when the shell resumes the process.
   void suspend() const;
 
