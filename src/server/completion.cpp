@@ -17,7 +17,7 @@ ServedCompletion serve_completion(RequestContext& context, std::string_view text
   }
   Options named;
   named.set(&RequestOptions::keep_end, true, Source::fallback);
-  read_settings(context, named);
+  read_settings(context.reading(), named);
   options.cache_scope = cache_scope(context);
   options.cancel = context.ticket->cancel();
   RequestPolicy policy = service.policy;

@@ -25,6 +25,13 @@ struct Service {
   Admission admission;
 };
 
+// What it takes to read a request. A batch reads its lines so too, with no server around them.
+struct ReadContext {
+  RequestBody& body;
+  const Engine& engine;
+  const RequestPolicy& policy;
+};
+
 // One request, as its route sees it. It lasts until its response has been sent.
 struct RequestContext {
   Service& service;
@@ -34,6 +41,8 @@ struct RequestContext {
   // Only a POST has these two.
   RequestBody body = {};
   std::unique_ptr<Ticket> ticket = {};
+
+  ReadContext reading() { return {body, service.engine, service.policy}; }
 };
 
 // Seconds since 1970.

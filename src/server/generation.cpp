@@ -97,11 +97,6 @@ std::string cache_scope(RequestContext& context) {
   return sha256(json::dump(parts));  // Each cache keeps its scope, and a salt may be long.
 }
 
-std::optional<std::string> read_suffix(RequestContext& context) {
-  std::optional<std::string> suffix = context.body.text("suffix");
-  return suffix == "" && !context.service.engine.model().info().can_infill ? std::nullopt : suffix;
-}
-
 PreparedRequest prepare_request(RequestContext& context, GenerateRequest request) {
   return prepare_under(context.service.policy, context, std::move(request));
 }
@@ -114,11 +109,6 @@ std::size_t count_prompt_tokens(RequestContext& context, GenerateRequest request
       .set(&DecodeSettings::max_tokens, 0)
       .set(&DecodeSettings::min_tokens, 0);
   return prepare_under(policy, context, std::move(request)).prompts.front().size();
-}
-
-bool has_logprobs(const Service& service, const Options& options) {
-  const Options& decider = options.is_given("logprob_level") ? options : service.policy.defaults;
-  return decider.get(&DecodeSettings::logprob_level) == LogprobLevel::tokens;
 }
 
 std::string new_id(std::string_view prefix) {

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,19 +16,12 @@ namespace nextok::server {
 // The caller's own, narrowed by the fields cache_scope, cache_salt, user and safety_identifier.
 std::string cache_scope(RequestContext& context);
 
-// The field `suffix`. Editors send an empty one at the end of a file, whatever the model, so that
-// counts as none if the model has no fill-in-the-middle tokens.
-std::optional<std::string> read_suffix(RequestContext& context);
-
 // prepare(), with the server's defaults and limits, in the caller's cache scope. The work stops if
 // the client leaves. The warnings join those of the body.
 PreparedRequest prepare_request(RequestContext& context, GenerateRequest request);
 
 // The tokens of a request's prompt, which may be more than the context holds.
 std::size_t count_prompt_tokens(RequestContext& context, GenerateRequest request);
-
-// Whether a request's tokens get logprobs, by its own options or by the server's.
-bool has_logprobs(const Service& service, const Options& options);
 
 // A prefix and 24 random digits.
 std::string new_id(std::string_view prefix);

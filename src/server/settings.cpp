@@ -45,7 +45,7 @@ bool asks_for_fresh_seed(const OrderedJson* seed) {
 
 }  // namespace
 
-void read_settings(RequestContext& context, Options& options) {
+void read_settings(const ReadContext& context, Options& options) {
   RequestBody& body = context.body;
   llama::translate_settings(context);
   body.read_options<SamplingSettings, DecodeSettings, RequestOptions>(options);
@@ -57,14 +57,25 @@ void read_settings(RequestContext& context, Options& options) {
   body.text("model");
 }
 
-ReplySettings settings_in_effect(const Service& service, const Options& options) {
+ReplySettings settings_in_effect(const Engine& engine, const RequestPolicy& policy,
+                                 const Options& options) {
   ReplySettings settings;
   for_each_option_of<SamplingSettings>([&](const auto& /*setting*/, auto field) {
-    settings.set(field, service.engine.defaults().*field, Source::fallback);
+    settings.set(field, engine.defaults().*field, Source::fallback);
   });
   settings.fill_from(options);
-  settings.fill_from(service.policy.defaults);
+  settings.fill_from(policy.defaults);
   return settings;
+}
+
+bool has_logprobs(const RequestPolicy& policy, const Options& options) {
+  const Options& decider = options.is_given("logprob_level") ? options : policy.defaults;
+  return decider.get(&DecodeSettings::logprob_level) == LogprobLevel::tokens;
+}
+
+std::optional<std::string> read_suffix(const ReadContext& context) {
+  std::optional<std::string> suffix = context.body.text("suffix");
+  return suffix == "" && !context.engine.model().info().can_infill ? std::nullopt : suffix;
 }
 
 }  // namespace nextok::server

@@ -3,24 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdint>
 #include <iterator>
 #include <utility>
 
 #include "cli/commands/commands.h"
 #include "nextok/engine/events.h"
 #include "nextok/engine/report.h"
-#include "server/limits.h"
 #include "server/openai/openai.h"
-#include "server/settings.h"
 
 namespace nextok::cli {
 namespace {
 
 using server::RequestBody;
 
-constexpr std::int64_t kCompletionMaxTokens = 16;  // The default of /v1/completions.
-constexpr std::size_t kMaxCustomIdBytes = 4096;    // Thousands may wait for their replies.
+constexpr std::size_t kMaxCustomIdBytes = 4096;  // Thousands may wait for their replies.
 
 json::Json read_custom_id(RequestBody& line) {
   const json::OrderedJson* id = line.take("custom_id");
@@ -54,44 +50,6 @@ RequestBody open_envelope(RequestBody& line, LineNotes& notes) {
   return body;
 }
 
-void read_chat_line(RequestBody& body, GenerateRequest& request) {
-  if (body.flag("logprobs").value_or(false)) {
-    body.imply("logprob_level", "tokens");
-  }
-  server::read_settings(body, request.options);
-  body.read_options<ChatOptions>(request.options);
-  request.prompts.emplace_back(body.take_json("messages"));
-}
-
-void read_completion_line(RequestBody& body, const Model& model, GenerateRequest& request) {
-  if (const auto alternatives = body.count("logprobs", 0, server::kMaxAlternatives)) {
-    body.imply("logprob_level", "tokens");
-    body.imply("top_logprobs", *alternatives);
-  }
-  if (body.flag("echo").value_or(false)) {
-    throw InputError("echo", "echo is not supported in a batch; `nextok score` scores a text");
-  }
-  // Reasoning is part of a raw prompt's text, so there is nothing to hide.
-  request.options.set(&DecodeSettings::max_tokens, kCompletionMaxTokens, Source::fallback)
-      .set(&DecodeSettings::reveal_reasoning, body.has("logprobs"), Source::fallback);
-  server::read_settings(body, request.options);
-  request.suffix = body.text("suffix");
-  if (request.suffix == "" && !model.info().can_infill) {
-    request.suffix.reset();
-  }
-  json::OrderedJson& given = *body.take("prompt");
-  if (!given.is_array() || given.empty() || given.front().is_number()) {
-    request.prompts.push_back(server::openai::take_prompt(given));
-    return;
-  }
-  if (given.size() * request.choices > server::kMaxChoices) {
-    throw InputError("prompt", fmt::format("prompt has {} prompts, which times n is more than {}",
-                                           given.size(), server::kMaxChoices));
-  }
-  std::transform(given.begin(), given.end(), std::back_inserter(request.prompts),
-                 server::openai::take_prompt);
-}
-
 json::Json choice_json(const BatchResult& result, std::size_t index) {
   json::Json choice = reply_json({}, result.replies[index]);
   for (const char* key : {"prompt_tokens", "usage", "timings", "speculation"}) {
@@ -112,7 +70,8 @@ json::Json with_custom_id(json::Json answer, const LineNotes& notes) {
 
 }  // namespace
 
-GenerateRequest read_request_line(std::string_view line, const Model& model, LineNotes& notes) {
+GenerateRequest read_request_line(std::string_view line, const Engine& engine,
+                                  const RequestPolicy& policy, LineNotes& notes) {
   if (line.starts_with('[')) {
     throw InputError("a line must be a JSON object; jq -c '.[]' turns a list into such lines");
   }
@@ -125,17 +84,17 @@ GenerateRequest read_request_line(std::string_view line, const Model& model, Lin
   if (is_chat == (body.take("prompt") != nullptr)) {
     throw InputError("prompt", "a request needs either prompt or messages");
   }
-  if (const auto max_tokens = body.count("max_completion_tokens", 0, INT32_MAX)) {
-    body.imply("max_tokens", *max_tokens);
+  GenerateRequest request;
+  const auto read = is_chat ? server::openai::read_chat : server::openai::read_completion;
+  const server::openai::ResponseOptions options = read({body, engine, policy}, request);
+  if (options.has_echo) {
+    throw InputError("echo", "echo is not supported in a batch; `nextok score` scores a text");
   }
-  if (body.flag("stream").value_or(false)) {
+  if (options.streams) {
     body.warn("stream has no effect: a batch writes each reply whole");
   }
-  GenerateRequest request = {.choices = body.count("n", 1, server::kMaxChoices).value_or(1)};
-  if (is_chat) {
-    read_chat_line(body, request);
-  } else {
-    read_completion_line(body, model, request);
+  if (options.policy_logprobs) {
+    body.warn("logprobs_mode has no effect: a batch gives both the raw and the policy's logprobs");
   }
   std::ranges::move(body.warnings(), std::back_inserter(notes.warnings));
   return request;

@@ -18,7 +18,8 @@ struct LineNotes {
 };
 
 // Reads a line as the server reads a body. Throws InputError, with `notes` as far as it came.
-GenerateRequest read_request_line(std::string_view line, const Model& model, LineNotes& notes);
+GenerateRequest read_request_line(std::string_view line, const Engine& engine,
+                                  const RequestPolicy& policy, LineNotes& notes);
 
 // The keys of the answer. The replies' warnings join those of the notes.
 json::Json result_json(const BatchResult& result, LineNotes& notes);

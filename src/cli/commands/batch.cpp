@@ -77,7 +77,7 @@ void warn_of_chat_flags(const GenerateRequest& request, const Options& defaults,
 class BatchRun {
  public:
   BatchRun(const Engine& engine, RequestPolicy policy, BatchInput& input, BatchOutput& output)
-      : model_(engine.model()),
+      : engine_(engine),
         policy_(std::move(policy)),
         setup_hash_(setup_hash(engine, policy_.defaults)),
         input_(input),
@@ -149,10 +149,10 @@ class BatchRun {
       return;
     }
     try {
-      GenerateRequest request = read_request_line(line.text, model_, notes);
+      GenerateRequest request = read_request_line(line.text, engine_, policy_, notes);
       warn_of_chat_flags(request, policy_.defaults, notes);
       request.cancel = &interrupt_flag();
-      PreparedRequest prepared = prepare(model_, std::move(request), policy_);
+      PreparedRequest prepared = prepare(engine_.model(), std::move(request), policy_);
       std::ranges::move(prepared.warnings, std::back_inserter(notes.warnings));
       batch_.add(std::move(prepared));
     } catch (const InputError&) {
@@ -187,7 +187,7 @@ class BatchRun {
     return true;
   }
 
-  Model model_;
+  Engine engine_;
   RequestPolicy policy_;
   std::uint64_t setup_hash_;
   BatchInput& input_;

@@ -256,7 +256,7 @@ HttpResponse messages(RequestContext& context) {
   RequestBody& body = context.body;
   GenerateRequest request = read_prompt(body);
   body.read_alias("stop_sequences", "stop");
-  read_settings(context, request.options);
+  read_settings(context.reading(), request.options);
   if (request.options.get(&DecodeSettings::logprob_level) == LogprobLevel::tokens) {
     body.warn("logprob_level tokens has no effect: this API has a place only for their summary");
   }

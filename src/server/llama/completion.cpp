@@ -173,8 +173,8 @@ HttpResponse completion(RequestContext& context) {
   read_probabilities(body);
   drop_empty_schema(body);
   GenerateRequest request;
-  read_settings(context, request.options);
-  const bool lists_scores = has_logprobs(context.service, request.options);
+  read_settings(context.reading(), request.options);
+  const bool lists_scores = has_logprobs(context.service.policy, request.options);
   // Reasoning is part of this route's text, so there is nothing to hide.
   if (!request.options.is_given("reveal_reasoning")) {
     request.options.set(&DecodeSettings::reveal_reasoning, lists_scores, Source::fallback);

@@ -132,13 +132,13 @@ bool check_order(std::vector<Stage> stages, bool is_dynamic) {
 
 }  // namespace
 
-void read_samplers(RequestContext& context, Options& options) {
+void read_samplers(const ReadContext& context, Options& options) {
   const OrderedJson* given = context.body.take("samplers");
   if (given == nullptr) {
     return;
   }
   std::vector<Stage> stages = read_stages(*given);
-  const ReplySettings settings = settings_in_effect(context.service, options);
+  const ReplySettings settings = settings_in_effect(context.engine, context.policy, options);
   std::vector<Stage> on;
   for_each_switch([&](Stage stage, std::string_view name, auto field, auto off) {
     const auto value = settings.get(field);

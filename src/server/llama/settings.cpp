@@ -68,14 +68,13 @@ OrderedJson::array_t pairs_with_text(const OrderedJson& biases) {
 }
 
 // A text stands for each of its tokens. The biases of a token add up, and a ban outweighs them.
-void tokenize_biases(RequestContext& context) {
+void tokenize_biases(const ReadContext& context) {
   OrderedJson* given = context.body.take("logit_bias");
   OrderedJson::array_t pairs = given != nullptr ? pairs_with_text(*given) : OrderedJson::array_t();
   if (pairs.empty()) {
     return;
   }
-  const TokenizeOptions as_typed = {
-      .add_bos = false, .parse_special = true, .cancel = context.ticket->cancel()};
+  const TokenizeOptions as_typed = {.add_bos = false, .parse_special = true};
   std::map<Token, double> sums;
   std::size_t bytes = 0;
   for (OrderedJson& pair : pairs) {
@@ -87,7 +86,7 @@ void tokenize_biases(RequestContext& context) {
         throw InputError("logit_bias", fmt::format("logit_bias has more than {} KiB of text",
                                                    kMaxBiasTextBytes >> 10U));
       }
-      tokens = context.service.engine.tokenize(text, as_typed);
+      tokens = context.engine.tokenize(text, as_typed);
       if (tokens.empty()) {
         json::refuse({"logit_bias", "for a text that has tokens"}, text);
       }
@@ -109,7 +108,7 @@ void tokenize_biases(RequestContext& context) {
 
 }  // namespace
 
-void translate_settings(RequestContext& context) {
+void translate_settings(const ReadContext& context) {
   RequestBody& body = context.body;
   // -2 asks for a reply that ends with the context, as every reply does here.
   if (OrderedJson* tokens = body.take("n_predict"); tokens != nullptr && *tokens == -2) {

@@ -4,7 +4,6 @@
 #include <variant>
 #include <vector>
 
-#include "server/limits.h"
 #include "server/openai/logprob_sorter.h"
 #include "server/openai/response.h"
 
@@ -116,19 +115,8 @@ class MessageChoice final : public ChoiceWriter {
 }  // namespace
 
 HttpResponse chat_completions(RequestContext& context) {
-  RequestBody& body = context.body;
-  if (body.flag("logprobs").value_or(false)) {
-    body.imply("logprob_level", "tokens");
-  } else if (body.count("top_logprobs", 0, kMaxAlternatives) > 0U &&
-             body.take("logprob_level") == nullptr) {
-    throw InputError("top_logprobs", "top_logprobs needs logprobs to be true");
-  }
   GenerateRequest request;
-  const ResponseOptions options = read_request(context, request);
-  body.read_alias("reasoning_budget_tokens", "reasoning_budget");  // llama.cpp's name.
-  body.read_options<ChatOptions>(request.options);
-  request.prompts.emplace_back(body.take_json("messages"));
-
+  const ResponseOptions options = read_chat(context.reading(), request);
   PreparedRequest prepared = prepare_request(context, std::move(request));
   std::vector<std::unique_ptr<ChoiceWriter>> choices(prepared.choices);
   for (auto& choice : choices) {

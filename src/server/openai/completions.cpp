@@ -15,7 +15,6 @@ namespace nextok::server::openai {
 namespace {
 
 constexpr ObjectNames kCompletionNames = {"cmpl-", "text_completion", "text_completion"};
-constexpr std::int64_t kDefaultMaxTokens = 16;  // OpenAI's, for this route.
 
 // An entry takes about a hundred bytes for each logprob, so a long echo is split into several.
 constexpr std::size_t kEchoTokensPerEntry = 1024;
@@ -236,38 +235,21 @@ void finish_echoes(const Model& model, const PreparedRequest& prepared,
 HttpResponse completions(RequestContext& context) {
   RequestBody& body = context.body;
   const Engine& engine = context.service.engine;
-  if (const auto alternatives = body.count("logprobs", 0, kMaxAlternatives)) {
-    body.imply("logprob_level", "tokens");
-    body.imply("top_logprobs", *alternatives);
-  }
   GenerateRequest request;
-  request.options.set(&DecodeSettings::max_tokens, kDefaultMaxTokens, Source::fallback);
-  const ResponseOptions options = read_request(context, request);
-  // Reasoning is part of this route's text, so there is nothing to hide.
-  if (!request.options.is_given("reveal_reasoning")) {
-    request.options.set(&DecodeSettings::reveal_reasoning, options.has_logprobs, Source::fallback);
-  }
-  const bool has_echo = body.flag("echo").value_or(false);
-  if (has_echo && options.has_logprobs && !request.options.is_given("keep_end")) {
-    request.options.set(&RequestOptions::keep_end, false);  // A server's default must not cut it.
-  }
-  request.prompts = take_prompts(body, request.choices);
-  request.suffix = read_suffix(context);
-  if (request.suffix && has_echo) {
-    throw InputError("echo", "echo cannot go with a suffix");
-  }
+  const ResponseOptions options = read_completion(context.reading(), request);
   const auto echoes =
-      has_echo ? start_echoes(request.prompts) : std::vector<std::shared_ptr<Echo>>();
+      options.has_echo ? start_echoes(request.prompts) : std::vector<std::shared_ptr<Echo>>();
 
   PreparedRequest prepared = prepare_request(context, std::move(request));
   finish_echoes(engine.model(), prepared, echoes);
-  if (has_echo && options.has_logprobs) {
+  if (options.has_echo && options.has_logprobs) {
     score_prompts(body, options, prepared);
   }
   std::vector<std::unique_ptr<ChoiceWriter>> choices(prepared.prompts.size() * prepared.choices);
   for (std::size_t index = 0; index < choices.size(); ++index) {
-    choices[index] = std::make_unique<TextChoice>(
-        engine.vocabulary(), options, has_echo ? echoes[index / prepared.choices] : nullptr);
+    choices[index] =
+        std::make_unique<TextChoice>(engine.vocabulary(), options,
+                                     options.has_echo ? echoes[index / prepared.choices] : nullptr);
   }
   return respond(context, std::move(prepared),
                  make_writer(context.service, kCompletionNames, options, std::move(choices)));

@@ -19,14 +19,16 @@ struct ResponseOptions {
   bool streams_usage = false;
   bool has_logprobs = false;
   bool policy_logprobs = false;
+  bool has_echo = false;
 
   [[nodiscard]] const TokenScores& scores_of(const TokenRecord& record) const {
     return policy_logprobs ? record.policy : record.raw;
   }
 };
 
-// Reads what the two routes of completions share: all but the prompts and the chat options.
-ResponseOptions read_request(RequestContext& context, GenerateRequest& request);
+// Read the body of /v1/chat/completions, and that of /v1/completions.
+ResponseOptions read_chat(const ReadContext& context, GenerateRequest& request);
+ResponseOptions read_completion(const ReadContext& context, GenerateRequest& request);
 
 // The prompt of /v1/completions, or one of its list: text, or token ids. A text is moved out.
 Prompt take_prompt(OrderedJson& prompt);

@@ -1,4 +1,4 @@
-// What OpenAI's two generating routes read in the same way.
+// The bodies of OpenAI's two routes of completions.
 
 #include <fmt/format.h>
 
@@ -6,13 +6,14 @@
 #include <iterator>
 #include <utility>
 
-#include "server/generation.h"
 #include "server/limits.h"
 #include "server/openai/openai.h"
 #include "server/settings.h"
 
 namespace nextok::server::openai {
 namespace {
+
+constexpr std::int64_t kCompletionMaxTokens = 16;  // OpenAI's default for /v1/completions.
 
 bool read_include_usage(RequestBody& body) {
   OrderedJson* options = body.take("stream_options");
@@ -33,9 +34,8 @@ bool read_include_usage(RequestBody& body) {
   return includes_usage;
 }
 
-}  // namespace
-
-ResponseOptions read_request(RequestContext& context, GenerateRequest& request) {
+// All but the prompts and the chat options.
+ResponseOptions read_request(const ReadContext& context, GenerateRequest& request) {
   RequestBody& body = context.body;
   Options& options = request.options;
   if (const auto max_tokens = body.count("max_completion_tokens", 0, INT32_MAX)) {
@@ -49,12 +49,53 @@ ResponseOptions read_request(RequestContext& context, GenerateRequest& request) 
     json::refuse({"best_of", fmt::format("equal to n, which is {}", request.choices)}, *best_of);
   }
 
-  const bool has_logprobs = server::has_logprobs(context.service, options);
+  const bool has_logprobs = server::has_logprobs(context.policy, options);
   const bool streams = body.flag("stream").value_or(false);
   return {.streams = streams,
           .streams_usage = streams && read_include_usage(body),
           .has_logprobs = has_logprobs,
           .policy_logprobs = has_logprobs && read_policy_logprobs(body)};
+}
+
+}  // namespace
+
+ResponseOptions read_chat(const ReadContext& context, GenerateRequest& request) {
+  RequestBody& body = context.body;
+  if (body.flag("logprobs").value_or(false)) {
+    body.imply("logprob_level", "tokens");
+  } else if (body.count("top_logprobs", 0, kMaxAlternatives) > 0U &&
+             body.take("logprob_level") == nullptr) {
+    throw InputError("top_logprobs", "top_logprobs needs logprobs to be true");
+  }
+  const ResponseOptions options = read_request(context, request);
+  body.read_alias("reasoning_budget_tokens", "reasoning_budget");  // llama.cpp's name.
+  body.read_options<ChatOptions>(request.options);
+  request.prompts.emplace_back(body.take_json("messages"));
+  return options;
+}
+
+ResponseOptions read_completion(const ReadContext& context, GenerateRequest& request) {
+  RequestBody& body = context.body;
+  if (const auto alternatives = body.count("logprobs", 0, kMaxAlternatives)) {
+    body.imply("logprob_level", "tokens");
+    body.imply("top_logprobs", *alternatives);
+  }
+  request.options.set(&DecodeSettings::max_tokens, kCompletionMaxTokens, Source::fallback);
+  ResponseOptions options = read_request(context, request);
+  // Reasoning is part of this route's text, so there is nothing to hide.
+  if (!request.options.is_given("reveal_reasoning")) {
+    request.options.set(&DecodeSettings::reveal_reasoning, options.has_logprobs, Source::fallback);
+  }
+  options.has_echo = body.flag("echo").value_or(false);
+  if (options.has_echo && options.has_logprobs && !request.options.is_given("keep_end")) {
+    request.options.set(&RequestOptions::keep_end, false);  // A server's default must not cut it.
+  }
+  request.prompts = take_prompts(body, request.choices);
+  request.suffix = read_suffix(context);
+  if (request.suffix && options.has_echo) {
+    throw InputError("echo", "echo cannot go with a suffix");
+  }
+  return options;
 }
 
 Prompt take_prompt(OrderedJson& prompt) {

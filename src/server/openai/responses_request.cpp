@@ -299,9 +299,9 @@ HttpResponse responses(RequestContext& context) {
   GenerateRequest request;
   request.prompts.emplace_back(ResponsesReader(body, plan).run());
   body.read_alias("max_output_tokens", "max_tokens");
-  read_settings(context, request.options);
+  read_settings(context.reading(), request.options);
   body.read_options<ChatOptions>(request.options);
-  const bool lists_scores = has_logprobs(context.service, request.options);
+  const bool lists_scores = has_logprobs(context.service.policy, request.options);
   plan.options = {.streams = body.flag("stream").value_or(false),
                   .has_logprobs = lists_scores,
                   .policy_logprobs = lists_scores && read_policy_logprobs(body)};

@@ -6,6 +6,7 @@
 #include "server/completion.h"
 #include "server/generation.h"
 #include "server/routes/routes.h"
+#include "server/settings.h"
 
 namespace nextok::server {
 
@@ -15,7 +16,7 @@ HttpResponse autocomplete(RequestContext& context) {
   if (!text) {
     throw InputError("text", "text is required: what stands before the caret");
   }
-  CompleteOptions options = {.suffix = read_suffix(context),
+  CompleteOptions options = {.suffix = read_suffix(context.reading()),
                              .candidates = body.count("candidates", 1, kMaxCandidates).value_or(1)};
   if (const OrderedJson* least = body.take("min_confidence")) {
     json::read(*least, {"min_confidence", "a number from 0 to 1", {0, 1}}, options.min_confidence);

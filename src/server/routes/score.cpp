@@ -12,7 +12,8 @@
 namespace nextok::server {
 namespace {
 
-ScoreRequest read_score_request(RequestBody& body) {
+ScoreRequest read_score_request(const ReadContext& context) {
+  RequestBody& body = context.body;
   ScoreRequest request;
   OrderedJson* prompt = body.take("prompt");
   if ((prompt == nullptr) == (body.take("messages") == nullptr)) {
@@ -31,7 +32,7 @@ ScoreRequest read_score_request(RequestBody& body) {
   if (body.flag("stream").value_or(false)) {
     throw InputError("stream", "stream true is not supported: scores come whole");
   }
-  read_settings(body, request.options);
+  read_settings(context, request.options);
   body.read_options<ChatOptions>(request.options);
   return request;
 }
@@ -40,7 +41,7 @@ ScoreRequest read_score_request(RequestBody& body) {
 
 HttpResponse score_candidates(RequestContext& context) {
   const Service& service = context.service;
-  ScoreRequest request = read_score_request(context.body);
+  ScoreRequest request = read_score_request(context.reading());
   request.options.set(&RequestOptions::cache_scope, cache_scope(context));
   request.cancel = context.ticket->cancel();
   context.body.drop_values();
