@@ -88,6 +88,26 @@ def test_a_conversation_stays_on_one_replica(cluster, key):
     assert set().union(*places) == {0, 1}
 
 
+@pytest.mark.parametrize("key", ["user_id", "first message"])
+def test_anthropics_conversation_stays_on_one_replica(cluster, key):
+    def replicas_of(name):
+        history, seen = [], set()
+        for turn in range(3):
+            text = f"Say {turn} to {name}"
+            block = {"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}
+            last = {"role": "user", "content": [block]}
+            request = {"messages": [*history, last], "max_tokens": 1}
+            if key == "user_id":
+                request |= {"messages": [last], "metadata": {"user_id": f'{{"id": "{name}"}}'}}
+            seen.add(cluster.who_answers(lambda r=request: cluster.front.ok("/v1/messages", r)))
+            history += [{"role": "user", "content": text}, {"role": "assistant", "content": "a"}]
+        return seen
+
+    places = [replicas_of(f"conversation-{number}") for number in range(24)]
+    assert {len(place) for place in places} == {1}
+    assert set().union(*places) == {0, 1}
+
+
 def test_a_state_saved_by_one_loads_in_the_other(cluster):
     front, first, second = cluster.front, cluster.session_on(0), cluster.session_on(1)
     saved = front.ok("/state/save", {"name": "s", "prompt": SEEDED["prompt"]}, headers=first)
