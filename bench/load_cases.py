@@ -8,6 +8,8 @@ from itertools import cycle, islice
 from load_client import PATH, WORDS, Body
 
 CHAT = "/v1/chat/completions"
+RESPONSES = "/v1/responses"
+MESSAGES = "/v1/messages"
 CONTEXT = 131_072
 MIB = 1 << 20
 ONE_TOKEN = {"prompt": "Once", "max_tokens": 1}
@@ -116,12 +118,46 @@ def served_cases(vocabulary: Vocabulary) -> Iterator[Case]:
     yield Case("/detokenize, the longest text", {"tokens": long}, "/detokenize")
 
 
+def dialect_cases(vocabulary: Vocabulary) -> Iterator[Case]:
+    """A dialect holds a conversation twice while it translates it."""
+    thought = {"type": "thinking", "thinking": "x" * 16_000_000}
+    hidden = {"role": "assistant", "content": [thought, {"type": "text", "text": "word"}]}
+    past = HELLO | {"messages": [GREETING, hidden, GREETING]}
+    yield Case("/v1/messages, 16 MB of past thinking", past, MESSAGES)
+    many = [message | {"content": prose(900)} for message in messages(16_383)["messages"]]
+    yield Case("/v1/messages, 16,383 of 900 bytes", {"messages": many}, MESSAGES, 400)
+    counted = {"messages": many[:2001]}
+    yield Case("/v1/messages/count_tokens, 2 MB", counted, MESSAGES + "/count_tokens")
+
+    hello = {"input": "Hello", "max_output_tokens": 1, "stream": True}
+    echoed = {"metadata": {"key": "x" * 16_000_000}}
+    yield Case("/v1/responses, 16 MB that events repeat", hello | echoed, RESPONSES)
+    echoed = {"metadata": {"key": [[{}] * 299_000, [1] * 1_200_000]}}
+    yield Case("/v1/responses, 1,499,000 values that events repeat", hello | echoed, RESPONSES)
+    yield Case("/v1/responses, 16,383 items of 900 bytes", {"input": many}, RESPONSES, 400)
+    long = {"instructions": prose(15_000_000)}
+    yield Case("/v1/responses, instructions of 15 MB", hello | long, RESPONSES, 400)
+    tool = {"type": "function", "name": "f", "parameters": {"x": [[{}] * 299_000, [1] * 1_200_000]}}
+    wide = hello | {"tools": [tool]} | LAST_CHECK
+    yield Case("/v1/responses, a tool of 1,499,000 values", wide, RESPONSES, 400)
+
+    biased = ONE_TOKEN | {"logit_bias": [["a", 0.5]] * 2**17}
+    yield Case("/completion, 131,072 texts in logit_bias", biased, "/completion")
+    labels = [f" {index}" for index in range(1024)]
+    yield Case("/score, 1,024 candidates", {"prompt": "Once", "candidates": labels}, "/score")
+    labels = [prose(15_000) + label for label in labels]
+    wide = {"prompt": vocabulary.ids(16), "candidates": labels}
+    yield Case("/score, 1,024 candidates of 15 KB", wide, "/score", 400)
+
+
 def long_cases(vocabulary: Vocabulary) -> Iterator[Case]:
     """These decode or evaluate 100,000 tokens and more, which takes a real model hours."""
     endless = HELLO | SAMPLED | {"max_tokens": None, "logprobs": True, "top_logprobs": 20}
     endless["reveal_reasoning"] = True  # Otherwise reasoning tokens have no logprobs.
     yield Case("top_logprobs 20, ignore_eos, n 128", endless | {"n": 128}, CHAT)
     yield Case("top_logprobs 20, ignore_eos, n 1", endless, CHAT)
+    repeated = {"input": "Hello", "top_logprobs": 20, "reveal_reasoning": True, "stream": True}
+    yield Case("/v1/responses, top_logprobs 20, ignore_eos", SAMPLED | repeated, RESPONSES)
     streamed = endless | {"n": 128, "stream": True, "max_tokens": 1024}
     yield Case("top_logprobs 20, n 128, read late", streamed, CHAT, reads_late=True)
     yield Case("ignore_eos, n 128", ONE_TOKEN | SAMPLED | {"max_tokens": -1, "n": 128})
@@ -182,6 +218,7 @@ def refused_cases(vocabulary: Vocabulary) -> Iterator[Case]:
 
 def all_cases(vocabulary: Vocabulary, long: bool) -> Iterator[Case]:
     yield from served_cases(vocabulary)
+    yield from dialect_cases(vocabulary)
     if long:
         yield from long_cases(vocabulary)
     yield from refused_cases(vocabulary)

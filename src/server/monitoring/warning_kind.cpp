@@ -58,8 +58,24 @@ constexpr auto kWarningKinds = std::to_array<std::string_view>({
     "the chat template shows no past reasoning",
     "the chat template shows no content beside tool calls",
     "the chat template shows no names",
+    "the server stores nothing",
+    "the server has no built-in tool",
+    "the server has only functions",
+    "it belongs to a built-in tool",
+    "only a function can be allowed",
+    "only the service that wrote it can read it",
+    "a reasoning item has the whole text as its content",
+    "the billing header in system",
+    "thinking is disabled",
+    "this API has a place only for their summary",
+    "samplers leaves out",
+    "in response_fields",
     "has no effect",
 });
+
+// Fields of requests that are not options. Only a name that is known here may reach the log.
+constexpr auto kOtherFields =
+    std::to_array<std::string_view>({"messages", "input", "include", "store", "text", "thinking"});
 
 }  // namespace
 
@@ -69,7 +85,7 @@ std::string warning_kind(std::string_view warning) {
   }
   const std::string_view first_word = warning.substr(0, warning.find_first_of(" .[:"));
   const bool is_known_field = Options::knows(first_word) || find_stateful(first_word) != nullptr ||
-                              first_word == "messages";
+                              std::ranges::count(kOtherFields, first_word) != 0;
   const auto* words = std::ranges::find_if(kWarningKinds, [&](std::string_view kind) {
     return warning.find(kind) != std::string_view::npos;
   });
