@@ -149,7 +149,7 @@ class RequestOptions(Settings, total=False):
     parallel_tool_calls: bool | None
     # Closes the reasoning after this many tokens.
     reasoning_budget: int | None
-    # none turns thinking off; others, such as low and high, go to the template.
+    # none turns thinking off and auto on; low, high and others go to the template.
     reasoning_effort: str | None
     # An object of variables for the template.
     chat_template_kwargs: Json | None
