@@ -24,6 +24,10 @@ class Progress {
     if (!preface_->empty()) {
       log(std::exchange(*preface_, {}));
     }
+    // A log has no use for the steps of a file that takes a moment.
+    if (!on_terminal_ && done < total && total < kLeastSteppedBytes) {
+      return;
+    }
     // An unknown total counts as 1 GB, just to pace the updates.
     const std::uint64_t steps = on_terminal_ ? 1000 : 10;
     const std::uint64_t step = done * steps / (total != 0 ? total : 1'000'000'000);
@@ -43,6 +47,8 @@ class Progress {
   }
 
  private:
+  static constexpr std::uint64_t kLeastSteppedBytes = 32'000'000;
+
   std::shared_ptr<std::string> preface_;  // The options that hold this are copied.
   bool on_terminal_ = has_status_line();
   std::string task_;
