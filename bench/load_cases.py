@@ -130,7 +130,7 @@ def dialect_cases(vocabulary: Vocabulary) -> Iterator[Case]:
     yield Case("/v1/messages/count_tokens, 2 MB", counted, MESSAGES + "/count_tokens")
 
     hello = {"input": "Hello", "max_output_tokens": 1, "stream": True}
-    echoed = {"metadata": {"key": "x" * 16_000_000}}
+    echoed: Body = {"metadata": {"key": "x" * 16_000_000}}
     yield Case("/v1/responses, 16 MB that events repeat", hello | echoed, RESPONSES)
     echoed = {"metadata": {"key": [[{}] * 299_000, [1] * 1_200_000]}}
     yield Case("/v1/responses, 1,499,000 values that events repeat", hello | echoed, RESPONSES)

@@ -108,7 +108,8 @@ def test_a_function_keeps_its_namespace(agent_server):
     assert (call["namespace"], call["name"]) == ("b", "f")
     result = {"type": "function_call_output", "call_id": call["call_id"], "output": "c"}
     history = [{"role": "user", "content": "a"}, call, result]
-    assert agent_server.ok(PATH, body | {"input": history, "seed": None})["nextok"]["warnings"] == []
+    answer = agent_server.ok(PATH, body | {"input": history, "seed": None})
+    assert answer["nextok"]["warnings"] == []
 
 
 def test_text_format_holds_the_answer(agent_server):

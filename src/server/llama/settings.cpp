@@ -38,7 +38,7 @@ void drop_empty_stops(RequestBody& body) {
   OrderedJson* stop = body.take("stop");
   if (stop != nullptr && stop->is_array()) {
     std::erase(stop->get_ref<OrderedJson::array_t&>(), "");
-  } else if (stop != nullptr && *stop == "") {
+  } else if (stop != nullptr && stop->is_string() && stop->get_ref<const std::string&>().empty()) {
     *stop = OrderedJson::array();
   }
 }
