@@ -19,7 +19,7 @@ test_fuzzers() {
 
 # These repeat code that other tests reach, for statistics or for size, and take up to a minute each
 # when sanitized.
-long_tests='^Distribution\.|^Rejection\.WholeReplies|ReferenceParity\.(RowsOfMany|RealVocab)'
+long_tests='^Distribution\.|^Rejection\.WholeReplies|ReferenceParity\.(RowsOfMany|RealVocab|ManyDrawsOf)'
 long_tests+='|OnLargeRows$|^recorded_logits_on_|^LongText\.|/LongRuns\.'
 long_tests+='|LogitsDoNotDependOnTheRoute/|(picks|attention)_on_scalar$|^Matcher\.MasksHaveJust'
 long_tests+='|ThousandsOfChoices|^TextStream\.ThePiecesJoined|NeverTakesMoreMemory'

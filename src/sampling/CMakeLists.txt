@@ -1,10 +1,13 @@
 nextok_library(sampling
   SOURCES
     chain.cpp
+    draw/cdf.cpp
     draw/gumbel.cpp
-    filters/fast_path.cpp
     filters/mass.cpp
+    filters/tail.cpp
+    filters/top_p.cpp
     filters/typical.cpp
+    filters/xtc.cpp
     logprobs/mass.cpp
     logprobs/softmax.cpp
     penalties/dry.cpp

@@ -6,10 +6,12 @@
 #include <utility>
 
 #include "nextok/error.h"
+#include "sampling/draw/cdf.h"
 #include "sampling/draw/gumbel.h"
-#include "sampling/filters/fast_path.h"
 #include "sampling/filters/mass.h"
+#include "sampling/filters/top_p.h"
 #include "sampling/filters/typical.h"
+#include "sampling/filters/xtc.h"
 #include "sampling/logprobs/softmax.h"
 #include "sampling/row/ranked.h"
 #include "sampling/row/score_row.h"
@@ -47,13 +49,11 @@ class Picker {
       return listed_.empty() ? draw_gumbel(*pick_, *row_, best_, temperature_)
                              : draw_gumbel(*pick_, listed_, temperature_);
     }
-    const Uniform uniform = pick_->rng.uniform(Stream::cdf);
     if (listed_.empty()) {
-      const MassHistogram masses(*row_, score_of(best_), temperature_);
-      return token_of(masses.find(uniform.share_of(masses.total())).rank);
+      return draw_cdf(*row_, uniform(), temperature_);
     }
     const RunningSums sums = running_sums(*row_, listed_, score_of(best_), temperature_);
-    return token_of(listed_[first_above(sums, uniform.share_of(sums.back()))]);
+    return token_of(listed_[first_above(sums, uniform().share_of(sums.back()))]);
   }
 
   // Runs the filters. With `token_is_enough`, it may instead return the token that the cdf draw
@@ -76,13 +76,18 @@ class Picker {
     }
     const bool xtc_applies = chain_->xtc_applies(pick_->rng);
     const bool draw_is_next = !xtc_applies && !dynatemp_last && temperature_ > 0;
-    if (const auto token = truncate(token_is_enough && draw_is_next, !dynatemp_first)) {
+    if (const auto token = truncate(token_is_enough && draw_is_next)) {
       return token;
     }
     if (xtc_applies) {
       run_xtc();
     }
     if (dynatemp_last) {
+      if (token_is_enough && listed_.empty()) {
+        if (const auto token = try_dynamic_draw(*row_, uniform(), *chain_->dynamic)) {
+          return token;
+        }
+      }
       temperature_ = chain_->dynamic->of(totals(1));
     }
     if (temperature_ == 0) {
@@ -120,62 +125,80 @@ class Picker {
     best_ = survivors.front();
   }
 
+  [[nodiscard]] Uniform uniform() const { return pick_->rng.uniform(Stream::cdf); }
+
   [[nodiscard]] Totals totals(float temperature) const {
     return listed_.empty() ? totals_of(*row_, score_of(best_), temperature)
                            : totals_of(*row_, listed_, temperature);
   }
 
-  // Runs top_k, typical_p, top_p and min_p. The fast path reads its temperatures from the chain, so
-  // it cannot follow a dynamic temperature.
-  std::optional<Token> truncate(bool token_is_enough, bool allow_fast_path) {
+  // Runs top_k, typical_p, top_p and min_p.
+  std::optional<Token> truncate(bool token_is_enough) {
     // A top_k that keeps the whole row would only have it sorted for nothing.
     if (chain_->top_k != 0 && chain_->top_k < row_->size()) {
-      list(filter_list(top_k(*row_, chain_->top_k)));
-      return std::nullopt;
+      return truncate_top_k(token_is_enough);
     }
     if (chain_->has_typical_p()) {
-      keep_typical(*row_, chain_->settings.typical_p, filter_temperature_);
+      const double typical_p = chain_->settings.typical_p;
+      if (const Ranked band = try_typical_survivors(*row_, typical_p, filter_temperature_);
+          !band.empty()) {
+        list(top_p_and_min_p(band));
+        return std::nullopt;
+      }
+      keep_typical(*row_, typical_p, filter_temperature_);
     }
-    const FastPathResult result =
-        allow_fast_path ? try_fast_path(*row_, *pick_, token_is_enough) : FastPathResult{};
-    if (result.token) {
-      return result.token;
+    if (chain_->has_top_p()) {
+      return take(find_nucleus(*row_, nucleus_request(token_is_enough)));
     }
-    if (!result.survivors.empty()) {
-      list(result.survivors);
-      return std::nullopt;
+    if (token_is_enough && !chain_->has_min_p()) {
+      return draw_cdf(*row_, uniform(), temperature_);
     }
-    best_ = top_k(*row_, 1).front();
-    return filter_row(token_is_enough);
+    cut_row(top_k(*row_, 1).front(), 0);
+    return std::nullopt;
   }
 
-  // XTC ("exclude top choices") drops the tokens that reach its threshold, except the last of them.
-  void run_xtc() {
-    const double threshold = chain_->settings.xtc_threshold;
-    const Totals all = totals(filter_temperature_);
-    const std::uint64_t least = top_choice_weight(threshold, all.mass);
-    const std::size_t most =
-        least == 0 ? all.count : std::min<std::size_t>(all.mass / least, all.count);
-    const Ranked head = best_survivors(most).first(most);
-    const RunningSums sums = running_sums(*row_, head, score_of(best_), filter_temperature_);
-    std::size_t last = 0;
-    while (last + 1 < head.size() && sums.front() >= least &&
-           sums[last + 1] - sums[last] >= least) {
-      ++last;
+  std::optional<Token> truncate_top_k(bool token_is_enough) {
+    if (chain_->has_top_p() && !chain_->has_typical_p()) {
+      const Nucleus nucleus = try_nucleus_of_top_k(*row_, nucleus_request(token_is_enough));
+      if (nucleus.is_settled()) {
+        return take(nucleus);
+      }
     }
-    if (!listed_.empty()) {
-      list(listed_.subspan(last));
-    } else if (last > 0) {
-      best_ = head[last];
-      row_->drop_top(head[last - 1]);
-    }
-  }
-
-  // Runs typical_p, top_p and min_p on a list of all remaining candidates.
-  [[nodiscard]] Ranked filter_list(Ranked ranked) const {
+    Ranked ranked = top_k(*row_, chain_->top_k);
     if (chain_->has_typical_p()) {
       ranked = typical_survivors(*row_, ranked, chain_->settings.typical_p, filter_temperature_);
     }
+    list(top_p_and_min_p(ranked));
+    return std::nullopt;
+  }
+
+  [[nodiscard]] NucleusRequest nucleus_request(bool token_is_enough) const {
+    return {.chain = chain_,
+            .filter_temperature = filter_temperature_,
+            .draw_temperature = temperature_,
+            .uniform = token_is_enough ? std::optional(uniform()) : std::nullopt};
+  }
+
+  std::optional<Token> take(const Nucleus& nucleus) {
+    if (!nucleus.survivors.empty()) {
+      list(nucleus.survivors);
+    } else if (!nucleus.token) {
+      cut_row(nucleus.best, nucleus.last);
+    }
+    return nucleus.token;
+  }
+
+  void run_xtc() {
+    const double threshold = chain_->settings.xtc_threshold;
+    if (listed_.empty()) {
+      best_ = drop_top_choices(*row_, threshold, filter_temperature_);
+    } else {
+      list(xtc_survivors(*row_, listed_, threshold, filter_temperature_));
+    }
+  }
+
+  // `ranked` has all the candidates that are left.
+  [[nodiscard]] Ranked top_p_and_min_p(Ranked ranked) const {
     const float best = score_of(ranked.front());
     if (chain_->has_top_p()) {
       const RunningSums sums = running_sums(*row_, ranked, best, filter_temperature_);
@@ -184,19 +207,11 @@ class Picker {
     return ranked.first(count_reaching(ranked, chain_->min_p_floor(best, filter_temperature_)));
   }
 
-  // Runs top_p and min_p on the whole row.
-  std::optional<Token> filter_row(bool token_is_enough) {
-    const float best = score_of(best_);
-    Rank cut = last_rank_of(chain_->min_p_floor(best, filter_temperature_));
-    if (chain_->has_top_p()) {
-      const MassHistogram masses(*row_, best, filter_temperature_);
-      const auto last = masses.find(nucleus_mass(chain_->top_p, masses.total()) - 1);
-      if (token_is_enough && last.rank >= cut && temperature_ == filter_temperature_) {
-        const Uniform uniform = pick_->rng.uniform(Stream::cdf);
-        return token_of(masses.find(uniform.share_of(last.running_sum)).rank);
-      }
-      cut = std::max(cut, last.rank);
-    }
+  // Keeps the row's candidates from `best` through `last`, as far as min_p allows.
+  void cut_row(Rank best, Rank last) {
+    best_ = best;
+    const Rank cut =
+        std::max(last, last_rank_of(chain_->min_p_floor(score_of(best), filter_temperature_)));
     // If most blocks have no survivor, the others seldom have many, so a list is cheaper.
     if (row_->blocks_reaching(score_of(cut)) <= std::min(row_->blocks() / 2, kMaxListedBlocks)) {
       const Ranked reaching = between(*row_, score_of(cut), kInfinity);
@@ -204,7 +219,6 @@ class Picker {
     } else {
       row_->drop_below(cut);
     }
-    return std::nullopt;
   }
 
   ScoreRow* row_;

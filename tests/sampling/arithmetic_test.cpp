@@ -95,6 +95,26 @@ TEST(Arithmetic, TheRoughExponentialStaysWithinItsStatedBounds) {
   }
 }
 
+// Equal scores are the worst case, since their errors cannot cancel.
+TEST(Arithmetic, TheMassThatSplitSumsIsWithinItsSlackOfTheWeights) {
+  std::vector<float> high(kChunk + kMaxLanes);
+  for (const Kernels& kernels : supported_kernels()) {
+    for (int step = 1; step < 3000; ++step) {
+      const float temperature = step % 2 == 0 ? 1 : 0.3F + static_cast<float>(step % 17) / 10;
+      const float low = 5 - static_cast<float>(step) / 97 * temperature;
+      std::vector<float> scores(kChunk, low);
+      scores[static_cast<std::size_t>(step) % kChunk] = 5;
+      const Split split =
+          kernels.split(scores.data(), kChunk, 5, 5, kLog2E / temperature, high.data());
+      ASSERT_EQ(split.high_count, 1) << kernels.name;
+      ASSERT_EQ(high[0], 5) << kernels.name;
+      const auto weight = static_cast<double>(weight_of(exponent_of(low, 5, temperature)));
+      ASSERT_NEAR(split.low_mass * kWeightOfBest / (kChunk - 1), weight, weight * kSplitSlack + 1)
+          << kernels.name << " at " << low;
+    }
+  }
+}
+
 TEST(Arithmetic, EveryFloat16WidensExactly) {
   std::vector<std::uint16_t> all(1U << 16U);
   std::iota(all.begin(), all.end(), 0);

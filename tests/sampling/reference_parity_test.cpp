@@ -134,6 +134,34 @@ TEST(ReferenceParity, ManyDrawsWhereBoundsDecide) {
   }
 }
 
+// Rows from nearly even to steep, so that draws land in the head, in the bins and past them.
+TEST(ReferenceParity, ManyDrawsOfEverySamplerThatUsesBounds) {
+  test::Random random(8);
+  for (int round = 0; round < 400; ++round) {
+    const auto shape = random.one_of({test::Shape::peaked, test::Shape::flat, test::Shape::ties});
+    std::vector<float> row = test::random_row(random, shape, random.one_of({700U, 9000U}));
+    const auto scale = random.one_of<float>({0.6F, 1, 1, 1.5F, 3});
+    std::ranges::transform(row, row.begin(), [&](float logit) { return logit * scale; });
+    const Chain chain({.temperature = random.one_of<double>({0.7, 1, 1, 1.3}),
+                       .top_k = random.one_of({0, 0, 0, 40}),
+                       .top_p = random.one_of<double>({1, 1, 0.8, 0.95}),
+                       .min_p = random.one_of<double>({0, 0, 0, 0.002}),
+                       .temperature_first = random.one_in(4),
+                       .seed = random.bits(),
+                       .typical_p = random.one_of<double>({1, 1, 1, 0.3, 0.9}),
+                       .xtc_probability = random.one_of<double>({0, 0, 1}),
+                       .xtc_threshold = random.one_of<double>({0.01, 0.1}),
+                       .dynatemp_range = random.one_of<double>({0, 0, 0.5})});
+    const auto expected = reference::distribution(chain, row, {}, {}, {}, {});
+    for (std::uint32_t position = 0; position < 100; ++position) {
+      const Pick pick = {.chain = &chain, .logits = row, .rng = {chain.seed, position}};
+      ASSERT_EQ(pick_token(active_kernels(), pick),
+                reference::draw(chain, expected.survivors, pick.rng, expected.temperature))
+          << "round " << round << " at " << position;
+    }
+  }
+}
+
 template <class Element>
 void expect_broken_rows_fail(Element ordinary, Element broken, std::string_view name) {
   const Chain chain({});

@@ -82,11 +82,13 @@ struct DynamicTemperature {
   double exponent = 1;
 
   // The totals are at temperature 1.
-  [[nodiscard]] float of(const Totals& totals) const {
-    if (totals.count == 1) {
+  [[nodiscard]] float of(const Totals& totals) const { return at(totals.entropy(), totals.count); }
+
+  [[nodiscard]] float at(double entropy, std::size_t count) const {
+    if (count == 1) {
       return 1;
     }
-    const double share = std::min(totals.entropy() / ln(static_cast<double>(totals.count)), 1.0);
+    const double share = std::min(entropy / ln(static_cast<double>(count)), 1.0);
     double power = exponent == 0 ? 1 : 0;
     if (share > 0) {
       const double x = std::max(exponent * ln(share), double{kLowestExponent});

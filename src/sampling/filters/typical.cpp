@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sampling/filters/mass.h"
+#include "sampling/filters/tail.h"
 #include "sampling/row/ranked.h"
 
 namespace nextok::sampling {
@@ -11,12 +12,13 @@ namespace {
 struct Band {
   std::size_t first = 0;
   std::size_t end = 0;
+
+  bool operator==(const Band&) const = default;
 };
 
 // Grows a band of the list outwards from the depth `centre`, until it weighs more than `mass`.
-Band grow_band(const ScoreRow& row, Ranked list, float best, float temperature, double centre,
+Band grow_band(Ranked list, RunningSums sums, float best, float temperature, double centre,
                std::uint64_t mass) {
-  const RunningSums sums = running_sums(row, list, best, temperature);
   const auto before = [&](std::size_t index) { return index == 0 ? 0 : sums[index - 1]; };
   const auto depth = [&](Rank rank) {
     return -double{exponent_of(score_of(rank), best, temperature)};
@@ -41,9 +43,34 @@ Band grow_band(const ScoreRow& row, Ranked list, float best, float temperature, 
 Ranked typical_survivors(const ScoreRow& row, Ranked candidates, double typical_p,
                          float temperature) {
   const Totals totals = totals_of(row, candidates, temperature);
-  const Band band = grow_band(row, candidates, score_of(candidates.front()), temperature,
-                              totals.mean_depth(), typical_mass(typical_p, totals.mass));
+  const float best = score_of(candidates.front());
+  const Band band =
+      grow_band(candidates, running_sums(row, candidates, best, temperature), best, temperature,
+                totals.mean_depth(), typical_mass(typical_p, totals.mass));
   return candidates.subspan(band.first, band.end - band.first);
+}
+
+// Both ends of the band move down as its centre does, and outwards as its mass grows. So the band
+// is certain if it is the same at the four corners of those two ranges.
+Ranked try_typical_survivors(ScoreRow& row, double typical_p, float temperature) {
+  TailBounds bounds(row, temperature);
+  while (const std::optional<Head> head = bounds.next()) {
+    const MassRange mass = {typical_mass(typical_p, head->total().low),
+                            typical_mass(typical_p, head->total().high)};
+    if (mass.high >= head->sums.back()) {
+      continue;
+    }
+    const Range<double> centre = mean_depth(row, *head, temperature);
+    const auto band_at = [&](double depth, std::uint64_t least) {
+      return grow_band(head->ranked, head->sums, head->best(), temperature, depth, least);
+    };
+    const Band band = band_at(centre.high, mass.high);
+    if (band.end < head->ranked.size() && band == band_at(centre.low, mass.low) &&
+        band == band_at(centre.low, mass.high) && band == band_at(centre.high, mass.low)) {
+      return head->ranked.subspan(band.first, band.end - band.first);
+    }
+  }
+  return {};
 }
 
 // A histogram shows to within a bin how wide the band is, so only the bins at its edges are sorted.
@@ -78,8 +105,8 @@ void keep_typical(ScoreRow& row, double typical_p, float temperature) {
     }
   }
   const Ranked edges = sort_ranks(row, static_cast<std::size_t>(end - ranks));
-  const Band band =
-      grow_band(row, edges, best, temperature, totals.mean_depth(), mass - mass_of(inner));
+  const Band band = grow_band(edges, running_sums(row, edges, best, temperature), best, temperature,
+                              totals.mean_depth(), mass - mass_of(inner));
 
   row.drop_below(band.end < edges.size() ? edges[band.end] + 1
                                          : last_rank_of(masses.lowest_score_in(outer.end - 1)));

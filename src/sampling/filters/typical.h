@@ -9,6 +9,9 @@ namespace nextok::sampling {
 Ranked typical_survivors(const ScoreRow& row, Ranked candidates, double typical_p,
                          float temperature);
 
+// The survivors among the row's candidates, or none if bounds on the tail leave them open.
+Ranked try_typical_survivors(ScoreRow& row, double typical_p, float temperature);
+
 // Drops the row's other candidates.
 void keep_typical(ScoreRow& row, double typical_p, float temperature);
 

@@ -23,8 +23,6 @@ class Softmax {
   void describe(Ranked best, std::size_t alternatives, Logprobs& out) const;
 
  private:
-  void add(const Kernels& kernels, std::span<const float> scores);
-
   float best_;
   float temperature_;
   Moments moments_;

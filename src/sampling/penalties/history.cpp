@@ -86,6 +86,7 @@ void TokenCounts::count(Column column, Token token, int change) {
   }
   CountPage& page = pages_.open(id / kBlock);
   (page.*column)[id % kBlock] += change;
+  page.groups |= 1U << (id % kBlock / kCountGroup);
   page.total = change > 0 ? page.total + 1 : page.total - 1;
   if (page.total == 0) {
     pages_.close(id / kBlock);

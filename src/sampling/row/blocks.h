@@ -18,11 +18,14 @@ struct BiasPage {
   std::array<float, kBlock> bias = {};
 };
 
+inline constexpr std::size_t kCountGroup = 16;
+
 // How often each token of a block occurs in the history, within each penalty's window.
-struct CountPage {
+struct alignas(64) CountPage {
   std::array<std::int32_t, kBlock> repeats = {};  // For repetition_penalty.
   std::array<std::int32_t, kBlock> uses = {};     // For presence_penalty and frequency_penalty.
   std::size_t total = 0;
+  std::uint32_t groups = 0;  // A bit for each kCountGroup ids, set once one of them is counted.
 };
 
 // A sparse array over token ids, with a dense page for each block that has an entry. Memory grows

@@ -75,28 +75,6 @@ float threshold_for(const ScoreRow& row, std::size_t wanted) {
   return low;
 }
 
-// The best `count` of the candidates that reach the threshold. When ties or a poor threshold let
-// in many more, the list is cut back and the threshold rises, so any row takes linear time.
-Ranked best_reaching(const ScoreRow& row, float threshold, std::size_t count) {
-  const std::size_t crowded = 4 * count + kBlock;
-  const auto bounds = row.bounds();
-  std::size_t size = 0;
-  row.for_each_block(threshold, [&](std::size_t block) {
-    if (bounds[block] < threshold) {
-      return;
-    }
-    Rank* ranks = row.workspace().ranks.get();
-    size =
-        static_cast<std::size_t>(row.gather(block, 1, threshold, kInfinity, ranks + size) - ranks);
-    if (size >= crowded) {
-      // Ids only grow from here, so a tie with the last one kept would lose.
-      threshold = next_above(score_of(sort_ranks(row, size)[count - 1]));
-      size = count;
-    }
-  });
-  return sort_ranks(row, size).first(std::min(size, count));
-}
-
 }  // namespace
 
 Ranked sort_ranks(const ScoreRow& row, std::size_t count) {
@@ -138,6 +116,28 @@ std::size_t first_above(RunningSums sums, std::uint64_t mass) {
 std::size_t count_reaching(Ranked ranked, float floor) {
   const auto end = std::ranges::upper_bound(ranked, last_rank_of(floor), std::greater());
   return static_cast<std::size_t>(end - ranked.begin());
+}
+
+// When ties or a poor threshold let in many more, the list is cut back and the threshold rises, so
+// any row takes linear time.
+Ranked best_reaching(const ScoreRow& row, float threshold, std::size_t count) {
+  const std::size_t crowded = 4 * count + kBlock;
+  const auto bounds = row.bounds();
+  std::size_t size = 0;
+  row.for_each_block(threshold, [&](std::size_t block) {
+    if (bounds[block] < threshold) {
+      return;
+    }
+    Rank* ranks = row.workspace().ranks.get();
+    size =
+        static_cast<std::size_t>(row.gather(block, 1, threshold, kInfinity, ranks + size) - ranks);
+    if (size >= crowded) {
+      // Ids only grow from here, so a tie with the last one kept would lose.
+      threshold = next_above(score_of(sort_ranks(row, size)[count - 1]));
+      size = count;
+    }
+  });
+  return sort_ranks(row, size).first(std::min(size, count));
 }
 
 Ranked top_k(ScoreRow& row, std::size_t count) {

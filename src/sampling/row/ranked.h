@@ -32,6 +32,9 @@ std::size_t first_above(RunningSums sums, std::uint64_t mass);
 // How many candidates have a score of at least `floor`.
 std::size_t count_reaching(Ranked ranked, float floor);
 
+// The best `count` of the candidates that reach the threshold, which may be none.
+Ranked best_reaching(const ScoreRow& row, float threshold, std::size_t count);
+
 // The best `count` candidates, or all if there are fewer. Throws LogitsError if there is none.
 Ranked top_k(ScoreRow& row, std::size_t count);
 

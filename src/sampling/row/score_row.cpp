@@ -66,6 +66,10 @@ void ScoreRow::adjust(const Pick& pick) {
   counts_ = pick.counts == nullptr || pick.counts->blocks().empty() ? nullptr : pick.counts;
   has_dry_ = chain.dry.is_on() && chain.dry.find_penalties(pick.history, *workspace_);
 
+  if (counts_ != nullptr) {
+    prefetch_counts();
+  }
+
   // Lowering scores keeps the bounds valid, so only blocks whose scores may rise are read now.
   for (const std::size_t block : chain.raised_blocks) {
     update_bound(block);
@@ -198,6 +202,27 @@ void ScoreRow::drop_below_in_block(std::size_t block, float* scores) const {
   }
   for (std::size_t i = 0; i < kBlock; ++i) {
     scores[i] = rank_of(scores[i], block * kBlock + i) >= cut_ ? scores[i] : kNoCandidate;
+  }
+}
+
+// A forward pass leaves no page in the processor's cache. Those of the likeliest blocks are fetched
+// side by side here, which is faster than waiting for each in turn.
+void ScoreRow::prefetch_counts() const {
+  constexpr float kDepth = 9;
+  std::array<const CountPage*, 32> pages;
+  std::size_t count = 0;
+  const auto blocks = counts_->blocks();
+  for (std::size_t i = 0; i < blocks.size() && count < pages.size(); ++i) {
+    pages[count] = counts_->find(blocks[i]);
+    count += workspace_->bounds[blocks[i]] >= highest_bound_ - kDepth ? 1U : 0U;
+  }
+  for (const CountPage* page : std::span(pages).first(count)) {
+    __builtin_prefetch(&page->groups);
+  }
+  for (const CountPage* page : std::span(pages).first(count)) {
+    const std::size_t id = kCountGroup * static_cast<std::size_t>(std::countr_zero(page->groups));
+    __builtin_prefetch(&page->repeats[id]);
+    __builtin_prefetch(&page->uses[id]);
   }
 }
 

@@ -74,6 +74,18 @@ class ScoreRow {
     }
   }
 
+  // Calls visit(first_block, blocks, high) for the runs that reach `low`, where `high` has the
+  // blocks of the run that also reach `level`.
+  template <class Visit>
+  void for_each_run(float low, float level, const Visit& visit) const {
+    BlockBits storage;
+    const auto words = match_blocks(bounds().data(), level, storage);
+    for_each_run(bounds(), low, [&](std::size_t first, std::size_t blocks) {
+      visit(first, blocks,
+            static_cast<BlockSet>(words[first / 64] >> first % 64) & first_blocks(blocks));
+    });
+  }
+
   // An upper bound on each block's scores, padded with -inf to a multiple of kBlock.
   [[nodiscard]] std::span<const float> bounds() const {
     return {workspace_->bounds.data(), blocks_in(blocks_) * kBlock};
@@ -100,6 +112,7 @@ class ScoreRow {
   void adjust_block(std::size_t block, float* scores) const;
   void drop_below_in_block(std::size_t block, float* scores) const;
   void drop_top_in_block(std::size_t block, float* scores) const;
+  void prefetch_counts() const;
   void update_bound(std::size_t block);
 
   const Kernels* kernels_;

@@ -23,10 +23,11 @@ struct Workspace {
   static Workspace& for_row(std::size_t size);
 
   alignas(64) std::array<float, kMaxBlocks> bounds;  // No score in a block is above its bound.
-  alignas(64) std::array<float, kMaxBlocks> unread_bounds;  // For the fast path.
+  alignas(64) std::array<float, kMaxBlocks> unread_bounds;  // For TailBounds.
   alignas(64) std::array<float, kChunk> scores;
-  alignas(64) std::array<std::uint64_t, kBins> bin_sums;       // For MassHistogram.
-  std::array<std::uint32_t, kMaxRepeatLength> repeat_lengths;  // For DRY.
+  alignas(64) std::array<float, 2 * kChunk + kBlock> high_scores;  // For Kernels::split.
+  alignas(64) std::array<std::uint64_t, kBins> bin_sums;           // For MassHistogram.
+  std::array<std::uint32_t, kMaxRepeatLength> repeat_lengths;      // For DRY.
   std::bitset<kMaxBlocks> dry_blocks;  // The blocks whose part of dry_bias is filled.
 
   // NOLINTBEGIN(modernize-avoid-c-arrays): a vector would write to every page.

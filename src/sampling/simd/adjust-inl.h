@@ -46,13 +46,13 @@ inline void apply_bias(const float* biases, float* scores) {
   }
 }
 
-// penalize(), on vectors.
+// penalize(), on vectors. Most pages count one token or two, so only their groups are visited.
 inline void apply_penalties(const CountPage& page, const Penalties& penalties, float* scores) {
   const Floats repetition = splat(penalties.repetition);
   const Floats frequency = splat(penalties.frequency);
   const Floats presence = splat(penalties.presence);
   const Floats zero = splat(0);
-  for (std::size_t i = 0; i < kBlock; i += kLanes) {
+  const auto apply = [&](std::size_t i) HWY_ATTR {
     const Floats before = load(scores + i);
     const Floats repeats = hn::ConvertTo(kFloat, hn::LoadU(kInt, &page.repeats[i]));
     const Floats uses = hn::ConvertTo(kFloat, hn::LoadU(kInt, &page.uses[i]));
@@ -63,6 +63,13 @@ inline void apply_penalties(const CountPage& page, const Penalties& penalties, f
     const Floats after =
         hn::IfThenElse(hn::Gt(uses, zero), saturated(hn::Sub(repeated, penalty)), repeated);
     store_unless(hn::Eq(before, splat(kNoCandidate)), after, scores + i);
+  };
+  static_assert(kCountGroup % kLanes == 0);
+  for (std::uint32_t groups = page.groups; groups != 0; groups &= groups - 1) {
+    const std::size_t first = kCountGroup * static_cast<std::size_t>(std::countr_zero(groups));
+    for (std::size_t i = 0; i < kCountGroup; i += kLanes) {
+      apply(first + i);
+    }
   }
 }
 

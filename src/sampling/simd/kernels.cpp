@@ -31,6 +31,8 @@ void add_kernels(std::string_view target, std::vector<Kernels>& tables) {
                     .add_gaps = add_gaps,
                     .rough_mass = rough_mass,
                     .moments = moments,
+                    .split = split,
+                    .tail_moments = tail_moments,
                     .match_noise = match_noise});
 }
 

@@ -22,15 +22,43 @@ inline constexpr std::size_t kWeightBatch = 4 * kMaxLanes;
 // The most scores that a summing kernel takes at once, which bounds its rounding error.
 inline constexpr std::size_t kChunk = 16 * kBlock;
 
+// Some of a chunk's blocks, with a bit for each.
+using BlockSet = std::uint32_t;
+
+constexpr BlockSet first_blocks(std::size_t count) { return (BlockSet{1} << count) - 1; }
+
 // A score's bin is its exponent_of() times this, truncated.
 inline constexpr float kBinsPerExponent = -64;
+
+// Whether the approximate sums work at this temperature. Their scale is then an ordinary float, and
+// no score overflows it in a way that matters.
+constexpr bool can_approximate(float temperature) {
+  return temperature >= 1e-6F && temperature <= 1e6F;
+}
 
 // rough_mass() is at least the true sum and at most this many times it, rounding aside.
 inline constexpr double kRoughMassExcess = 1.0616;
 
+// split() and the exact weights differ by less than this share, truncation aside. The two round an
+// exponent of up to 31 by 6.5e-6 in all, and their polynomials by 3.3e-6. The sum adds 4.9e-6.
+inline constexpr double kSplitSlack = 1.5e-5;
+
+inline constexpr double kTailError = 1e-4;
+inline constexpr float kMaxTailShift = 100;
+
 struct Moments {
   double mass = 0;      // The sum of 2^y.
   double weighted = 0;  // The sum of y 2^y.
+
+  void operator+=(const Moments& more) {
+    mass += more.mass;
+    weighted += more.weighted;
+  }
+};
+
+struct Split {
+  std::size_t high_count = 0;
+  double low_mass = 0;  // The sum of 2^y.
 };
 
 // The SIMD loops, compiled for one instruction set.
@@ -70,9 +98,16 @@ struct Kernels {
   void (*add_to_totals)(const float* scores, std::size_t count, float best, float temperature,
                         Totals& totals);
   void (*add_gaps)(const float* scores, std::size_t count, float best, GapSums& sums);
-  // Sums over y = (score - best) * scale, for a multiple of kBlock scores.
+  // These three sum over y = (score - best) * scale. A count is a multiple of kBlock.
   float (*rough_mass)(const float* scores, std::size_t count, float best, float scale);
-  Moments (*moments)(const float* scores, std::size_t count, float best, float scale);
+  Moments (*moments)(const float* scores, BlockSet blocks, float best, float scale);
+  // Sums only the scores below `floor`, and copies the others to `high`, which needs room for
+  // kMaxLanes more.
+  Split (*split)(const float* scores, std::size_t count, float floor, float best, float scale,
+                 float* high);
+  // Sums over y = score * scale + shift, to within kTailError. The shift is a whole number of at
+  // most kMaxTailShift in magnitude.
+  Moments (*tail_moments)(const float* scores, BlockSet blocks, float scale, float shift);
 
   // Sets a bit for each id of a block whose first Gumbel word is at least `word`.
   void (*match_noise)(const RandomStreams& rng, std::size_t block, std::uint32_t word,

@@ -1,4 +1,4 @@
-// Approximate sums of exponentials: a rough one for the fast path's bounds, and a closer one for
+// Approximate sums of exponentials: a rough one and a close one for bounds on a tail, and two for
 // logprobs. Their last bits may differ between CPUs, and no pick depends on those bits.
 
 #if defined(NEXTOK_SAMPLING_SIMD_MASS_INL_H) == defined(HWY_TARGET_TOGGLE)
@@ -9,6 +9,8 @@
 #endif
 
 #include <hwy/highway.h>
+
+#include <bit>
 
 #include "sampling/simd/kernels.h"
 #include "sampling/simd/vectors-inl.h"
@@ -40,59 +42,97 @@ inline float rough_mass(const float* scores, std::size_t count, float best, floa
   return lane_sum(hn::Add(sum0, sum1));
 }
 
-// 2^y, good to 2e-7.
-HWY_INLINE void fast_powers(const Group& y, Group& power) {
-  constexpr std::array<float, 6> kPolynomial = {0x1.5bba14p-10F, 0x1.3cea88p-7F, 0x1.c6b752p-5F,
-                                                0x1.ebf9bcp-3F,  0x1.62e42ap-1F, 1};
-  Group rounded;
-  Group fraction;
-  for (std::size_t way = 0; way < kWays; ++way) {
-    rounded[way] = hn::Add(y[way], splat(kRounder));
-    fraction[way] = hn::Sub(y[way], hn::Sub(rounded[way], splat(kRounder)));
-    power[way] = splat(kPolynomial[0]);
+// Minimax fits of 2^x for |x| <= 0.5, highest power first. They are good to 7.5e-5, 2.7e-6 and
+// 2e-7.
+inline constexpr std::array<float, 4> kCubic = {0x1.c3f76cp-5F, 0x1.f0de2p-3F, 0x1.62f31ap-1F,
+                                                0x1.fff692p-1F};
+inline constexpr std::array<float, 5> kQuartic = {0x1.3997dap-7F, 0x1.ca1444p-5F, 0x1.ec06dap-3F,
+                                                  0x1.62e0dcp-1F, 0x1.ffffe8p-1F};
+inline constexpr std::array<float, 6> kQuintic = {0x1.5bba14p-10F, 0x1.3cea88p-7F, 0x1.c6b752p-5F,
+                                                  0x1.ebf9bcp-3F,  0x1.62e42ap-1F, 1};
+
+// A power of 2 and a factor near 1, whose product is left for the caller's multiply-add.
+struct Power {
+  Floats whole;
+  Floats factor;
+};
+
+// 2^(x * scale + shift), for a whole shift and a result that is a normal float.
+template <std::size_t kTerms>
+HWY_INLINE Power power_of(Floats x, float scale, float shift,
+                          const std::array<float, kTerms>& polynomial) {
+  const Floats rounder = splat(kRounder + 127 + shift);
+  const Floats rounded = hn::MulAdd(x, splat(scale), rounder);
+  const Floats fraction = hn::MulSub(x, splat(scale), hn::Sub(rounded, rounder));
+  Floats factor = splat(polynomial[0]);
+  for (std::size_t term = 1; term < kTerms; ++term) {
+    factor = hn::MulAdd(factor, fraction, splat(polynomial[term]));
   }
-  for (std::size_t term = 1; term < kPolynomial.size(); ++term) {
-    for (std::size_t way = 0; way < kWays; ++way) {
-      power[way] = hn::MulAdd(power[way], fraction[way], splat(kPolynomial[term]));
-    }
-  }
-  for (std::size_t way = 0; way < kWays; ++way) {
-    const Ints scale = hn::ShiftLeft<23>(hn::BitCast(kInt, rounded[way]));
-    power[way] = hn::BitCast(kFloat, hn::Add(hn::BitCast(kInt, power[way]), scale));
-  }
+  return {hn::BitCast(kFloat, hn::ShiftLeft<23>(hn::BitCast(kInt, rounded))), factor};
 }
 
-HWY_INLINE Floats sum_of(const Group& group) {
-  return hn::Add(hn::Add(group[0], group[1]), hn::Add(group[2], group[3]));
+struct Term {
+  Floats x;
+  Power power;
+};
+
+// The sums of the power and of x times it, where term_of(scores) gives both. Each block is summed
+// by itself first, so that a large term swallows few small ones.
+template <class TermOf>
+HWY_INLINE Moments sum_terms(const float* scores, BlockSet blocks, const TermOf& term_of) {
+  Floats mass = splat(0);
+  Floats weighted = mass;
+  for (; blocks != 0; blocks &= blocks - 1) {
+    const float* block = scores + kBlock * static_cast<std::size_t>(std::countr_zero(blocks));
+    Floats block_mass = splat(0);
+    Floats block_weighted = block_mass;
+    for (std::size_t i = 0; i < kBlock; i += 2 * kLanes) {
+      const Term a = term_of(load(block + i));
+      const Term b = term_of(load(block + i + kLanes));
+      const Floats power_a = hn::Mul(a.power.whole, a.power.factor);
+      const Floats power_b = hn::Mul(b.power.whole, b.power.factor);
+      block_mass = hn::Add(block_mass, hn::Add(power_a, power_b));
+      block_weighted = hn::MulAdd(power_a, a.x, hn::MulAdd(power_b, b.x, block_weighted));
+    }
+    mass = hn::Add(mass, block_mass);
+    weighted = hn::Add(weighted, block_weighted);
+  }
+  return {.mass = lane_sum(mass), .weighted = lane_sum(weighted)};
 }
 
-inline Moments moments(const float* scores, std::size_t count, float best, float scale) {
-  // A lane moves to a double after 64 additions, so that large terms swallow few small ones.
-  constexpr std::size_t kSpan = 64 * kGroup;
-  Moments total;
-  for (std::size_t first = 0; first < count; first += kSpan) {
-    Floats mass = splat(0);
-    Floats weighted = mass;
-    const std::size_t end = std::min(count, first + kSpan);
-    for (std::size_t i = first; i < end; i += kGroup) {
-      Group y;
-      for (std::size_t way = 0; way < kWays; ++way) {
-        const Floats gap = hn::Sub(load(scores + i + way * kLanes), splat(best));
-        y[way] = hn::Max(hn::Mul(gap, splat(scale)), splat(kLowestPower));
-      }
-      Group power;
-      fast_powers(y, power);
-      Floats products = hn::Mul(power[0], y[0]);
-      for (std::size_t way = 1; way < kWays; ++way) {
-        products = hn::MulAdd(power[way], y[way], products);
-      }
-      mass = hn::Add(mass, sum_of(power));
-      weighted = hn::Add(weighted, products);
-    }
-    total.mass += double{lane_sum(mass)};
-    total.weighted += double{lane_sum(weighted)};
+inline Moments moments(const float* scores, BlockSet blocks, float best, float scale) {
+  return sum_terms(scores, blocks, [&](Floats score) HWY_ATTR {
+    const Floats y =
+        hn::Max(hn::Mul(hn::Sub(score, splat(best)), splat(scale)), splat(kLowestPower));
+    return Term{y, power_of(y, 1, 0, kQuintic)};
+  });
+}
+
+// The shift saves subtracting the best score from each. Eleven operations are left for a vector.
+inline Moments tail_moments(const float* scores, BlockSet blocks, float scale, float shift) {
+  const Floats lowest = splat((kLowestPower - shift) / scale);
+  const Moments sums = sum_terms(scores, blocks, [&](Floats score) HWY_ATTR {
+    const Floats x = hn::Max(score, lowest);
+    return Term{x, power_of(x, scale, shift, kCubic)};
+  });
+  return {.mass = sums.mass, .weighted = sums.weighted * scale + sums.mass * shift};
+}
+
+inline Split split(const float* scores, std::size_t count, float floor, float best, float scale,
+                   float* high) {
+  std::size_t high_count = 0;
+  HWY_UNROLL(4)
+  for (std::size_t i = 0; i < count; i += kLanes) {
+    const Floats score = load(scores + i);
+    high_count += hn::CompressStore(score, hn::Ge(score, splat(floor)), kFloat, high + high_count);
   }
-  return total;
+  const Floats lowest = splat(kLowestPower / scale);
+  const Moments low = sum_terms(scores, first_blocks(count / kBlock), [&](Floats score) HWY_ATTR {
+    const Floats gap = hn::Max(hn::Sub(score, splat(best)), lowest);
+    const Power power = power_of(gap, scale, 0, kQuartic);
+    return Term{gap, {hn::IfThenElseZero(hn::Lt(score, splat(floor)), power.whole), power.factor}};
+  });
+  return {.high_count = high_count, .low_mass = low.mass};
 }
 
 }  // namespace nextok::sampling::HWY_NAMESPACE

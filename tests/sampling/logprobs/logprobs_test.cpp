@@ -80,6 +80,24 @@ TEST(Logprobs, AreWithinTheirToleranceOnEveryKernel) {
   }
 }
 
+// The errors of equal scores cannot cancel. This tail goes from much of the mass to none of it.
+TEST(Logprobs, AreWithinTheirToleranceWhateverTheTailWeighs) {
+  const sampling::Chain chain({});
+  for (const float best : {0.0F, 23.7F, -68.0F, 69.0F, 500.0F}) {
+    for (int step = 0; step < 60; ++step) {
+      std::vector<float> row(6000, best - 9 - 0.13F * static_cast<float>(step));
+      row[300] = best;
+      const Logprobs expected = expected_logprobs(row, row.size(), 1, 300);
+      for (const sampling::Kernels& kernels : sampling::supported_kernels()) {
+        SCOPED_TRACE(testing::Message() << kernels.name << ", " << best << " over " << row[0]);
+        Logprobs raw;
+        sampling::pick_token(kernels, {.chain = &chain, .logits = row}, {&raw, nullptr, 20});
+        expect_close(raw, expected);
+      }
+    }
+  }
+}
+
 TEST(Logprobs, RawOnesIgnoreTheChainAndThePolicyFollowsIt) {
   const std::vector<float> row = {0, std::log(3.0F), -kInfinity};
   Logprobs raw;
