@@ -112,6 +112,7 @@ class Matcher final : public Constraint {
   void restrict(const ReplySoFar& reply, AllowedTokens& allowed) override;
   [[nodiscard]] bool is_in_call() const override;
   [[nodiscard]] std::optional<Token> forced_token(const ReplySoFar& reply) override;
+  [[nodiscard]] bool runs_on_any_thread() const override { return true; }
 
  private:
   struct State;

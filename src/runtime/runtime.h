@@ -95,6 +95,14 @@ class Runtime {
   // until the next step.
   [[nodiscard]] virtual std::span<const float> logits(std::size_t row) const = 0;
 
+  // Calls body(item) for each item below `items`, on the threads of the forward pass if the runtime
+  // can lend them. The body must not throw.
+  virtual void for_each(std::size_t items, const std::function<void(std::size_t)>& body) {
+    for (std::size_t item = 0; item < items; ++item) {
+      body(item);
+    }
+  }
+
   // False for models whose state cannot go back; those still trim to 0.
   [[nodiscard]] virtual bool can_trim() const = 0;
   // Otherwise trim() takes 0, or a length from this one up. It is above 0 once a window or a

@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "base/hash.h"
@@ -110,6 +111,18 @@ class FakeRuntime final : public runtime::Runtime {
   }
 
   std::span<const float> logits(std::size_t row) const override { return rows_.at(row); }
+
+  // Two threads, so that the thread sanitizer sees any picks that share something.
+  void for_each(std::size_t items, const std::function<void(std::size_t)>& body) override {
+    const auto every_other = [&](std::size_t first) {
+      for (std::size_t item = first; item < items; item += 2) {
+        body(item);
+      }
+    };
+    const std::jthread other = items > 1 ? std::jthread(every_other, 1) : std::jthread();
+    every_other(0);
+  }
+
   bool can_trim() const override { return model_.can_trim; }
 
   void trim(std::size_t sequence, std::size_t kept) override {

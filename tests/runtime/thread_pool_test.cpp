@@ -32,6 +32,9 @@ TEST(ThreadPool, StopsWhenCancelledAndWorksAgainAfterwards) {
     };
     EXPECT_THROW(pool.for_each(100, count_and_cancel), Cancelled);
     EXPECT_LE(done.exchange(0), threads);
+    pool.for_each_to_end(100, count_and_cancel);
+    EXPECT_EQ(done.exchange(0), 100);
+    EXPECT_THROW(pool.for_each(100, count_and_cancel), Cancelled);
     cancel = false;
     pool.for_each(100, [&](std::size_t /*item*/) { ++done; });
     EXPECT_EQ(done, 100);

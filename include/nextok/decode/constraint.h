@@ -83,6 +83,10 @@ class Constraint {
   // mask.
   [[nodiscard]] virtual bool would_sift(const ReplySoFar& /*reply*/) { return false; }
   virtual void sift(const ReplySoFar& /*reply*/, std::vector<Token>& /*candidates*/) {}
+
+  // Return true if it shares nothing unguarded with other replies. An engine may then run it beside
+  // theirs, on any of its threads.
+  [[nodiscard]] virtual bool runs_on_any_thread() const { return false; }
 };
 
 }  // namespace nextok

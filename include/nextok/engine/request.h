@@ -20,8 +20,8 @@
 
 namespace nextok {
 
-// Makes fresh constraints: for each choice and fork, and again after a trim. They run on the
-// scheduler thread, so they must be quick, and must not call the engine.
+// Makes fresh constraints: for each choice and fork, and again after a trim. By default they
+// run on the scheduler thread. They must be quick, and must not call the engine.
 using ConstraintMaker = std::function<std::vector<std::shared_ptr<Constraint>>()>;
 
 // Engine::request() makes one that has the model's own settings, ready to be changed.

@@ -162,6 +162,8 @@ void ReplyState::rebuild(bool emits_steps) {
   request.restored_tokens = picks_.size();
   if (setup_.constraints) {
     request.constraints = setup_.constraints();
+    constraints_run_anywhere_ = std::ranges::all_of(
+        request.constraints, [](const auto& each) { return each && each->runs_on_any_thread(); });
   }
   const DraftOptions& draft = setup_.start->draft;
   // The extra token keeps the first pick from doubling the vector's capacity.

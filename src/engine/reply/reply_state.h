@@ -68,6 +68,11 @@ class ReplyState {
   void step(std::span<const Logits> rows);
   void recover();
 
+  // Whether step() would run nothing that is promised the scheduler's thread.
+  [[nodiscard]] bool steps_on_any_thread() const {
+    return generation_ && !setup_.on_row && constraints_run_anywhere_;
+  }
+
   // The steps since the last call.
   std::vector<Step> take_steps() { return std::exchange(steps_, {}); }
 
@@ -105,6 +110,7 @@ class ReplyState {
   bool needs_rebuild_ = false;  // Set during a call, so that it stays set if the call throws.
   bool replayed_ = false;       // Then generation_ lacks the true logprobs of the early picks.
   bool emits_steps_ = true;
+  bool constraints_run_anywhere_ = true;
   // The work of the generations that this one has replaced.
   std::size_t drafted_ = 0;
   std::size_t accepted_ = 0;

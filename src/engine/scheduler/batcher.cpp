@@ -75,10 +75,19 @@ void Batcher::run(std::span<BatchEntry* const> batch) {
     }
     return;
   }
+  std::vector<PendingPick> picks;
   std::size_t row = 0;
   for (BatchEntry* entry : planned) {
-    entry->attempt([&] { process_output(*entry, row); });
+    entry->attempt([&] { process_output(*entry, row, picks); });
     row += entry->score_rows + entry->pick_rows;
+  }
+  pick_all(picks);
+  for (BatchEntry* entry : planned) {
+    if (entry->pick_rows != 0) {
+      // Drops the rejected drafts, and what a banned string has taken back.
+      entry->attempt(
+          [&] { slots_->truncate(*entry->slot, entry->job->reply.computed_tokens().size()); });
+    }
   }
 }
 
@@ -156,7 +165,8 @@ void Batcher::forward(std::span<BatchEntry* const> planned) {
 }
 
 // The entry's rows of logits start at `first_row` of the pass.
-void Batcher::process_output(BatchEntry& entry, std::size_t first_row) {
+void Batcher::process_output(BatchEntry& entry, std::size_t first_row,
+                             std::vector<PendingPick>& picks) {
   Job& job = *entry.job;
   Slot& slot = *entry.slot;
   const runtime::Runtime& runtime = slots_->runtime();
@@ -181,23 +191,37 @@ void Batcher::process_output(BatchEntry& entry, std::size_t first_row) {
   }
   for (BatchEntry* follower : entry.followers) {
     follower->job->cached_tokens = job.cached_tokens;
-    follower->attempt([&] { pick(*follower, rows); });
+    picks.push_back({follower, rows, follower->job->reply.steps_on_any_thread()});
   }
-  pick(entry, rows);
-  // Drops the rejected drafts, and what a banned string has taken back.
-  slots_->truncate(slot, job.reply.computed_tokens().size());
+  picks.push_back({&entry, std::move(rows), job.reply.steps_on_any_thread()});
 }
 
-void Batcher::pick(BatchEntry& entry, std::span<const Logits> rows) {
-  Job& job = *entry.job;
-  if (!job.first_pick) {
-    job.first_pick = Job::Clock::now();
+void Batcher::pick_all(std::span<PendingPick> picks) {
+  slots_->runtime().for_each(picks.size(), [&picks](std::size_t index) {
+    if (picks[index].is_on_any_thread) {
+      pick(picks[index]);
+    }
+  });
+  for (PendingPick& pending : picks) {
+    if (!pending.is_on_any_thread) {
+      pick(pending);
+    }
+    counters_->generated_tokens += pending.new_tokens;
   }
-  const std::size_t before = job.reply.transcript().picks.size();
-  job.reply.step(rows);
-  counters_->generated_tokens += job.reply.transcript().picks.size() - before;
-  job.last_pick = Job::Clock::now();
-  entry.done = job.reply.finished();
+}
+
+void Batcher::pick(PendingPick& pending) {
+  pending.entry->attempt([&] {
+    Job& job = *pending.entry->job;
+    if (!job.first_pick) {
+      job.first_pick = Job::Clock::now();
+    }
+    const std::size_t before = job.reply.transcript().picks.size();
+    job.reply.step(pending.rows);
+    pending.new_tokens = job.reply.transcript().picks.size() - before;
+    job.last_pick = Job::Clock::now();
+    pending.entry->done = job.reply.finished();
+  });
 }
 
 }  // namespace nextok::engine

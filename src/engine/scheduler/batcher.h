@@ -21,11 +21,20 @@ class Batcher {
   void run(std::span<BatchEntry* const> batch);
 
  private:
+  // An entry that is to pick from these rows of the pass.
+  struct PendingPick {
+    BatchEntry* entry = nullptr;
+    std::vector<Logits> rows;
+    bool is_on_any_thread = false;
+    std::size_t new_tokens = 0;
+  };
+
   void plan(BatchEntry& entry, std::size_t max_tokens, std::size_t decoding);
   void make_room(std::vector<BatchEntry*>& planned);
   void forward(std::span<BatchEntry* const> planned);
-  void process_output(BatchEntry& entry, std::size_t first_row);
-  void pick(BatchEntry& entry, std::span<const Logits> rows);
+  void process_output(BatchEntry& entry, std::size_t first_row, std::vector<PendingPick>& picks);
+  void pick_all(std::span<PendingPick> picks);
+  static void pick(PendingPick& pending);
 
   SlotPool* slots_;
   EngineCounters* counters_;

@@ -134,6 +134,10 @@ class NativeRuntime final : public Runtime {
     return logits_row(std::span(logits_).first(logit_count_), model_.vocabulary, row);
   }
 
+  void for_each(std::size_t items, const std::function<void(std::size_t)>& body) override {
+    transformer_.pool().for_each_to_end(items, body);
+  }
+
   bool can_trim() const override { return true; }
   std::size_t shortest_trim(std::size_t sequence) const override {
     return at(sequence).shortest_trim();

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace nextok::runtime::native {
@@ -32,6 +33,14 @@ class ThreadPool {
   void for_each(std::size_t items, const Body& body) {
     run(items, &body,
         [](const void* erased, std::size_t item) { (*static_cast<const Body*>(erased))(item); });
+  }
+
+  // The same, but `cancel` stops nothing.
+  template <class Body>
+  void for_each_to_end(std::size_t items, const Body& body) {
+    const std::atomic<bool>* cancel = std::exchange(cancel_, nullptr);
+    for_each(items, body);
+    cancel_ = cancel;
   }
 
  private:

@@ -28,6 +28,7 @@ class Transformer {
               const Kernels& kernels);
 
   [[nodiscard]] std::size_t threads() const { return pass_.threads(); }
+  [[nodiscard]] ThreadPool& pool() { return pass_.pool(); }
 
   // Appends the tokens to their sequences, and writes the wanted rows of logits one after another.
   // No chunk is empty. If it throws, some layers have the tokens and some do not.

@@ -20,7 +20,10 @@ class Threads : public testing::TestWithParam<bool> {};
 // Calls back before each pick.
 class Watcher final : public Constraint {
  public:
-  explicit Watcher(std::function<void(std::size_t reply_size)> watch) : watch_(std::move(watch)) {}
+  explicit Watcher(std::function<void(std::size_t reply_size)> watch, bool may_leave = false)
+      : watch_(std::move(watch)), may_leave_(may_leave) {}
+
+  [[nodiscard]] bool runs_on_any_thread() const override { return may_leave_; }
 
   void restrict(const ReplySoFar& reply, AllowedTokens& /*allowed*/) override {
     watch_(reply.tokens.size());
@@ -28,7 +31,31 @@ class Watcher final : public Constraint {
 
  private:
   std::function<void(std::size_t)> watch_;
+  bool may_leave_;
 };
+
+TEST_P(Threads, AConstraintLeavesTheSchedulersThreadOnlyIfItSaysThatItMay) {
+  for (const bool may_leave : {false, true}) {
+    std::thread::id scheduler;
+    std::atomic<bool> has_left = false;
+    const Engine engine =
+        fake_engine({.can_trim = GetParam(),
+                     .before_step = [&](Feeds) { scheduler = std::this_thread::get_id(); }},
+                    {.parallel = 4});
+    const auto watch = [&](std::size_t /*reply_size*/) {
+      if (std::this_thread::get_id() != scheduler) {
+        has_left = true;
+      }
+    };
+    Request request = fake_request("abc");
+    request.constraints = [&] {
+      return std::vector<std::shared_ptr<Constraint>>{std::make_shared<Watcher>(watch, may_leave)};
+    };
+    const std::vector<Reply> replies = engine.generate(request, 4);
+    EXPECT_EQ(has_left, may_leave);
+    EXPECT_TRUE(same_reply(replies.at(3), fake_reference(request, 3)));
+  }
+}
 
 TEST_P(Threads, ACancelTakesEffectWithinAChunkAndTheSequenceGoesOn) {
   std::optional<Sequence> sequence;
