@@ -39,9 +39,11 @@ Range<double> mean_depth(const ScoreRow& row, const Head& head, float temperatur
 TailBounds::TailBounds(ScoreRow& row, float temperature)
     : row_(&row),
       temperature_(temperature),
+      scale_(kLog2E / temperature),
       wanted_(kAttempts.front().head),
       head_(top_k(row, wanted_)),
       best_(head_.front()),
+      best_score_(score_of(best_)),
       unread_(row.workspace().unread_bounds.data(), row.bounds().size()) {
   std::ranges::copy(row.bounds(), unread_.begin());
   weigh_head();
@@ -62,7 +64,7 @@ std::optional<Head> TailBounds::next() {
     }
     if (tail) {
       return Head{.ranked = head_,
-                  .sums = running_sums(*row_, head_, score_of(best_), temperature_),
+                  .sums = running_sums(*row_, head_, best_score_, temperature_),
                   .tail = *tail,
                   .ceiling = ceiling_};
     }
@@ -71,10 +73,12 @@ std::optional<Head> TailBounds::next() {
 }
 
 bool TailBounds::is_past_head(double share) {
-  // If the first attempt reads few blocks, making it is cheaper than guessing.
-  const float first_read = score_of(best_) - kAttempts.front().depth * temperature_;
-  return can_approximate(temperature_) && head_.size() == wanted_ &&
-         row_->blocks_reaching(first_read) > row_->blocks() / 2 &&
+  // If the head falls steeply, or the first attempt reads few blocks, that attempt is cheaper than
+  // a guess.
+  constexpr float kSteep = 5;
+  const auto at_depth = [&](float depth) { return best_score_ - depth * temperature_; };
+  return can_approximate(temperature_) && head_.size() == wanted_ && ceiling_ > at_depth(kSteep) &&
+         row_->blocks_reaching(at_depth(kAttempts.front().depth)) > row_->blocks() / 2 &&
          share * estimated_mass() > head_mass_;
 }
 
@@ -87,7 +91,7 @@ float TailBounds::score_past(double share) {
     return kNoCandidate;
   }
   const double weight = 5 * (1 - share) * estimated_mass() / size;
-  return score_floor(score_of(best_), std::min(std::log(weight), 0.0) * temperature_);
+  return score_floor(best_score_, std::min(std::log(weight), 0.0) * temperature_);
 }
 
 void TailBounds::weigh_head() {
@@ -99,7 +103,7 @@ void TailBounds::weigh_head() {
 
 // A bound above the best score would overflow rough_mass(), but its block is among the first read.
 void TailBounds::read_to(float depth) {
-  row_->for_each_run(unread_, score_of(best_) - depth * temperature_,
+  row_->for_each_run(unread_, best_score_ - depth * temperature_,
                      [&](std::size_t first, std::size_t blocks) {
                        read_ += rough_mass({row_->read(first, blocks), blocks * kBlock});
                        std::fill_n(&unread_[first], blocks, kNoCandidate);
@@ -124,8 +128,7 @@ double TailBounds::rough_mass(std::span<const float> scores) const {
   double mass = 0;
   for (std::size_t first = 0; first < scores.size(); first += kChunk) {
     const std::size_t count = std::min(kChunk, scores.size() - first);
-    mass += double{
-        row_->kernels().rough_mass(&scores[first], count, score_of(best_), kLog2E / temperature_)};
+    mass += double{row_->kernels().rough_mass(&scores[first], count, best_score_, scale_)};
   }
   return mass;
 }
@@ -137,8 +140,7 @@ double TailBounds::estimated_mass() {
   }
   const auto mass_below = [&](float limit, const float* scores, std::size_t count) {
     return row_->kernels()
-        .split(scores, count, limit, score_of(best_), kLog2E / temperature_,
-               row_->workspace().high_scores.data())
+        .split(scores, count, limit, best_score_, scale_, row_->workspace().high_scores.data())
         .low_mass;
   };
   constexpr std::size_t kStride = 128;

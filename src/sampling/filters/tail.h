@@ -66,10 +66,12 @@ class TailBounds {
 
   ScoreRow* row_;
   float temperature_;
+  float scale_;
   std::size_t attempt_ = 0;
   std::size_t wanted_;
   Ranked head_;
   Rank best_;
+  float best_score_;
   float ceiling_ = 0;
   std::span<float> unread_;  // The row's bounds, less those of the blocks in `read_`.
   double head_mass_ = 0;     // These three are relative to the best candidate's weight.
