@@ -22,9 +22,10 @@ nextok_library(sampling
     simd/kernels.cpp
   PRIVATE hwy::hwy)
 
-# GCC would otherwise gather the kernels' interleaved steps back into long dependent chains.
+# GCC would otherwise gather the kernels' interleaved steps back into long dependent chains. And
+# GCC 12 gets a sum of the scalar target wrong when it vectorizes that itself.
 set_source_files_properties(simd/kernels.cpp PROPERTIES
-                            COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
+                            COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter;-fno-tree-vectorize>")
 
 if(NEXTOK_CUDA)
   add_subdirectory(cuda)

@@ -114,6 +114,30 @@ TEST(ReferenceParity, TheLargestRow) {
   }
 }
 
+void expect_reference(const SamplingSettings& settings, const std::vector<float>& row) {
+  const Chain chain(settings);
+  const Pick pick = {.chain = &chain, .logits = row, .rng = {chain.seed}};
+  const Token expected =
+      reference::draw(chain, reference::survivors(chain, row, {}, {}, {}), pick.rng);
+  for (const Kernels& kernels : supported_kernels()) {
+    EXPECT_EQ(pick_token(kernels, pick), expected) << kernels.name;
+  }
+}
+
+TEST(ReferenceParity, TheLargestTopKHasATailThatWeighsNearly64Bits) {
+  std::vector<float> row(kMaxVocabulary, -5.6F);
+  row[0] = 0;
+  row[1] = -5.5F;
+  expect_reference(
+      {.temperature = 1, .top_k = 1'048'367, .top_p = 0.5, .banned_tokens = {0}, .seed = 7}, row);
+}
+
+TEST(ReferenceParity, ABannedTokenFarAboveTheBestLeavesItsBlocksBoundStale) {
+  std::vector<float> row(5000);
+  row[0] = 1e20F;
+  expect_reference({.temperature = 1, .banned_tokens = {0}, .seed = 7}, row);
+}
+
 // Bounds that are a little too tight err only on draws close to an edge, so this makes many draws
 // from rows whose tail holds real mass.
 TEST(ReferenceParity, ManyDrawsWhereBoundsDecide) {

@@ -61,7 +61,7 @@ MassHistogram::MassHistogram(const ScoreRow& row, float best, float temperature,
   sums.fill(0);
   const auto last_bin =
       static_cast<std::size_t>(exponent_of(floor, best, temperature) * kBinsPerExponent);
-  // The last bin of all weighs nothing.
+  // The last bin weighs nothing, so a floor in the one before it leaves no tail to bound.
   if (last_bin < kBins - 2) {
     add_above(lowest_score_in(last_bin));
   } else {

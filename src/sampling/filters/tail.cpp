@@ -21,8 +21,9 @@ constexpr std::array<Attempt, 4> kAttempts = {
 
 }  // namespace
 
-// The tail lies no higher than its ceiling. It lies deepest if its mass is spread evenly over the
-// whole row, which is Jensen's inequality.
+// The tail is at least as deep as its ceiling, less 1 for each moment that was truncated. It is
+// deepest if its mass is spread evenly over the row, by Jensen's inequality. That bound on its
+// moment peaks at depth 1, so a heavier tail is held to that depth.
 Range<double> mean_depth(const ScoreRow& row, const Head& head, float temperature) {
   const auto moment = static_cast<double>(totals_of(row, head.ranked, temperature).moment);
   const auto size = static_cast<double>(row.size());
@@ -82,8 +83,8 @@ bool TailBounds::is_past_head(double share) {
          share * estimated_mass() > head_mass_;
 }
 
-// If each score below it weighed as much as it does, they would have 5 times the mass beyond the
-// share. Real ones weigh far less.
+// The mass below a score is at most the row's size times that score's weight. This sets that bound
+// to 5 times the mass that is left after the share, since the bound is far from tight.
 float TailBounds::score_past(double share) {
   // In a row this even, a token weighs less than the doubt about a tail's mass.
   const auto size = static_cast<double>(row_->size());

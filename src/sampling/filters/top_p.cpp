@@ -88,11 +88,14 @@ Nucleus find_nucleus(ScoreRow& row, const NucleusRequest& request) {
 // Finding and sorting all k is most of a pick's cost on a model's rows, where the last of them
 // seldom weigh enough to matter.
 Nucleus try_nucleus_of_top_k(const ScoreRow& row, const NucleusRequest& request) {
-  const float depth = row.is_penalised() ? 7.5F : 5.5F;  // Penalties often lower the best score.
+  // In units of the temperature. These were fastest on a model's rows, whose best score penalties
+  // often lower.
+  const float depth = row.is_penalised() ? 7.5F : 5.5F;
+  constexpr std::size_t kMaxCount = 4096;  // The tail of a far larger k could overflow its mass.
   const std::size_t count = request.chain->top_k;
   const float temperature = request.filter_temperature;
   const float floor = row.highest_bound() - depth * temperature;
-  if (!can_approximate(temperature) || row.blocks_reaching(floor) >= count) {
+  if (count > kMaxCount || !can_approximate(temperature) || row.blocks_reaching(floor) >= count) {
     return {};
   }
   Head head = {.ranked = best_reaching(row, floor, count), .ceiling = floor};

@@ -18,11 +18,11 @@ struct NucleusRequest {
       uniform;  // Given if the cdf draw is next, and its token is all that counts.
 };
 
-// The first of these that is set is the result.
+// The token; or else a list of the survivors; or else only their two ends.
 struct Nucleus {
   std::optional<Token> token = {};
   Ranked survivors = {};  // Of top_p and min_p.
-  Rank best = 0;          // The two ends of top_p's survivors.
+  Rank best = 0;          // These two are before min_p.
   Rank last = 0;
 
   [[nodiscard]] bool is_settled() const { return token || !survivors.empty(); }

@@ -39,10 +39,11 @@ constexpr bool can_approximate(float temperature) {
 // rough_mass() is at least the true sum and at most this many times it, rounding aside.
 inline constexpr double kRoughMassExcess = 1.0616;
 
-// split() and the exact weights differ by less than this share, truncation aside. The two round an
-// exponent of up to 31 by 6.5e-6 in all, and their polynomials by 3.3e-6. The sum adds 4.9e-6.
-inline constexpr double kSplitSlack = 1.5e-5;
+// split()'s mass is within this share of the exact weights' sum, truncation aside. It covers the
+// rounding of exponents (6.5e-6), the two polynomials (3.3e-6) and the float sums (2.2e-6).
+inline constexpr double kSplitSlack = 1.25e-5;
 
+// The relative error of tail_moments(). With a larger shift, its sums would cancel too much.
 inline constexpr double kTailError = 1e-4;
 inline constexpr float kMaxTailShift = 100;
 

@@ -10,6 +10,7 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "sampling/simd/kernels.h"
@@ -76,28 +77,43 @@ struct Term {
   Power power;
 };
 
-// The sums of the power and of x times it, where term_of(scores) gives both. Each block is summed
-// by itself first, so that a large term swallows few small ones.
+struct LaneSums {
+  Floats mass;
+  Floats weighted;
+};
+
+HWY_INLINE void add_to(LaneSums& sums, const LaneSums& more) {
+  sums.mass = hn::Add(sums.mass, more.mass);
+  sums.weighted = hn::Add(sums.weighted, more.weighted);
+}
+
+// The sums of the power and of x times it, where term_of(scores) gives both. A long run of float
+// additions drifts, so a part is summed by itself first, and then a block.
 template <class TermOf>
 HWY_INLINE Moments sum_terms(const float* scores, BlockSet blocks, const TermOf& term_of) {
-  Floats mass = splat(0);
-  Floats weighted = mass;
-  for (; blocks != 0; blocks &= blocks - 1) {
-    const float* block = scores + kBlock * static_cast<std::size_t>(std::countr_zero(blocks));
-    Floats block_mass = splat(0);
-    Floats block_weighted = block_mass;
-    for (std::size_t i = 0; i < kBlock; i += 2 * kLanes) {
-      const Term a = term_of(load(block + i));
-      const Term b = term_of(load(block + i + kLanes));
+  constexpr std::size_t kPart = std::min(kBlock, 16 * kLanes);
+  const auto sum_part = [&](const float* part) HWY_ATTR {
+    LaneSums sums = {splat(0), splat(0)};
+    for (std::size_t i = 0; i < kPart; i += 2 * kLanes) {
+      const Term a = term_of(load(part + i));
+      const Term b = term_of(load(part + i + kLanes));
       const Floats power_a = hn::Mul(a.power.whole, a.power.factor);
       const Floats power_b = hn::Mul(b.power.whole, b.power.factor);
-      block_mass = hn::Add(block_mass, hn::Add(power_a, power_b));
-      block_weighted = hn::MulAdd(power_a, a.x, hn::MulAdd(power_b, b.x, block_weighted));
+      sums.mass = hn::Add(sums.mass, hn::Add(power_a, power_b));
+      sums.weighted = hn::MulAdd(power_a, a.x, hn::MulAdd(power_b, b.x, sums.weighted));
     }
-    mass = hn::Add(mass, block_mass);
-    weighted = hn::Add(weighted, block_weighted);
+    return sums;
+  };
+  LaneSums total = {splat(0), splat(0)};
+  for (; blocks != 0; blocks &= blocks - 1) {
+    const float* block = scores + kBlock * static_cast<std::size_t>(std::countr_zero(blocks));
+    LaneSums sums = sum_part(block);
+    for (std::size_t first = kPart; first < kBlock; first += kPart) {
+      add_to(sums, sum_part(block + first));
+    }
+    add_to(total, sums);
   }
-  return {.mass = lane_sum(mass), .weighted = lane_sum(weighted)};
+  return {.mass = lane_sum(total.mass), .weighted = lane_sum(total.weighted)};
 }
 
 inline Moments moments(const float* scores, BlockSet blocks, float best, float scale) {
@@ -108,7 +124,8 @@ inline Moments moments(const float* scores, BlockSet blocks, float best, float s
   });
 }
 
-// The shift saves subtracting the best score from each. Eleven operations are left for a vector.
+// Its arithmetic is most of a logprob's cost. The shift saves a subtraction, and the cubic two
+// multiply-adds, which leaves 11 operations a vector.
 inline Moments tail_moments(const float* scores, BlockSet blocks, float scale, float shift) {
   const Floats lowest = splat((kLowestPower - shift) / scale);
   const Moments sums = sum_terms(scores, blocks, [&](Floats score) HWY_ATTR {
@@ -128,9 +145,9 @@ inline Split split(const float* scores, std::size_t count, float floor, float be
   }
   const Floats lowest = splat(kLowestPower / scale);
   const Moments low = sum_terms(scores, first_blocks(count / kBlock), [&](Floats score) HWY_ATTR {
-    const Floats gap = hn::Max(hn::Sub(score, splat(best)), lowest);
-    const Power power = power_of(gap, scale, 0, kQuartic);
-    return Term{gap, {hn::IfThenElseZero(hn::Lt(score, splat(floor)), power.whole), power.factor}};
+    const Floats gap = hn::IfThenElse(hn::Lt(score, splat(floor)),
+                                      hn::Max(hn::Sub(score, splat(best)), lowest), lowest);
+    return Term{gap, power_of(gap, scale, 0, kQuartic)};
   });
   return {.high_count = high_count, .low_mass = low.mass};
 }

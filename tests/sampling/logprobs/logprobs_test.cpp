@@ -85,7 +85,8 @@ TEST(Logprobs, AreWithinTheirToleranceWhateverTheTailWeighs) {
   const sampling::Chain chain({});
   for (const float best : {0.0F, 23.7F, -68.0F, 69.0F, 500.0F}) {
     for (int step = 0; step < 60; ++step) {
-      std::vector<float> row(6000, best - 9 - 0.13F * static_cast<float>(step));
+      std::vector<float> row(step % 3 == 0 ? 49'152 : 6000,
+                             best - 9.022F - 0.13F * static_cast<float>(step));
       row[300] = best;
       const Logprobs expected = expected_logprobs(row, row.size(), 1, 300);
       for (const sampling::Kernels& kernels : sampling::supported_kernels()) {
