@@ -247,6 +247,14 @@ def test_never_changes_a_file_that_is_not_its_own(batch, model, tmp_path):
     )
 
 
+def test_does_not_keep_what_another_context_has_cut(batch, tmp_path):
+    out, requests = tmp_path / "out.jsonl", jsonl(numbered(2))
+    batch(requests, "--output", out, "--context", 64)
+    before = out.read_bytes()
+    assert "flags" in batch(requests, "--output", out, "--context", 128, status=2).stderr
+    assert out.read_bytes() == before
+
+
 def test_a_full_disk_is_an_error(batch):
     assert "No space left" in batch(jsonl(numbered(1)), "--output", "/dev/full", status=1).stderr
 

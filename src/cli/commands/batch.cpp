@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <filesystem>
 #include <iterator>
@@ -37,13 +38,23 @@ std::size_t idle_cache_limit(const Model& model) {
   return std::max<std::size_t>(kLeast, std::filesystem::file_size(model.info().file) / 2);
 }
 
+// Of the flags for loading, these can change a reply without changing the system fingerprint.
+constexpr auto kDecidingFlags = std::to_array<std::string_view>(
+    {"context", "full_context", "cache_memory", "draft", "draft_mode", "draft_tokens"});
+
 // A hash of all that decides a reply, apart from its request.
-std::uint64_t setup_hash(const Engine& engine, const Options& defaults) {
+std::uint64_t setup_hash(const Engine& engine, const GivenFlags& loading, const Options& defaults) {
   const std::string model = engine.system_fingerprint(&interrupt_flag())
                                 .value_or(engine.model().info().file.filename().string());
-  const std::string flags =
-      json::write_given(defaults).dump(-1, ' ', false, json::Json::error_handler_t::replace);
-  return base::Hasher().add(model, flags).value();
+  json::Json flags = json::write_given(defaults);
+  for (const auto& [flag, values] : loading) {
+    if (std::ranges::count(kDecidingFlags, flag.key) != 0) {
+      flags[flag.key] = values;
+    }
+  }
+  return base::Hasher()
+      .add(model, flags.dump(-1, ' ', false, json::Json::error_handler_t::replace))
+      .value();
 }
 
 // Refuses flags that would fail every line, and warns of those that have no effect.
@@ -76,10 +87,11 @@ void warn_of_chat_flags(const GenerateRequest& request, const Options& defaults,
 // Moves lines from the input through the engine to the output.
 class BatchRun {
  public:
-  BatchRun(const Engine& engine, RequestPolicy policy, BatchInput& input, BatchOutput& output)
+  BatchRun(const Engine& engine, RequestPolicy policy, const GivenFlags& loading, BatchInput& input,
+           BatchOutput& output)
       : engine_(engine),
         policy_(std::move(policy)),
-        setup_hash_(setup_hash(engine, policy_.defaults)),
+        setup_hash_(setup_hash(engine, loading, policy_.defaults)),
         input_(input),
         output_(output),
         progress_(input.size()),
@@ -220,7 +232,7 @@ ExitStatus run(const BatchArguments& arguments) {
   std::ranges::for_each(loader.warnings(), warn);
   policy.context = engine.info().context;
 
-  BatchRun batch(engine, std::move(policy), input, output);
+  BatchRun batch(engine, std::move(policy), arguments.model.flags, input, output);
   batch.run();
   log(batch.progress().summary() + " | " + engine.info().summary);
   if (const std::size_t failed = batch.progress().failed(); failed != 0) {
