@@ -139,8 +139,8 @@ def test_pull_prints_an_absolute_path(nextok, tiny):
 def test_progress_is_a_bar_on_a_terminal_and_plain_lines_elsewhere(nextok, tmp_path):
     folder = make_checkpoint(tmp_path / "model")
     plain = nextok("pull", folder, env={"NEXTOK_CACHE": tmp_path / "one"}).stderr.splitlines()
-    assert 1 < len(plain) <= 11
-    assert all(re.fullmatch(r"importing: \d+% of [\d.]+ [kM]B", line) for line in plain)
+    (line,) = plain  # A log gets steps only for a large file.
+    assert re.fullmatch(r"importing: 100% of [\d.]+ [kM]B", line)
 
     screen, terminal = pty.openpty()
     env = os.environ | {"NEXTOK_CACHE": str(tmp_path / "two"), "TERM": "xterm"}

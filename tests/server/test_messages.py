@@ -116,6 +116,9 @@ def test_an_output_format_holds_the_answer(agent_server):
     schema = {"type": "json_schema", "schema": {"const": [1]}}
     for fields in ({"output_config": {"format": schema}}, {"output_format": schema}):
         assert json.loads(both_ways(agent_server, HELLO | fields)["content"][0]["text"]) == [1]
+    started = {"messages": [USER, {"role": "assistant", "content": "["}], "output_format": schema}
+    error = agent_server.call(PATH, HELLO | started).json["error"]
+    assert error["message"].startswith("output_format cannot go with a last message")
 
 
 def test_count_tokens_counts_the_prompt_however_long(agent_server):

@@ -112,6 +112,28 @@ def test_a_function_keeps_its_namespace(agent_server):
     assert answer["nextok"]["warnings"] == []
 
 
+def test_a_choice_names_a_namespace_or_a_function_that_only_one_has(agent_server):
+    tools = [
+        {"type": "namespace", "name": space, "tools": [FUNCTION | {"name": name}]}
+        for space, name in (("a", "g"), ("b", "f"))
+    ]
+    body = FORCED | {"tools": tools, "parallel_tool_calls": False}
+
+    def allowing(**tool):
+        return {"tool_choice": {"type": "allowed_tools", "mode": "required", "tools": [tool]}}
+
+    by_name = {"tool_choice": {"type": "function", "name": "f"}}
+    for choice in (by_name, allowing(type="namespace", name="b")):
+        (call,) = agent_server.ok(PATH, body | choice)["output"]
+        assert (call["namespace"], call["name"]) == ("b", "f")
+
+    for kind in ("namespace", "function"):
+        error = agent_server.refuses(PATH, body | allowing(type=kind, name="c"))
+        assert error["message"].startswith("tool_choice.tools[0].name must be")
+    twice = {"tools": [*tools, tools[1] | {"name": "c"}]}
+    assert "several namespaces" in agent_server.refuses(PATH, body | by_name | twice)["message"]
+
+
 def test_text_format_holds_the_answer(agent_server):
     schema = {"type": "json_schema", "name": "n", "strict": True, "schema": {"const": [1]}}
     response = both_ways(agent_server, HELLO | {"text": {"format": schema}})

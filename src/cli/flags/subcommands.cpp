@@ -117,7 +117,8 @@ void add_sample(Command& app) {
 }
 
 void add_serve(Command& app) {
-  Command command = app.subcommand("serve", "Serve a model over OpenAI's HTTP API");
+  Command command =
+      app.subcommand("serve", "Serve a model to OpenAI's, Anthropic's and llama.cpp's clients");
   command.footer(
       "The Request, Chat, Reply and Sampling flags apply where a request does not give that "
       "option.");

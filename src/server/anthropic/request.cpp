@@ -117,6 +117,7 @@ class MessagesReader {
         !conversation_.ends_in_turn_with("tool_calls") && !body_.has("continue_final_message") &&
         !body_.has("add_generation_prompt")) {
       body_.imply("continue_final_message", true);
+      continues_ = true;
     }
   }
 
@@ -205,6 +206,10 @@ class MessagesReader {
     if (format.member("type").value() != "json_schema") {
       format.member("type").refuse("\"json_schema\"");
     }
+    if (continues_) {
+      format.fail(
+          "cannot go with a last message of the assistant, since the JSON would start anew");
+    }
     const Field schema = format.member("schema");
     body_.translate(schema.name(), "json_schema", schema.object().value());
   }
@@ -241,6 +246,7 @@ class MessagesReader {
 
   RequestBody& body_;
   Conversation conversation_;
+  bool continues_ = false;
 };
 
 GenerateRequest read_prompt(RequestBody& body) {

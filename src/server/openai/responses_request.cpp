@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <iterator>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "server/conversation.h"
@@ -173,6 +176,7 @@ class ResponsesReader {
       if (tool.member("type").string() == "namespace") {
         read_namespace(tool);
       } else if (is_function(tool)) {
+        plain_names_.insert(tool.member("name").string());
         conversation_.add_tool(tool, tool.member("name").string(),
                                text_or_none(tool.member("description")), "parameters");
       }
@@ -194,6 +198,7 @@ class ResponsesReader {
         const std::string& name = tool.member("name").string();
         const std::string full = fmt::format("{}.{}", prefix, name);
         plan_.namespaced[full] = {prefix, name};
+        full_names_.emplace(name, full);
         conversation_.add_tool(tool, full,
                                std::exchange(about, "") + text_or_none(tool.member("description")),
                                "parameters");
@@ -212,19 +217,55 @@ class ResponsesReader {
     return true;
   }
 
+  // A choice may leave out the namespace, if the name is that of just one function.
+  [[nodiscard]] std::string chosen_name(const Field& choice) const {
+    std::string name = full_name(choice);
+    if (plain_names_.contains(name) || plan_.namespaced.contains(name)) {
+      return name;
+    }
+    const auto [first, end] = full_names_.equal_range(name);
+    if (first != end && std::next(first) != end) {
+      choice.member("name").fail("is in several namespaces, so the choice needs a namespace too");
+    }
+    return first != end ? first->second : name;
+  }
+
+  void allow_namespace(const Field& space, OrderedJson& allowed) {
+    const std::string& name = space.member("name").string();
+    if (!allowed_spaces_.insert(name).second) {
+      return;
+    }
+    const std::size_t before = allowed.size();
+    const std::string prefix = name + ".";
+    for (auto each = plan_.namespaced.lower_bound(prefix);
+         each != plan_.namespaced.end() && each->first.starts_with(prefix); ++each) {
+      if (each->second.space == name) {
+        allowed.push_back(named_function(each->first));
+      }
+    }
+    if (allowed.size() == before) {
+      space.member("name").refuse("the name of a namespace that has functions");
+    }
+  }
+
   void read_tool_choice(const Field& choice) {
     const Field type = choice.member("type");
     if (!choice.value().is_object()) {
       body_.imply("tool_choice", choice.value());
     } else if (type.value() == "function") {
-      body_.imply("tool_choice", named_function(full_name(choice)));
+      body_.imply("tool_choice", named_function(chosen_name(choice)));
       body_.rename("tool_choice.function", "tool_choice");
     } else if (type.value() == "allowed_tools") {
       OrderedJson allowed = {{"mode", choice.member("mode").value()},
                              {"tools", OrderedJson::array()}};
       for (const Field& tool : objects_in(choice.member("tools"))) {
         if (tool.member("type").value() == "function") {
-          allowed["tools"].push_back(named_function(full_name(tool)));
+          const std::string path =
+              fmt::format("tool_choice.allowed_tools.tools[{}]", allowed["tools"].size());
+          body_.rename(path + ".function", tool.name());
+          allowed["tools"].push_back(named_function(chosen_name(tool)));
+        } else if (tool.member("type").value() == "namespace") {
+          allow_namespace(tool, allowed["tools"]);
         } else {
           ignored().add(tool, "only a function can be allowed");
         }
@@ -288,6 +329,9 @@ class ResponsesReader {
   RequestBody& body_;
   ResponsePlan& plan_;
   Conversation conversation_;
+  std::set<std::string> plain_names_;                   // Of the functions in no namespace.
+  std::multimap<std::string, std::string> full_names_;  // Of the others, by their own names.
+  std::set<std::string> allowed_spaces_;
 };
 
 }  // namespace
