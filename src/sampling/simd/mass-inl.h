@@ -52,16 +52,10 @@ inline constexpr std::array<float, 5> kQuartic = {0x1.3997dap-7F, 0x1.ca1444p-5F
 inline constexpr std::array<float, 6> kQuintic = {0x1.5bba14p-10F, 0x1.3cea88p-7F, 0x1.c6b752p-5F,
                                                   0x1.ebf9bcp-3F,  0x1.62e42ap-1F, 1};
 
-// A power of 2 and a factor near 1, whose product is left for the caller's multiply-add.
-struct Power {
-  Floats whole;
-  Floats factor;
-};
-
 // 2^(x * scale + shift), for a whole shift and a result that is a normal float.
 template <std::size_t kTerms>
-HWY_INLINE Power power_of(Floats x, float scale, float shift,
-                          const std::array<float, kTerms>& polynomial) {
+HWY_INLINE Floats power_of(Floats x, float scale, float shift,
+                           const std::array<float, kTerms>& polynomial) {
   const Floats rounder = splat(kRounder + 127 + shift);
   const Floats rounded = hn::MulAdd(x, splat(scale), rounder);
   const Floats fraction = hn::MulSub(x, splat(scale), hn::Sub(rounded, rounder));
@@ -69,12 +63,12 @@ HWY_INLINE Power power_of(Floats x, float scale, float shift,
   for (std::size_t term = 1; term < kTerms; ++term) {
     factor = hn::MulAdd(factor, fraction, splat(polynomial[term]));
   }
-  return {hn::BitCast(kFloat, hn::ShiftLeft<23>(hn::BitCast(kInt, rounded))), factor};
+  return hn::Mul(hn::BitCast(kFloat, hn::ShiftLeft<23>(hn::BitCast(kInt, rounded))), factor);
 }
 
 struct Term {
   Floats x;
-  Power power;
+  Floats power;
 };
 
 struct LaneSums {
@@ -97,10 +91,8 @@ HWY_INLINE Moments sum_terms(const float* scores, BlockSet blocks, const TermOf&
     for (std::size_t i = 0; i < kPart; i += 2 * kLanes) {
       const Term a = term_of(load(part + i));
       const Term b = term_of(load(part + i + kLanes));
-      const Floats power_a = hn::Mul(a.power.whole, a.power.factor);
-      const Floats power_b = hn::Mul(b.power.whole, b.power.factor);
-      sums.mass = hn::Add(sums.mass, hn::Add(power_a, power_b));
-      sums.weighted = hn::MulAdd(power_a, a.x, hn::MulAdd(power_b, b.x, sums.weighted));
+      sums.mass = hn::Add(sums.mass, hn::Add(a.power, b.power));
+      sums.weighted = hn::MulAdd(a.power, a.x, hn::MulAdd(b.power, b.x, sums.weighted));
     }
     return sums;
   };
@@ -145,9 +137,9 @@ inline Split split(const float* scores, std::size_t count, float floor, float be
   }
   const Floats lowest = splat(kLowestPower / scale);
   const Moments low = sum_terms(scores, first_blocks(count / kBlock), [&](Floats score) HWY_ATTR {
-    const Floats gap = hn::IfThenElse(hn::Lt(score, splat(floor)),
-                                      hn::Max(hn::Sub(score, splat(best)), lowest), lowest);
-    return Term{gap, power_of(gap, scale, 0, kQuartic)};
+    const Floats gap = hn::Max(hn::Sub(score, splat(best)), lowest);
+    const Floats power = power_of(gap, scale, 0, kQuartic);
+    return Term{gap, hn::IfThenElseZero(hn::Lt(score, splat(floor)), power)};
   });
   return {.high_count = high_count, .low_mass = low.mass};
 }
