@@ -76,9 +76,9 @@ struct LaneSums {
   Floats weighted;
 };
 
-HWY_INLINE void add_to(LaneSums& sums, const LaneSums& more) {
-  sums.mass = hn::Add(sums.mass, more.mass);
-  sums.weighted = hn::Add(sums.weighted, more.weighted);
+HWY_INLINE void add_to(LaneSums& total, const LaneSums& sums) {
+  total.mass = hn::Add(total.mass, sums.mass);
+  total.weighted = hn::Add(total.weighted, sums.weighted);
 }
 
 // The sums of the power and of x times it, where term_of(scores) gives both. A long run of float
@@ -99,11 +99,11 @@ HWY_INLINE Moments sum_terms(const float* scores, BlockSet blocks, const TermOf&
   LaneSums total = {splat(0), splat(0)};
   for (; blocks != 0; blocks &= blocks - 1) {
     const float* block = scores + kBlock * static_cast<std::size_t>(std::countr_zero(blocks));
-    LaneSums sums = sum_part(block);
+    LaneSums in_block = sum_part(block);
     for (std::size_t first = kPart; first < kBlock; first += kPart) {
-      add_to(sums, sum_part(block + first));
+      add_to(in_block, sum_part(block + first));
     }
-    add_to(total, sums);
+    add_to(total, in_block);
   }
   return {.mass = lane_sum(total.mass), .weighted = lane_sum(total.weighted)};
 }
