@@ -88,10 +88,10 @@ std::vector<std::string> seeds() {
       R"({"path": "/infill", "body": {"input_prefix": "a\n", "prompt": " b", "input_suffix": "c",
           "input_extra": [{"filename": "f", "text": "d"}], "n_predict": 4, "n_indent": 1,
           "n_cmpl": 2, "response_fields": ["content", "timings/prompt_n"]}})",
-      R"({"path": "/score", "body": {"prompt": "b ", "candidates": ["a", "ab", "é"],
+      R"({"path": "/score", "body": {"prompt": "b ", "candidates": ["a", "ab"],
           "cache_prompt": false}})",
       R"({"path": "/score", "body": {"messages": [{"role": "user", "content": "b"}], "system": "a",
-          "candidates": ["b", "<think>"], "chat_template_kwargs": {"enable_thinking": true}}})",
+          "candidates": ["b", "é"], "chat_template_kwargs": {"enable_thinking": true}}})",
       R"({"path": "/tokenize", "body": {"prompt": "<s> aé", "parse_special": true}})",
       R"({"path": "/detokenize", "body": {"tokens": [1, 259, 198]}})"};
 }
