@@ -5,6 +5,7 @@
 #include <array>
 #include <utility>
 
+#include "server/limits.h"
 #include "server/llama/settings.h"
 
 namespace nextok::server {
@@ -71,6 +72,17 @@ ReplySettings settings_in_effect(const Engine& engine, const RequestPolicy& poli
 bool has_logprobs(const RequestPolicy& policy, const Options& options) {
   const Options& decider = options.is_given("logprob_level") ? options : policy.defaults;
   return decider.get(&DecodeSettings::logprob_level) == LogprobLevel::tokens;
+}
+
+void reveal_reasoning_by_default(const RequestPolicy& policy, Options& options) {
+  if (!options.is_given("reveal_reasoning")) {
+    options.set(&DecodeSettings::reveal_reasoning, has_logprobs(policy, options), Source::fallback);
+  }
+}
+
+std::size_t read_choices(RequestBody& body) {
+  body.read_alias("n_cmpl", "n");
+  return body.count("n", 1, kMaxChoices).value_or(1);
 }
 
 std::optional<std::string> read_suffix(const ReadContext& context) {

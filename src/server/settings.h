@@ -18,6 +18,12 @@ ReplySettings settings_in_effect(const Engine& engine, const RequestPolicy& poli
 // Whether a request's tokens get logprobs, by its own options or by the server's.
 bool has_logprobs(const RequestPolicy& policy, const Options& options);
 
+// For a route whose text includes the reasoning. There is nothing to hide, so its logprobs do too.
+void reveal_reasoning_by_default(const RequestPolicy& policy, Options& options);
+
+// The field `n`, which llama.cpp calls n_cmpl.
+std::size_t read_choices(RequestBody& body);
+
 // The field `suffix`. Editors send an empty one at the end of a file, whatever the model, so that
 // counts as none if the model has no fill-in-the-middle tokens.
 std::optional<std::string> read_suffix(const ReadContext& context);

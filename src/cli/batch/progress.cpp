@@ -51,7 +51,7 @@ void BatchProgress::show() {
     return;
   }
   const std::size_t percent = std::min(done_bytes_, total_bytes_) * 100 / total_bytes_;
-  show_status(fmt::format("[{:<20}] {}%, {}", std::string(percent / 5, '#'), percent, summary()));
+  show_progress_bar(percent, fmt::format("{}%, {}", percent, summary()));
 }
 
 std::string BatchProgress::summary() const {

@@ -110,6 +110,7 @@ struct NamedFile {
 void log_reply_format(const Model& model);
 
 // What `score` and `batch` share with `generate`: its prompt, and a message's keys in its JSON.
+void check_raw(const GenerateArguments& arguments);  // Refuses --raw beside a chat's flag.
 std::string read_prompt(const GenerateArguments& arguments);
 Prompt to_prompt(const GenerateArguments& arguments, const Model& model, std::string text,
                  std::vector<std::string>& warnings);

@@ -13,6 +13,12 @@
 
 namespace nextok::cli {
 
+void check_raw(const GenerateArguments& arguments) {
+  if (const std::string flag = first_chat_flag(arguments); arguments.raw && !flag.empty()) {
+    throw InputError(fmt::format("--raw excludes {}", flag));
+  }
+}
+
 // Piped text comes first, and the instruction about it last. A raw prompt gains nothing between.
 std::string read_prompt(const GenerateArguments& arguments) {
   const bool is_named = arguments.prompt || arguments.prompt_file;
@@ -139,9 +145,7 @@ void add_message(const ChatMessage& message, json::Json& report) {
 
 ExitStatus run(const GenerateArguments& arguments) {
   // What can be refused without the model is, before a download that may take minutes.
-  if (const std::string flag = first_chat_flag(arguments); arguments.raw && !flag.empty()) {
-    throw InputError(fmt::format("--raw excludes {}", flag));
-  }
+  check_raw(arguments);
   ModelLoader loader(arguments.model);
   GenerateRequest request = {.options = read_options(arguments.options, arguments.logprobs),
                              .cancel = &interrupt_flag()};

@@ -18,9 +18,7 @@ struct ScoreArguments : GenerateArguments {
 };
 
 ExitStatus run(const ScoreArguments& arguments) {
-  if (const std::string flag = first_chat_flag(arguments); arguments.raw && !flag.empty()) {
-    throw InputError(fmt::format("--raw excludes {}", flag));
-  }
+  check_raw(arguments);
   ModelLoader loader(arguments.model);
   ScoreRequest request = {.candidates = arguments.candidates,
                           .options = read_options(arguments.options),

@@ -42,7 +42,7 @@ class Progress {
     if (!on_terminal_ || percent == 100) {
       log(fmt::format("{}: {}", task, figures));
     } else {
-      show_status(fmt::format("[{:<20}] {}, {}", std::string(percent / 5, '#'), figures, task));
+      show_progress_bar(percent, fmt::format("{}, {}", figures, task));
     }
   }
 

@@ -177,11 +177,9 @@ void add_remove(Command& app) {
 // In the order of the help.
 void add_subcommands(Command& app) {
   for (const auto add : {add_generate, add_chat, add_complete, add_sample, add_serve, add_pull,
-                         add_list, add_remove}) {
+                         add_list, add_remove, add_batch, add_score}) {
     add(app);
   }
-  add_batch(app);
-  add_score(app);
   add_bench(app);  // Only for the help: exec_if_bench() takes the lines that name it.
 }
 

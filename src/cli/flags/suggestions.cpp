@@ -4,9 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <utility>
 #include <vector>
+
+#include "base/ascii.h"
 
 namespace nextok::cli {
 namespace {
@@ -32,10 +33,9 @@ constexpr auto kSynonyms = std::to_array<std::pair<std::string_view, std::string
 
 // Mistakes in case, in leading dashes and in underscores cost nothing.
 std::string normalised(std::string_view word) {
-  std::string plain(word.substr(std::min(word.size(), word.find_first_not_of('-'))));
-  for (char& c : plain) {
-    c = c == '_' ? '-' : static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  }
+  std::string plain =
+      base::lower_case(word.substr(std::min(word.size(), word.find_first_not_of('-'))));
+  std::ranges::replace(plain, '_', '-');
   return plain;
 }
 

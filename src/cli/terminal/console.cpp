@@ -120,6 +120,10 @@ bool has_status_line() {
          (terminal == nullptr || std::string_view(terminal) != "dumb");
 }
 
+void show_progress_bar(std::size_t percent, std::string_view text) {
+  show_status(fmt::format("[{:<20}] {}", std::string(percent / 5, '#'), text));
+}
+
 void show_status(std::string_view text) {
   if (!has_status_line()) {
     return;

@@ -39,5 +39,7 @@ void print_aside(std::string_view text);
 // A line of a terminal's standard error that the next call, or the next log(), replaces.
 bool has_status_line();
 void show_status(std::string_view text);
+// The same, after a bar that is this full.
+void show_progress_bar(std::size_t percent, std::string_view text);
 
 }  // namespace nextok::cli

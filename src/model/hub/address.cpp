@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cstdint>
 
+#include "base/ascii.h"
 #include "model/hub/environment.h"
 #include "model/hub/name.h"
 #include "nextok/error.h"
@@ -46,7 +47,7 @@ std::optional<std::string_view> path_on_hub(std::string_view text) {
   const bool has_scheme = text.starts_with("https://") || text.starts_with("http://");
   text.remove_prefix(has_scheme ? text.find("//") + 2 : 0);
   const std::string_view authority = take_segment(text);
-  if (std::ranges::count(kHubHosts, lower_case(authority)) != 0) {
+  if (std::ranges::count(kHubHosts, base::lower_case(authority)) != 0) {
     return text;
   }
   if (!has_scheme) {

@@ -10,6 +10,7 @@
 #include <initializer_list>
 #include <sstream>
 
+#include "base/ascii.h"
 #include "model/hub/name.h"
 #include "nextok/error.h"
 
@@ -39,7 +40,7 @@ std::string variable(std::initializer_list<const char*> names) {
 }
 
 bool is_on(const char* name) {
-  const std::string value = lower_case(variable({name}));
+  const std::string value = base::lower_case(variable({name}));
   return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 

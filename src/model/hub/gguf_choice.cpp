@@ -6,6 +6,7 @@
 #include <iterator>
 #include <set>
 
+#include "base/ascii.h"
 #include "model/hub/name.h"
 
 namespace nextok::model::hub {
@@ -17,7 +18,7 @@ constexpr std::string_view kSeparators = "-./";
 // In lower case, without the extension or the number of a part, and with a separator at each end.
 std::string framed_stem(const std::string& file) {
   const std::string_view suffix = gguf_parts(file).size() > 1 ? "-00001-of-00002.gguf" : ".gguf";
-  return "/" + lower_case(file.substr(0, file.size() - suffix.size())) + "/";
+  return "/" + base::lower_case(file.substr(0, file.size() - suffix.size())) + "/";
 }
 
 // A tag must be a whole word, so that F16 is not BF16, and Q4_K is not Q4_K_M.
@@ -46,8 +47,9 @@ std::set<std::string> words_of(const std::string& file) {
 
 std::vector<std::string> with_tag(const std::vector<std::string>& models, std::string_view tag) {
   std::vector<std::string> tagged;
-  std::ranges::copy_if(models, std::back_inserter(tagged),
-                       [&](const std::string& file) { return has_tag(file, lower_case(tag)); });
+  std::ranges::copy_if(models, std::back_inserter(tagged), [&](const std::string& file) {
+    return has_tag(file, base::lower_case(tag));
+  });
   // Beside m-Q4_K_M, a file such as m-UD-Q4_K_M is a variant that has to be asked for.
   const auto plainest = std::ranges::find_if(tagged, [&](const std::string& file) {
     return std::ranges::all_of(tagged, [&](const std::string& other) {

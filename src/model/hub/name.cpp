@@ -126,14 +126,6 @@ std::vector<std::string> gguf_parts(const std::string& file) {
   return parts;
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  }
-  return lower;
-}
-
 std::string printable(std::string_view text) {
   std::string shown(text.substr(0, kMaxQuoteLength));
   std::ranges::replace_if(shown, is_control, '?');

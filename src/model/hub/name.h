@@ -40,9 +40,6 @@ bool is_git_hash(std::string_view text);
 // only part.
 std::vector<std::string> gguf_parts(const std::string& file);
 
-// Only the letters of ASCII change.
-std::string lower_case(std::string_view text);
-
 // Text from a server or a file, made fit for a one-line message.
 std::string printable(std::string_view text);
 

@@ -175,12 +175,8 @@ HttpResponse completion(RequestContext& context) {
   GenerateRequest request;
   read_settings(context.reading(), request.options);
   const bool lists_scores = has_logprobs(context.service.policy, request.options);
-  // Reasoning is part of this route's text, so there is nothing to hide.
-  if (!request.options.is_given("reveal_reasoning")) {
-    request.options.set(&DecodeSettings::reveal_reasoning, lists_scores, Source::fallback);
-  }
-  body.read_alias("n_cmpl", "n");
-  request.choices = body.count("n", 1, kMaxChoices).value_or(1);
+  reveal_reasoning_by_default(context.service.policy, request.options);
+  request.choices = read_choices(body);
   request.prompts = openai::take_prompts(body, request.choices);
   CompletionOptions options = {
       .streams = body.flag("stream").value_or(false),

@@ -42,8 +42,7 @@ ResponseOptions read_request(const ReadContext& context, GenerateRequest& reques
     body.imply("max_tokens", *max_tokens);
   }
   read_settings(context, options);
-  body.read_alias("n_cmpl", "n");
-  request.choices = body.count("n", 1, kMaxChoices).value_or(1);
+  request.choices = read_choices(body);
   if (const OrderedJson* best_of = body.take("best_of");
       best_of != nullptr && *best_of != request.choices) {
     json::refuse({"best_of", fmt::format("equal to n, which is {}", request.choices)}, *best_of);
@@ -82,10 +81,7 @@ ResponseOptions read_completion(const ReadContext& context, GenerateRequest& req
   }
   request.options.set(&DecodeSettings::max_tokens, kCompletionMaxTokens, Source::fallback);
   ResponseOptions options = read_request(context, request);
-  // Reasoning is part of this route's text, so there is nothing to hide.
-  if (!request.options.is_given("reveal_reasoning")) {
-    request.options.set(&DecodeSettings::reveal_reasoning, options.has_logprobs, Source::fallback);
-  }
+  reveal_reasoning_by_default(context.policy, request.options);
   options.has_echo = body.flag("echo").value_or(false);
   if (options.has_echo && options.has_logprobs && !request.options.is_given("keep_end")) {
     request.options.set(&RequestOptions::keep_end, false);  // A server's default must not cut it.

@@ -10,16 +10,10 @@
 #include <array>
 #include <utility>
 
+#include "base/ascii.h"
+
 namespace nextok::server {
 namespace {
-
-std::string lower(std::string_view text) {
-  std::string lowered(text);
-  for (char& byte : lowered) {
-    byte = byte >= 'A' && byte <= 'Z' ? static_cast<char>(byte - 'A' + 'a') : byte;
-  }
-  return lowered;
-}
 
 // Without the port, or the brackets of an IPv6 address.
 std::string_view host_name(std::string_view host) {
@@ -42,7 +36,7 @@ bool constant_time_equals(std::string_view guess, std::string_view key) {
 }  // namespace
 
 bool is_loopback(std::string_view host) {
-  const std::string name = lower(host);
+  const std::string name = base::lower_case(host);
   in_addr address = {};
   return name == "localhost" || name == "::1" ||
          (inet_pton(AF_INET, name.c_str(), &address) == 1 && ntohl(address.s_addr) >> 24U == 127);
@@ -87,13 +81,14 @@ Access::Access(AccessOptions options, std::string_view bound_host)
       checks_host_(is_loopback(bound_host) || !options_.allowed_hosts.empty()) {
   validate(options_);
   for (std::string& host : options_.allowed_hosts) {
-    host = lower(host_name(host));
+    host = base::lower_case(host_name(host));
   }
-  std::ranges::transform(options_.allowed_origins, options_.allowed_origins.begin(), lower);
+  std::ranges::transform(options_.allowed_origins, options_.allowed_origins.begin(),
+                         base::lower_case);
 }
 
 void Access::check_host(const HttpRequest& request) const {
-  const std::string name = lower(host_name(request.header("Host")));
+  const std::string name = base::lower_case(host_name(request.header("Host")));
   // An absent Host passes: a browser always sends one, and an HTTP/1.0 health check may not.
   if (checks_host_ && !name.empty() && !is_loopback(name) &&
       std::ranges::count(options_.allowed_hosts, name) == 0) {
@@ -104,8 +99,8 @@ void Access::check_host(const HttpRequest& request) const {
 
 Headers Access::check_origin(const HttpRequest& request) const {
   const std::string sent = request.header("Origin");
-  const std::string origin = lower(sent);
-  const std::string host = lower(request.header("Host"));
+  const std::string origin = base::lower_case(sent);
+  const std::string host = base::lower_case(request.header("Host"));
   if (origin.empty() || origin == "http://" + host || origin == "https://" + host) {
     return {};
   }
@@ -131,8 +126,9 @@ std::string Access::check_key(const HttpRequest& request) const {
     return {};
   }
   const std::string given = request.header("Authorization");
-  const std::string bearer =
-      lower(given.substr(0, kScheme.size())) == kScheme ? given.substr(kScheme.size()) : "";
+  const std::string bearer = base::lower_case(given.substr(0, kScheme.size())) == kScheme
+                                 ? given.substr(kScheme.size())
+                                 : "";
   // Anthropic's clients send the second header, or both, of which one may be a placeholder.
   for (const std::string& guess : {bearer, request.header("x-api-key")}) {
     if (std::ranges::count_if(options_.api_keys, [&](const std::string& key) {
