@@ -39,9 +39,7 @@ Reply Engine::prefill(const Request& request) const {
   job->set_cancel_and_scope(request);
   job->scorer = core_->scorer_for(request);
   engine::stream_steps(core_->scheduler, {&job, 1}, {});
-  Reply reply = engine::finish_reply(*job);
-  reply.prefill_time = engine::Job::Clock::now() - job->start;
-  return reply;
+  return engine::finish_reply(*job);
 }
 
 Reply Engine::generate(const Request& request, const StepCallback& on_step) const {

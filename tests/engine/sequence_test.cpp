@@ -169,7 +169,9 @@ TEST_P(Sequences, EvaluateOnlyTheTailOfAPromptThatIsWhollyCached) {
 
 TEST_P(Sequences, PrefillForAReplyOfNoTokens) {
   const Engine engine = make();
-  EXPECT_TRUE(engine.generate(fake_request("abcdefghijk", 0)).tokens.empty());
+  const Reply reply = engine.generate(fake_request("abcdefghijk", 0));
+  EXPECT_TRUE(reply.tokens.empty());
+  EXPECT_GT(reply.prefill_time.count(), 0);
   EXPECT_EQ(engine.generate(fake_request("abcdefghijkl")).cached_tokens, 12);
 }
 

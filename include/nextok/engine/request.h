@@ -86,7 +86,7 @@ struct Reply : DecodeResult {
   std::size_t prompt_tokens = 0;     // As the request gave them.
   std::size_t cached_tokens = 0;     // Those of them that a cache already held.
   std::size_t evaluated_tokens = 0;  // All that the model was given for this reply, drafts too.
-  std::chrono::nanoseconds prefill_time = {};  // From the request to the first token's row.
+  std::chrono::nanoseconds prefill_time = {};  // From the request to the prompt's last row.
   std::chrono::nanoseconds decode_time = {};   // From there to the last token.
   PromptLogprobs prompt_logprobs = {};
   std::size_t dropped_tokens = 0;  // Those of the prompt that keep_end left out.

@@ -172,6 +172,7 @@ void Batcher::process_output(BatchEntry& entry, std::size_t first_row,
   const runtime::Runtime& runtime = slots_->runtime();
   const std::size_t checkpoint = slots_->next_checkpoint(slot.tokens.size(), job.prompt().size());
   slots_->append(slot, entry.feed);
+  job.last_pass = Job::Clock::now();
   job.evaluated_tokens += entry.feed.size();
   counters_->evaluated_tokens += entry.feed.size();
   const std::size_t first_scored = slot.tokens.size() - entry.pick_rows - entry.score_rows;

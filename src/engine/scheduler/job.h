@@ -88,6 +88,7 @@ struct Job {
   std::optional<std::size_t> cached_tokens;  // Unset until it has had a slot.
   std::size_t evaluated_tokens = 0;
   Clock::time_point start = Clock::now();
+  std::optional<Clock::time_point> last_pass;
   std::optional<Clock::time_point> first_pick;
   Clock::time_point last_pick;
   Slot* slot = nullptr;            // Its last slot, which is still its own if Slot::job_id is `id`.

@@ -156,6 +156,8 @@ Reply finish_reply(Job& job) {
   if (job.first_pick) {
     reply.prefill_time = *job.first_pick - job.start;
     reply.decode_time = job.last_pick - *job.first_pick;
+  } else if (job.last_pass) {
+    reply.prefill_time = *job.last_pass - job.start;
   }
   return reply;
 }
