@@ -1,4 +1,7 @@
-"""Runs clang-tidy in parallel, and skips each file that has passed with the same inputs before."""
+"""Runs clang-tidy in parallel, and skips each file that has passed with the same inputs before.
+
+Parsing headers takes most of the time, so many sources of one target are first read as one file.
+"""
 
 import argparse
 import functools
@@ -8,7 +11,9 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +21,10 @@ from pathlib import Path
 # With -H the compiler names each header that it reads, after a dot for each level of nesting.
 HEADER_LINE = re.compile(r"^\.+ (.+)\n", re.MULTILINE)
 NOISE = re.compile(r"^\d+ warnings? generated\.\n", re.MULTILINE)
+# What differs between the commands for one target's sources: the file, and its object's name.
+FILE_IN_COMMAND = re.compile(r"(?<=\.dir/)\S+ -c \S+$")
+# Fewer sources than this are read one by one, which also shows an #include that one lacks.
+FEWEST_TO_JOIN = 4
 
 
 @functools.cache
@@ -44,34 +53,77 @@ class Tidy:
             file = Path(entry["file"])
             self.commands[file] = self.commands.get(file, "") + entry["command"]
 
-    def check(self, file: Path) -> Result:
+    def recall(self, file: Path) -> Result | None:
         record = self._record_for(file)
         if record.is_file():
             inputs = {self._root / name: old for name, old in json.loads(record.read_text())}
             if all(digest(path) == old for path, old in inputs.items()):
                 return Result(frozenset(inputs), cached=True)
+        return None
 
-        command = ["clang-tidy", "--quiet", "-p", str(self._build), "--extra-arg=-H", str(file)]
-        run = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    def batches(self, files: list[Path]) -> list[list[Path]]:
+        """Groups the sources that have the same target, flags and rules, the largest first."""
+        groups = defaultdict(list)
+        for file in files:
+            command = FILE_IN_COMMAND.sub("", self.commands.get(file, str(file)))
+            groups[command, *self._configurations(file)].append(file)
+        batches = []
+        for group in groups.values():
+            batches += [group] if len(group) >= FEWEST_TO_JOIN else [[file] for file in group]
+        return sorted(batches, key=len, reverse=True)
+
+    def check(self, batch: list[Path]) -> list[Result]:
+        """Findings always come from a file on its own, so that they name its lines."""
+        joined = self._run_joined(batch) if len(batch) > 1 else None
+        results = []
+        for file in batch:
+            result = joined if joined and not joined.findings else self._run(file)
+            # A header edited during the run may not be the one that was read.
+            if not result.findings and all(
+                path.stat().st_mtime <= self._start for path in result.headers | {file}
+            ):
+                self._remember(self._record_for(file), result.headers)
+            results.append(result)
+        return results
+
+    def _run(self, file: Path, *flags: str) -> Result:
+        command = ["clang-tidy", "--quiet", "-p", str(self._build), "--extra-arg=-H", *flags]
+        run = subprocess.run(
+            [*command, str(file)], capture_output=True, text=True, errors="replace", check=False
+        )
         headers = frozenset(
             (self._build / name).resolve() for name in HEADER_LINE.findall(run.stderr)
         )
-        if run.returncode != 0:
-            messages = run.stdout + NOISE.sub("", HEADER_LINE.sub("", run.stderr))
-            return Result(headers, messages or f"{file}: exit status {run.returncode}\n")
-        # A header edited during the run may not be the one that was read.
-        if all(path.stat().st_mtime <= self._start for path in headers | {file}):
-            self._remember(record, headers)
-        return Result(headers)
+        if run.returncode == 0:
+            return Result(headers)
+        messages = run.stdout + NOISE.sub("", HEADER_LINE.sub("", run.stderr))
+        return Result(headers, messages or f"{file}: exit status {run.returncode}\n")
+
+    def _run_joined(self, batch: list[Path]) -> Result:
+        """The joined text stands in for the first file, since some checks read only the main file.
+
+        Its order is the reverse of the unity build's, so that neither hides what the other does.
+        """
+        with tempfile.TemporaryDirectory() as folder:
+            joined, overlay = Path(folder, "joined.cpp"), Path(folder, "overlay.json")
+            # A macro directive makes the check for repeated includes start afresh.
+            texts = (file.read_bytes() for file in reversed(batch))
+            joined.write_bytes(b"\n#undef NEXTOK_NEXT_FILE\n".join(texts))
+            entry = {"type": "file", "name": str(batch[0]), "external-contents": str(joined)}
+            overlay.write_text(
+                json.dumps({"version": 0, "use-external-names": False, "roots": [entry]})
+            )
+            return self._run(batch[0], f"--vfsoverlay={overlay}")
 
     def _record_for(self, file: Path) -> Path:
-        configurations = [digest(folder / ".clang-tidy") for folder in self._folders_above(file)]
-        key = [self._version, str(file), digest(file), self.commands.get(file, ""), *configurations]
+        command = self.commands.get(file, "")
+        key = [self._version, str(file), digest(file), command, *self._configurations(file)]
         text = "\0".join(key).replace(str(self._root), "")
         return self._cache / hashlib.sha256(text.encode()).hexdigest()
 
-    def _folders_above(self, file: Path) -> list[Path]:
-        return [folder for folder in file.parents if folder.is_relative_to(self._root)]
+    def _configurations(self, file: Path) -> list[str]:
+        above = (path / ".clang-tidy" for path in file.parents if path.is_relative_to(self._root))
+        return [digest(path) for path in above if path.is_file()]
 
     def _remember(self, record: Path, headers: frozenset[Path]) -> None:
         inputs = [(str(path).removeprefix(f"{self._root}/"), digest(path)) for path in headers]
@@ -82,11 +134,13 @@ class Tidy:
 
 
 def check_all(tidy: Tidy, files: list[Path], jobs: int) -> list[Result]:
-    results = []
+    recalled = {file: tidy.recall(file) for file in files}
+    results = [result for result in recalled.values() if result]
+    batches = tidy.batches([file for file, result in recalled.items() if not result])
     with ThreadPoolExecutor(jobs) as pool:
-        for result in pool.map(tidy.check, files):
-            print(result.findings, end="", flush=True)
-            results.append(result)
+        for checked in pool.map(tidy.check, batches):
+            print("".join(result.findings for result in checked), end="", flush=True)
+            results += checked
     return results
 
 

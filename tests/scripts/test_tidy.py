@@ -62,3 +62,42 @@ def test_other_rules_are_checked_again(project):
 def test_a_file_outside_the_build_is_checked_too(project, name):
     write(project / name, BAD_NAME)
     assert "BadName" in tidy(project, name, status=1)
+
+
+def make_target(root, texts):
+    """Sources that differ only in their names, as CMake lists those of a target."""
+    make_project(root)
+    names = [f"src/{letter}.cpp" for letter in "abcd"]
+    entries = []
+    for name, text in zip(names, texts, strict=True):
+        write(root / name, '#include "a.h"\n' + text)
+        command = f"c++ -o CMakeFiles/all.dir/{name}.o -c {root / name}"
+        entries += [
+            {"directory": str(root / "build"), "file": str(root / name), "command": command}
+        ]
+    write(root / "build/compile_commands.json", json.dumps(entries))
+    return names[1:]
+
+
+def test_the_sources_of_a_target_are_read_in_one_run(project, tmp_path, monkeypatch):
+    names = make_target(project, [""] * 4)
+    spy, log = tmp_path / "bin/clang-tidy", tmp_path / "log"
+    write(spy, f'#!/bin/sh\necho "$@" >>{log}\nexec {shutil.which("clang-tidy")} "$@"\n')
+    spy.chmod(0o755)
+    monkeypatch.setenv("PATH", str(spy.parent), prepend=":")
+    assert "4 files, 0 passed before, 0 failed" in tidy(project, *names)
+    assert log.read_text().count(".cpp") == 1
+    assert "4 passed before" in tidy(project, *names)
+
+
+# The second is of the checks that read only the main file.
+@pytest.mark.parametrize("text", [BAD_NAME, "namespace one {}\nnamespace two = one;\n"])
+def test_a_finding_among_them_names_its_file(project, text):
+    output = tidy(project, *make_target(project, ["", "", text, ""]), status=1)
+    assert "src/c.cpp:" in output
+    assert "1 failed" in output
+
+
+def test_sources_that_clash_when_joined_pass_alone(project):
+    names = make_target(project, ["namespace {\nstruct Own {};\n}  // namespace\n"] * 4)
+    assert "4 files, 0 passed before, 0 failed" in tidy(project, *names)
