@@ -1,5 +1,10 @@
 # How every library, program and test of the project is declared.
 
+# A larger batch builds sooner from cold, and later after an edit.
+if(NOT DEFINED CMAKE_UNITY_BUILD_BATCH_SIZE)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+endif()
+
 function(nextok_set_options target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF
                                              POSITION_INDEPENDENT_CODE ON)
@@ -12,7 +17,7 @@ function(nextok_set_options target)
   target_compile_options(${target} PRIVATE
                          $<$<CXX_COMPILER_ID:AppleClang,Clang>:-Wno-sign-conversion>)
   if(CMAKE_UNITY_BUILD)
-    set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 12 UNITY_BUILD_RELOCATABLE ON)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_RELOCATABLE ON)
     # GCC takes a source that a batch includes for a header.
     target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
     # Highway has a kernel's file include itself once for each target.

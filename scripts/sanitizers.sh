@@ -24,10 +24,15 @@ long_tests+='|OnLargeRows$|^recorded_logits_on_|^LongText\.|/LongRuns\.'
 long_tests+='|LogitsDoNotDependOnTheRoute/|(picks|attention)_on_scalar$|^Matcher\.MasksHaveJust'
 long_tests+='|ThousandsOfChoices|^TextStream\.ThePiecesJoined|NeverTakesMoreMemory'
 long_tests+='|ForgetfulModel\.(GivesOneText|KeepsAPrefix|KeepsThePromptsEnd)|ACancelledStep.*/(gemma|.*moe)'
+long_tests+='|^DraftsInAChat\.BannedStrings|ForgetfulModel\.EvaluatesOnlyTheChanged.*/qwen35'
 long_tests+='|ForgetfulModel\..*/gemma4|ForgetfulModel\.(KeepsAFew|EvaluatesABounded).*/qwen35'
 
-test_under_asan() {
+build_for_asan() {
   build_sanitized asan unit_tests c_{decode,generation,sampler}_test bin/nextok make_tiny_model
+}
+
+test_under_asan() {
+  build_for_asan
   run_ctest "C++ under ASan and UBSan" asan --exclude-regex "^(Example|Fuzz)\.|$long_tests"
   run_pytest "HTTP under ASan and UBSan" asan 'not full' \
     tests/server/test_{chat_completions,guards,routes}.py
