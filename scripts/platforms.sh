@@ -29,7 +29,8 @@ unpack_debian() {
 test_without_llama_cpp() {
   enable_python native
   build native all
-  run_ctest "C++ without llama.cpp" native
+  # The core never links llama.cpp, so its tests are the same programs as in the default build.
+  run_ctest "C++ without llama.cpp" native --label-exclude '^(sampling|decode|kv)$'
   run_pytest "Python without llama.cpp" native 'not full' "$@" --ignore tests/scripts
 }
 
