@@ -102,7 +102,7 @@ class Tidy:
     def _run_joined(self, batch: list[Path]) -> Result:
         """The joined text stands in for the first file, since some checks read only the main file.
 
-        Its order is the reverse of the unity build's, so that neither hides what the other does.
+        It runs backwards, so that it seldom hides the same missing #include as the unity build.
         """
         with tempfile.TemporaryDirectory() as folder:
             joined, overlay = Path(folder, "joined.cpp"), Path(folder, "overlay.json")
