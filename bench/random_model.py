@@ -7,9 +7,11 @@ llama-quantize chooses. The blocks are drawn directly, so nothing is quantised o
 import argparse
 import math
 import re
+import string
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -269,7 +271,9 @@ def vocabulary_keys(size: int) -> dict[str, Value]:
     tokens = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
     types = [2, 3, 3] + [6] * 256  # Unknown, control and byte; the rest are normal.
     tokens += sorted(starts | set("".join(text.split())))
-    tokens += [f"▁word_{token}" for token in range(len(tokens), size)]
+    # Autocomplete weighs every token that starts like the picked one, so these start in 52 ways.
+    letters = cycle(string.ascii_letters)
+    tokens += [f"▁{next(letters)}_{token}" for token in range(len(tokens), size)]
     return {
         "tokenizer.ggml.model": "llama",
         "tokenizer.ggml.tokens": tokens,
