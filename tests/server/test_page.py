@@ -281,6 +281,16 @@ def test_with_a_key_and_under_a_prefix(visit, serve, small_model, tmp_path):
         assert (spans(page), page.is_hidden("#error")) == (["b", "b"], True)
 
 
+def test_a_refused_key_leaves_the_caret_in_the_prompt(visit, serve):
+    page = visit(serve("--api-key", "s3cret").url)
+    page.wait_for_selector("#key:focus")
+    page.fill("#key", "wrong")
+    page.click("#prompt")  # Leaving the field tries the key.
+    page.wait_for_selector("#error >> text=wrong")
+    page.keyboard.type("hi")
+    assert (page.input_value("#prompt"), page.input_value("#key")) == ("hi", "wrong")
+
+
 def test_dark_and_narrow(page):
     def brightness(part):
         colour = page.evaluate(f"getComputedStyle(document.body).{part}")

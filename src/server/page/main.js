@@ -24,8 +24,11 @@ function showError(error) {
   byId("error").textContent = error?.message ?? "";
   for (const input of numberInputs) input.ariaInvalid = input.name === error?.param;
   if (error?.status === 401) {
-    byId("key-field").hidden = false;
-    byId("key").focus();
+    // Only the first time: a later refusal may come while the user types a prompt.
+    if (byId("key-field").hidden) {
+      byId("key-field").hidden = false;
+      byId("key").focus();
+    }
     if (!key()) byId("error").textContent = "This server needs its API key.";
   }
 }
