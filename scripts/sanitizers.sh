@@ -26,6 +26,7 @@ long_tests+='|ThousandsOfChoices|^TextStream\.ThePiecesJoined|NeverTakesMoreMemo
 long_tests+='|ForgetfulModel\.(GivesOneText|KeepsAPrefix|KeepsThePromptsEnd)|ACancelledStep.*/(gemma|.*moe)'
 long_tests+='|^DraftsInAChat\.BannedStrings|ForgetfulModel\.EvaluatesOnlyTheChanged.*/qwen35'
 long_tests+='|ForgetfulModel\..*/gemma4|ForgetfulModel\.(KeepsAFew|EvaluatesABounded).*/qwen35'
+long_tests+='|^Native\.RunsEachQuantizedFormat|^Scoring\.WorksOnModelsThatForget|^DraftsInAChat\.Match'
 
 build_for_asan() {
   build_sanitized asan unit_tests c_{decode,generation,sampler}_test bin/nextok make_tiny_model
